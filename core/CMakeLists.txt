@@ -42,6 +42,7 @@ add_library(tenon_core OBJECT
   graph/plan.cpp
   graph/plan_text.cpp
   graph/remap.cpp
+  graph/waves.cpp
   node/backend_node.cpp
   node/describe.cpp
   node/expression.cpp

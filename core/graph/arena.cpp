@@ -23,15 +23,16 @@ struct Block {
   }
 };
 
-std::vector<Block> find_blocks(const std::vector<Node>& steps) {
+std::vector<Block> find_blocks(const std::vector<Node>& steps,
+                               const std::vector<std::size_t>& waves) {
   std::vector<Block> blocks;
   std::unordered_map<const Storage*, std::size_t> index;
   for (std::size_t step = 0; step < steps.size(); ++step) {
     for_each_operand(steps[step], [&](const Tensor& operand) {
       if (!is_temporary(operand)) return;
       const auto [entry, is_new] = index.emplace(operand.storage.get(), blocks.size());
-      if (is_new) blocks.push_back({operand.storage, {step, step}});
-      blocks[entry->second].lifetime.last_step = step;
+      if (is_new) blocks.push_back({operand.storage, {waves[step], waves[step]}});
+      blocks[entry->second].lifetime.last_step = waves[step];
     });
   }
   return blocks;
@@ -53,8 +54,9 @@ std::uint64_t assign_offsets(std::vector<Block>& blocks, std::size_t step_count)
 
 }  // namespace
 
-std::shared_ptr<Storage> place_in_arena(std::vector<Node>& steps, Device& device) {
-  std::vector<Block> blocks = find_blocks(steps);
+std::shared_ptr<Storage> place_in_arena(std::vector<Node>& steps,
+                                        const std::vector<std::size_t>& waves, Device& device) {
+  std::vector<Block> blocks = find_blocks(steps, waves);
   auto arena = std::make_shared<Storage>(device, assign_offsets(blocks, steps.size()));
   arena->allocate();
 

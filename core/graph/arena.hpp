@@ -9,7 +9,8 @@
 namespace tenon::core {
 
 // Allocates the block, and turns the temporaries into views of it. Two share memory only if no
-// step lies within the lives of both.
-std::shared_ptr<Storage> place_in_arena(std::vector<Node>& steps, Device& device);
+// wave lies within the lives of both.
+std::shared_ptr<Storage> place_in_arena(std::vector<Node>& steps,
+                                        const std::vector<std::size_t>& waves, Device& device);
 
 }  // namespace tenon::core

@@ -5,6 +5,7 @@
 #include "core/graph/arena.hpp"
 #include "core/graph/folding.hpp"
 #include "core/graph/optimize.hpp"
+#include "core/graph/waves.hpp"
 #include "core/runtime/range.hpp"
 #include "core/support/error.hpp"
 #include "core/support/log.hpp"
@@ -36,7 +37,8 @@ Plan::Plan(Device& device, std::vector<Node> recorded) {
   fold_constants(draft);
 
   steps = std::move(draft.steps);
-  arena = place_in_arena(steps, device);
+  const std::vector<std::size_t> waves = sort_into_waves(steps);
+  arena = place_in_arena(steps, waves, device);
   dependencies = find_dependencies(steps);
   if (log_enabled(TENON_LOG_DEBUG)) write_log(TENON_LOG_DEBUG, describe(TENON_PLAN_TEXT));
 }

@@ -151,6 +151,27 @@ TEST_P(Optimiser, TheArenaDoesNotGrowWithDepth) {
   EXPECT_EQ(arena_bytes(16), arena_bytes(4));
 }
 
+TEST_P(Optimiser, PutsSmallStepsThatNeedNothingOfEachOtherSideBySide) {
+  const Graph graph = optimise([&] {
+    const Tensor first = softmax(matmul(x_, matrix_));
+    return first + softmax(cumsum(matmul(sin(x_), matrix_), 0));
+  });
+  const std::string plan = graph.plan();
+  EXPECT_LT(plan.find("elementwise(sin)"), plan.find("softmax")) << plan;
+}
+
+TEST_P(Optimiser, DoesNotHoldManyLargeResultsForTheSakeOfThatOrder) {
+  const Tensor large = randn({1024, 512}, device());
+  const Graph graph = optimise([&] {
+    Tensor total = large.sum(0);
+    for (int round = 1; round <= 8; ++round) {
+      total = total + cumsum(large * round, 0).sum(0);
+    }
+    return total;
+  });
+  EXPECT_LT(graph.arena_bytes(), 3 * large.nbytes());
+}
+
 TEST_P(Optimiser, KeepsWhatOnlyLooksRedundant) {
   const Tensor x = floats({static_cast<float>(kInfinity), static_cast<float>(kNan), 0x1p-30F});
   Tensor times_zero;
