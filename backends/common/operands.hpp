@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include <tenon/plugin.h>
+#include <tenon/half.hpp>
 
 namespace tenon::backend {
 
@@ -15,7 +16,7 @@ inline bool is_constant(const tenon_operand& operand) {
   return (operand.flags & TENON_OPERAND_CONSTANT) != 0;
 }
 
-inline bool is_floating(tenon_dtype dtype) {
+TENON_HOST_DEVICE inline bool is_floating(tenon_dtype dtype) {
   return dtype >= TENON_FLOAT16 && dtype <= TENON_FLOAT64;
 }
 

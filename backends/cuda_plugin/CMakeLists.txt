@@ -21,18 +21,22 @@ add_library(tenon_cuda MODULE
   entry.cpp
   kernels/attention.cpp
   kernels/attention.cu
+  kernels/bundle/bundle.cpp
+  kernels/bundle/bundle.cu
+  kernels/bundle/small_node.cpp
   kernels/copy.cpp
   kernels/copy.cu
+  kernels/dense_softmax.cu
   kernels/dispatch.cpp
   kernels/elementwise.cpp
   kernels/elementwise_any.cu
   kernels/elementwise_floats.cu
   kernels/elementwise_simple.cu
   kernels/foreign.cpp
+  kernels/held_normalize.cu
   kernels/indexing.cpp
   kernels/indexing.cu
   kernels/layout.cpp
-  kernels/long_rows.cu
   kernels/pixel_pool.cu
   kernels/probe.cu
   kernels/product/convolution.cpp
@@ -59,9 +63,9 @@ add_library(tenon_cuda MODULE
   kernels/rows.cu
   kernels/scan.cpp
   kernels/scan.cu
-  kernels/short_rows.cu
   kernels/sort.cpp
   kernels/sort.cu
+  kernels/steps.cpp
   kernels/window.cpp
   kernels/window.cu
   runtime/context.cpp

@@ -122,8 +122,10 @@ TEST_P(Large, AttentionWithAMaskAndNarrowSharedHeads) {
 }
 
 TEST_P(Large, Rows) {
-  for (const Shape& shape : {Shape{8192, 384}, Shape{4001, 768}, Shape{300, 5001}, Shape{3001, 197},
-                             Shape{2000, 1001}, Shape{500, 33}, Shape{9, 50257}, Shape{3, 16384}}) {
+  for (const Shape& shape :
+       {Shape{8192, 384}, Shape{4001, 768}, Shape{300, 5001}, Shape{3001, 197}, Shape{2000, 1001},
+        Shape{500, 33}, Shape{9, 50257}, Shape{3, 16384}, Shape{20011, 130}, Shape{9001, 450},
+        Shape{70, 1027}, Shape{1100, 4096}, Shape{140, 16384}, Shape{3, 130001}}) {
     const Tensors operands = {whole(shape), whole({shape[1]}), whole({shape[1]})};
     expect_as_on_cpu([&](const Tensors& x) { return layer_norm(x[0], shape[1], x[1], x[2]); },
                      operands, 16);
@@ -154,6 +156,26 @@ TEST_P(Large, ScattersToFewAndManyTargets) {
       return index_add(x[0], 0, x[0].device() == device() ? on_device : indices, x[1]);
     };
     expect_as_on_cpu(add, {whole({targets, 2}), whole({kUpdates, 2})});
+  }
+}
+
+// More steps than one kernel takes, which fill anything from a lane to most of the GPU.
+TEST_P(Large, SmallStepsThatNeedEachOther) {
+  for (const std::int64_t rows : {1, 100, 500, 513, 10000, 16384}) {
+    const Tensor groups = randint(-50, 50, {rows});
+    const Tensor placed_groups = groups.to(device());
+    const auto body = [&](const Tensors& x) {
+      const Tensor& indices = x[0].device() == device() ? placed_groups : groups;
+      const Tensor scores = sign(matmul(x[0], x[1]) + index_select(x[2], 0, indices));
+      const Tensor by_group = sign(index_add(x[2], 0, indices, scores));
+      const Tensor by_column = sign(matmul(scores, x[0]));
+      Tensor total = sign(scores.sum()) + (by_group * x[2]).sum();
+      for (int round = 0; round < 5; ++round) {
+        total = sign((by_column * total + x[1]).sum()) + sign((by_group - total).sum());
+      }
+      return cat({by_group + total, by_column - total, scores * total}, 0);
+    };
+    expect_as_on_cpu(body, {whole({rows, 24}), whole({24}), whole({50})});
   }
 }
 

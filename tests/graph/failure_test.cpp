@@ -146,6 +146,20 @@ TEST_P(CaptureFailure, AnIndexOutOfRangeSpoilsOnlyItsReplay) {
   EXPECT_TRUE(holds(y, {2}));
 }
 
+TEST_P(CaptureFailure, AScatterNoticesAnIndexThatIsInRangeInItsLowBits) {
+  const Tensor index = tensor({std::int64_t{0}, (std::int64_t{1} << 32) + 1}, device());
+  Tensor y;
+  const Graph graph = capture(device(), [&] { y = index_add(x_, 0, index, x_); });
+  const auto run = [&] {
+    graph.replay();
+    device().synchronize();
+  };
+  EXPECT_TRUE(fails(run, ErrorCode::out_of_range, {"index", "4294967297"}));
+  index.fill(-1);
+  run();
+  EXPECT_TRUE(holds(y, {1, 5}));
+}
+
 TEST_P(CaptureFailure, AThousandRoundsLeaveNoMemoryInUse) {
   const Tensor weight = input({2, 64}).freeze();
   const auto run = [&](bool fail) {

@@ -98,7 +98,9 @@ void plan_attention(const Card& card, const tenon_node& node, Plan& plan) {
       static_cast<float>(scales_late ? 1 : attention.scale),
       static_cast<float>((scales_late ? attention.scale : 1) * std::numbers::log2e),
       attention.causal != 0,
-      attention.zero_rows};
+      attention.zero_rows,
+      plan.is_turn_to_go_back(),
+      static_cast<int>(q.shape[0])};
   Launch launch{attention_kernel(q.dtype, shape), block_count(q, shape), shape.threads(),
                 shape.shared_bytes()};
   if (launch.blocks <= card.multiprocessors) spread_out(card, launch);

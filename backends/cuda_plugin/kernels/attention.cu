@@ -67,7 +67,7 @@ class Attention {
   __device__ explicit Attention(const AttentionParams& params) : p_(params) {
     const auto [matrix, block] = p_.query_blocks.divide(blockIdx.x);
     const auto [batch, head] = p_.heads.divide(matrix);
-    batch_ = batch;
+    batch_ = p_.goes_back ? p_.batches - 1 - batch : batch;
     head_ = head;
     // Under a causal mask the last queries take longest, so they go first.
     first_query_ = (p_.query_blocks.value - 1 - block) * kQueries;

@@ -53,6 +53,8 @@ struct AttentionParams {
   float score_scale, exponent_scale;
   bool causal;
   tenon_zero_rows zero_rows;
+  bool goes_back;  // Through the batch.
+  int batches;
 };
 
 // Null where there is none.

@@ -65,13 +65,20 @@ __device__ inline int uniform_warp_index() {
   return __shfl_sync(kWholeWarp, warp_index(), 0);
 }
 
-template <class Combine>
-__device__ float across_warp(float value, Combine combine) {
+// Combines the values of each `count` neighbouring lanes, a power of two, or of the whole warp.
+template <class T, class Combine>
+__device__ T across_lanes(T value, int count, Combine combine) {
 #pragma unroll
   for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
-    value = combine(value, __shfl_xor_sync(kWholeWarp, value, distance));
+    const T other = __shfl_xor_sync(kWholeWarp, value, distance);
+    if (distance < count) value = combine(value, other);
   }
   return value;
+}
+
+template <class Combine>
+__device__ float across_warp(float value, Combine combine) {
+  return across_lanes(value, kWarpSize, combine);
 }
 
 // NaN if either is.

@@ -39,6 +39,11 @@ __device__ T load(const Elements& from, int64_t offset) {
   }
 }
 
+__device__ inline int64_t load_index(const Elements& indices, int64_t offset) {
+  return indices.dtype == TENON_INT32 ? element<std::int32_t>(indices, offset)
+                                      : element<int64_t>(indices, offset);
+}
+
 template <class T>
 __device__ void store(const Elements& to, int64_t offset, T value) {
   if (to.dtype == TENON_BOOL) {

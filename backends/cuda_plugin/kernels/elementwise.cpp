@@ -1,10 +1,8 @@
 #include "backends/cuda_plugin/kernels/elementwise.hpp"
 
-#include <bit>
 #include <optional>
 
 #include "backends/common/scalar_ops.hpp"
-#include "backends/common/slots.hpp"
 #include "backends/cuda_plugin/kernels/families.hpp"
 #include "backends/cuda_plugin/kernels/layout.hpp"
 
@@ -19,44 +17,10 @@ std::span<const tenon_instruction> instructions_of(const tenon_node& node) {
   return {program.instructions, static_cast<std::size_t>(program.instruction_count)};
 }
 
-bool fits_in_float(const tenon_instruction& instruction) {
-  return instruction.type == TENON_FLOAT32 || instruction.type == TENON_BOOL;
-}
-
-std::uint64_t constant_bits(const tenon_instruction& instruction, bool as_float) {
-  const auto float_bits = [](auto value) {
-    return std::bit_cast<std::uint32_t>(static_cast<float>(value));
-  };
-  if (instruction.type == TENON_FLOAT32) return float_bits(instruction.constant.real);
-  if (instruction.type == TENON_FLOAT64) {
-    return std::bit_cast<std::uint64_t>(instruction.constant.real);
-  }
-  if (instruction.type != TENON_BOOL) return instruction.constant.integer;
-  const int truth = instruction.constant.integer != 0 ? 1 : 0;
-  return as_float ? float_bits(truth) : truth;
-}
-
-// Returns the number of slots.
-int translate(const tenon_node& node, bool as_floats, ElementwiseParams& params) {
-  const backend::Slots slots = backend::assign_slots(*node.params.elementwise);
-  const std::span instructions = instructions_of(node);
-  for (const tenon_instruction& instruction : instructions) {
-    const int position = params.step_count++;
-    Step& step = params.steps[position];
-    step.opcode = instruction.opcode;
-    step.type = instruction.type;
-    step.operand = instruction.operand;
-    step.result = slots.of[position];
-    for (int a = 0; a < instruction.argument_count; ++a) {
-      step.arguments[a] = slots.of[instruction.arguments[a]];
-    }
-    if (instruction.argument_count > 0) {
-      step.argument_type = instructions[instruction.arguments[0]].type;
-    }
-    if (step.opcode == TENON_OP_STORE) step.operand += node.input_count;
-    if (step.opcode == TENON_OP_CONSTANT) step.constant = constant_bits(instruction, as_floats);
-  }
-  return slots.count;
+bool has_only_bools_and(tenon_dtype type, const tenon_node& node) {
+  return std::ranges::all_of(instructions_of(node), [&](const tenon_instruction& instruction) {
+    return instruction.type == type || instruction.type == TENON_BOOL;
+  });
 }
 
 void describe_operands(const tenon_node& node, int width, ElementwiseParams& params) {
@@ -114,6 +78,16 @@ std::optional<SimpleParams> describe_simple(const tenon_node& node) {
   return is_vector ? std::optional(params) : std::nullopt;
 }
 
+void add_interpreter(Kernel kernel, int bytes_per_thread, int quads_per_thread,
+                     const ElementwiseParams& params, Plan& plan) {
+  int threads = kMostThreads;
+  while (threads > kWarpSize && threads * bytes_per_thread > kMostSharedBytes) {
+    threads /= 2;
+  }
+  const std::int64_t blocks = divide_up(params.quads.count, threads * quads_per_thread);
+  plan.add({kernel, blocks, threads, threads * bytes_per_thread}, params);
+}
+
 }  // namespace
 
 bool query_elementwise(const Card& /*card*/, const tenon_node& node, tenon_needs& /*needs*/) {
@@ -128,22 +102,17 @@ void plan_elementwise(const Card& /*card*/, const tenon_node& node, Plan& plan) 
     const int blocks = divide_up(simple->quads, kSimpleThreads * kSimpleQuadsPerThread);
     return plan.add({simple_kernel(), blocks, kSimpleThreads}, *simple);
   }
-  const std::span instructions = instructions_of(node);
-  const bool as_floats = std::all_of(instructions.begin(), instructions.end(), fits_in_float);
-  ElementwiseParams params{};
-  const int slots = translate(node, as_floats, params);
-  describe_operands(node, as_floats ? kQuad : 1, params);
-
-  const int quads_per_thread = as_floats ? kFloatQuadsPerThread : 1;
-  const int slot_bytes = as_floats ? quads_per_thread * kChunkBytes : sizeof(std::uint64_t);
-  int threads = kMostThreads;
-  while (threads > kWarpSize && threads * slots * slot_bytes > kMostSharedBytes) {
-    threads /= 2;
+  ElementwiseParams params{node.params.elementwise->instruction_count};
+  for (const tenon_dtype type : {TENON_FLOAT32, TENON_FLOAT64}) {
+    if (!has_only_bools_and(type, node)) continue;
+    const int slots = translate_for_floats(node, type, params.steps);
+    describe_operands(node, kQuad, params);
+    return add_interpreter(interpret_floats_kernel(type == TENON_FLOAT64), slots * kSlotBytes,
+                           kSlotBytes / (kQuad * size_of(type)), params, plan);
   }
-  plan.add({as_floats ? interpret_floats_kernel() : interpret_any_kernel(),
-            divide_up(params.quads.count, threads * quads_per_thread), threads,
-            threads * slots * slot_bytes},
-           params);
+  const int slots = translate_for_bits(node, params.steps);
+  describe_operands(node, 1, params);
+  add_interpreter(interpret_any_kernel(), slots * sizeof(std::uint64_t), 1, params, plan);
 }
 
 }  // namespace tenon::cuda

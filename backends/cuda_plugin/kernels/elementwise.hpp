@@ -3,19 +3,9 @@
 #pragma once
 
 #include "backends/cuda_plugin/kernels/indexer.hpp"
+#include "backends/cuda_plugin/kernels/steps.hpp"
 
 namespace tenon::cuda {
-
-// An instruction whose values have been given slots.
-struct Step {
-  tenon_opcode opcode;
-  std::uint8_t type;
-  std::uint8_t argument_type;  // Of the first argument.
-  std::uint8_t operand;        // Among inputs and outputs together; for a narrowing, the type.
-  std::uint8_t result;
-  std::uint8_t arguments[3];
-  std::uint64_t constant;  // As a slot holds it.
-};
 
 struct ElementwiseParams {
   int step_count;
@@ -24,9 +14,9 @@ struct ElementwiseParams {
   Step steps[TENON_MAX_INSTRUCTIONS];
 };
 
-// For programs of float32 and bool values, which it holds as floats, in quads.
-inline constexpr int kFloatQuadsPerThread = 2;
-Kernel interpret_floats_kernel();
+// For programs of bools and one floating type. A thread takes as many quads as fill a slot.
+inline constexpr int kSlotBytes = 32;
+Kernel interpret_floats_kernel(bool in_doubles);
 
 // For any program. A thread takes one element, and a slot holds 64 bits.
 Kernel interpret_any_kernel();

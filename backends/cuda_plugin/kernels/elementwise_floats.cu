@@ -1,4 +1,5 @@
-// The interpreter for programs of float32 and bool values. A bool is held as 0 or 1.
+// The interpreter for programs whose values are bools and floats of one type, T. A bool is held
+// as 0 or 1.
 #include "backends/common/scalar_ops.hpp"
 #include "backends/cuda_plugin/kernels/elementwise.hpp"
 #include "backends/cuda_plugin/kernels/quads.cuh"
@@ -6,17 +7,17 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr int kQuads = kFloatQuadsPerThread;
-
 // Opcodes too rare to be worth a copy for each element.
-__device__ __noinline__ float evaluate_one(tenon_opcode opcode, bool is_bool, float a, float b) {
+template <class T>
+__device__ __noinline__ T evaluate_one(tenon_opcode opcode, bool is_bool, T a, T b) {
   if (backend::is_comparison(opcode)) return backend::compare(opcode, a, b);
   return is_bool ? backend::logic(opcode, a != 0, b != 0) : backend::evaluate(opcode, a, b);
 }
 
-class Interpreter {
+template <class T>
+class QuadInterpreter {
  public:
-  __device__ explicit Interpreter(const ElementwiseParams& params) : p_(params) {
+  __device__ explicit QuadInterpreter(const ElementwiseParams& params) : p_(params) {
     for (int q = 0; q < kQuads; ++q) {
       sizes_[q] = p_.quads.size(quad_index(q));
     }
@@ -26,14 +27,11 @@ class Interpreter {
     switch (step.opcode) {
       case TENON_OP_LOAD: return load_operand(step);
       case TENON_OP_STORE: return store_operand(step);
-      case TENON_OP_CONSTANT:
-        return map(step, [&](float, float, float) { return __uint_as_float(step.constant); });
+      case TENON_OP_CONSTANT: return map(step, [&](T, T, T) { return constant_of(step); });
       case TENON_OP_CAST:
-        return map(step,
-                   [&](float a, float, float) { return step.type == TENON_BOOL ? a != 0 : a; });
+        return map(step, [&](T a, T, T) { return step.type == TENON_BOOL ? a != 0 : a; });
       case TENON_OP_NARROW: return narrow(step);
-      case TENON_OP_SELECT:
-        return map(step, [](float a, float b, float c) { return a != 0 ? b : c; });
+      case TENON_OP_SELECT: return map(step, [](T a, T b, T c) { return a != 0 ? b : c; });
       case TENON_OP_ADD: return map_inline<TENON_OP_ADD>(step);
       case TENON_OP_SUB: return map_inline<TENON_OP_SUB>(step);
       case TENON_OP_MUL: return map_inline<TENON_OP_MUL>(step);
@@ -48,19 +46,26 @@ class Interpreter {
       case TENON_OP_SILU: return map_inline<TENON_OP_SILU>(step);
       case TENON_OP_GELU: return map_inline<TENON_OP_GELU>(step);
       default:
-        return map(step, [&](float a, float b, float) {
+        return map(step, [&](T a, T b, T) {
           return evaluate_one(step.opcode, step.type == TENON_BOOL, a, b);
         });
     }
   }
 
  private:
+  static constexpr int kQuads = kSlotBytes / sizeof(Quad<T>);
+
+  __device__ static T constant_of(const Step& step) {
+    return std::is_same_v<T, float> ? __uint_as_float(step.constant)
+                                    : __longlong_as_double(step.constant);
+  }
+
   __device__ int64_t quad_index(int q) const {
     return (int64_t{blockIdx.x} * kQuads + q) * blockDim.x + threadIdx.x;
   }
 
-  __device__ Quad<float>& slot(int number, int q) const {
-    return shared_memory<Quad<float>>()[(number * kQuads + q) * blockDim.x + threadIdx.x];
+  __device__ Quad<T>& slot(int number, int q) const {
+    return shared_memory<Quad<T>>()[(number * kQuads + q) * blockDim.x + threadIdx.x];
   }
 
   // Arguments that `function` ignores are never read.
@@ -68,10 +73,10 @@ class Interpreter {
   __device__ void map(const Step& step, Function function) {
 #pragma unroll
     for (int q = 0; q < kQuads; ++q) {
-      const Quad<float> a = slot(step.arguments[0], q);
-      const Quad<float> b = slot(step.arguments[1], q);
-      const Quad<float> c = slot(step.arguments[2], q);
-      Quad<float> result;
+      const Quad<T> a = slot(step.arguments[0], q);
+      const Quad<T> b = slot(step.arguments[1], q);
+      const Quad<T> c = slot(step.arguments[2], q);
+      Quad<T> result;
 #pragma unroll
       for (int i = 0; i < kQuad; ++i) {
         result[i] = function(a[i], b[i], c[i]);
@@ -82,11 +87,12 @@ class Interpreter {
 
   template <tenon_opcode kOpcode>
   __device__ void map_inline(const Step& step) {
-    map(step, [](float a, float b, float) { return backend::evaluate(kOpcode, a, b); });
+    map(step, [](T a, T b, T) { return backend::evaluate(kOpcode, a, b); });
   }
 
   __device__ void narrow(const Step& step) {
-    map(step, [&](float a, float, float) {
+    map(step, [&](T a, T, T) -> T {
+      if (std::is_same_v<T, double>) return a;
       if (step.operand == TENON_FLOAT16) return __half2float(__float2half_rn(a));
       return step.operand == TENON_BFLOAT16 ? __bfloat162float(__float2bfloat16_rn(a)) : a;
     });
@@ -95,10 +101,10 @@ class Interpreter {
   __device__ void load_operand(const Step& step) {
     const Quads& from = p_.operands[step.operand];
     if (from.dtype == TENON_BOOL) return load_bools(step, from);
-    Fetched<float> fetched[kQuads];
+    Fetched<T> fetched[kQuads];
 #pragma unroll
     for (int q = 0; q < kQuads; ++q) {
-      fetched[q] = fetch<float>(from, p_.quads.offset(quad_index(q), step.operand), sizes_[q]);
+      fetched[q] = fetch<T>(from, p_.quads.offset(quad_index(q), step.operand), sizes_[q]);
     }
 #pragma unroll
     for (int q = 0; q < kQuads; ++q) {
@@ -110,7 +116,7 @@ class Interpreter {
 #pragma unroll
     for (int q = 0; q < kQuads; ++q) {
       const int64_t first = p_.quads.offset(quad_index(q), step.operand);
-      Quad<float> truths;
+      Quad<T> truths;
 #pragma unroll
       for (int i = 0; i < kQuad; ++i) {
         truths[i] = i < sizes_[q] && element<std::uint8_t>(from, first + i * from.step) != 0;
@@ -122,7 +128,7 @@ class Interpreter {
   __device__ void store_operand(const Step& step) {
 #pragma unroll
     for (int q = 0; q < kQuads; ++q) {
-      const Quad<float> values = slot(step.arguments[0], q);
+      const Quad<T> values = slot(step.arguments[0], q);
       store(p_.operands[step.operand], p_.quads.offset(quad_index(q), step.operand), sizes_[q],
             values);
     }
@@ -132,8 +138,9 @@ class Interpreter {
   int sizes_[kQuads];
 };
 
+template <class T>
 __global__ void interpret_floats(const __grid_constant__ ElementwiseParams p) {
-  Interpreter interpreter(p);
+  QuadInterpreter<T> interpreter(p);
   await_inputs();
 #pragma unroll 1
   for (int i = 0; i < p.step_count; ++i) {
@@ -143,8 +150,8 @@ __global__ void interpret_floats(const __grid_constant__ ElementwiseParams p) {
 
 }  // namespace
 
-Kernel interpret_floats_kernel() {
-  return address_of(interpret_floats);
+Kernel interpret_floats_kernel(bool in_doubles) {
+  return address_of(in_doubles ? interpret_floats<double> : interpret_floats<float>);
 }
 
 }  // namespace tenon::cuda

@@ -6,11 +6,6 @@
 namespace tenon::cuda {
 namespace {
 
-__device__ int64_t load_index(const Elements& indices, int64_t offset) {
-  return indices.dtype == TENON_INT32 ? element<std::int32_t>(indices, offset)
-                                      : element<int64_t>(indices, offset);
-}
-
 template <class Word>
 __global__ void gather(const __grid_constant__ GatherParams p, Fault* fault) {
   const Offsets at = p.words.offsets(thread_index());

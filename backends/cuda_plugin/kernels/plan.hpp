@@ -58,6 +58,10 @@ class Plan {
 
   const std::vector<Command>& commands() const { return commands_; }
 
+  // Whether the next kernel should take its rows from the last to the first. Kernels take turns at
+  // that, so that each starts with what the one before left in the cache.
+  bool is_turn_to_go_back() const { return commands_.size() % 2 == 1; }
+
   // Whether any kernel takes a Fault.
   bool can_fault() const { return can_fault_; }
   void allow_faults() { can_fault_ = true; }

@@ -42,26 +42,58 @@ bool has_aligned_quads(const RowParams& params) {
   return params.length % kQuad == 0 && !any_operand(params, is_unaligned);
 }
 
-bool has_short_rows(const RowParams& params) {
-  // Below that, a warp is better shared among several rows.
-  const int shortest = has_aligned_quads(params) ? kWarpSize * kQuad : kWarpSize;
-  return params.length >= shortest && params.length <= kLongestShortRow && params.rows.rank == 1 &&
+bool has_even_rows(const RowParams& params, int shortest, int longest) {
+  return params.length >= shortest && params.length <= longest && params.rows.rank == 1 &&
          has_dense_floats(params);
 }
 
 bool has_long_rows(const RowParams& params) {
-  const int longest_cached =
-      has_aligned_quads(params) ? kMostRowThreads * kMostCachedQuads * kQuad : 2 * kLongestShortRow;
-  return params.length > longest_cached && params.length <= kLongestLongRow &&
+  return params.length > kLongestShortRow && params.length <= kLongestLongRow &&
          has_dense_floats(params);
 }
 
-void add_short_rows(std::int64_t most_blocks, const RowParams& params, Kernel (*kernel)(int, bool),
-                    Plan& plan) {
-  const std::int64_t blocks = divide_up(params.rows.count, kShortRowThreads / kWarpSize);
-  plan.add({kernel(params.length, has_aligned_quads(params)), std::min(blocks, most_blocks),
-            kShortRowThreads},
+// Whether each row of y starts as far from an aligned quad as its row of x.
+bool rows_are_in_phase(const RowParams& params) {
+  const auto phase = [](const Quads& quads) {
+    return reinterpret_cast<std::uintptr_t>(quads.data) / size_of(quads.dtype) % kQuad;
+  };
+  const auto keeps_phase = [](const auto& axis) {
+    return (axis.strides[0] - axis.strides[1]) % kQuad == 0;
+  };
+  return phase(params.x) == phase(params.y) &&
+         std::all_of(params.rows.axes, params.rows.axes + params.rows.rank, keeps_phase);
+}
+
+void add_short_softmax(const Card& card, RowParams params, Plan& plan) {
+  constexpr int kLeastLanes = 2 * kQuad;  // Enough for the elements at both edges of a row.
+  const int quads = params.length / kQuad;
+  const std::int64_t spare = card.multiprocessors * kThreadsPerMultiprocessor / params.rows.count;
+  const std::int64_t wanted = std::max<std::int64_t>(divide_up(quads, kMostQuadsPerLane), spare);
+  const int lanes = std::bit_ceil<unsigned>(std::clamp<int>(wanted, kLeastLanes, kWarpSize));
+  params.lanes = Divisor<int>(lanes);
+  plan.add({short_softmax_kernel(params.x.dtype, divide_up(quads, lanes)),
+            divide_up(params.rows.count * lanes, kShortRowThreads), kShortRowThreads},
            params);
+}
+
+void add_long_softmax(const RowParams& params, Plan& plan) {
+  const std::int64_t lanes = divide_up(params.length, kLongRowQuadsInFlight * kQuad);
+  const int threads = std::min<std::int64_t>(round_up(lanes, kWarpSize), kMostRowThreads);
+  plan.add({long_softmax_kernel(params.x.dtype), params.rows.count, threads}, params);
+}
+
+// A warp, or for wide rows a block, takes row after row.
+void add_held_normalize(const Card& card, const RowParams& params, Plan& plan) {
+  const int length = params.length;
+  const Kernel kernel = held_normalize_kernel(length, has_aligned_quads(params));
+  if (length <= kLongestShortRow) {
+    const std::int64_t blocks = divide_up(params.rows.count, kShortRowThreads / kWarpSize);
+    const std::int64_t resident = card.multiprocessors * short_normalize_blocks(length);
+    return plan.add({kernel, std::min(blocks, resident), kShortRowThreads}, params);
+  }
+  const int threads = divide_up(length, kLongestShortRow) * kWarpSize;
+  const std::int64_t resident = card.multiprocessors * (kMostRowThreads / threads);
+  plan.add({kernel, std::min(params.rows.count, resident), threads}, params);
 }
 
 void add_rows(const Card& card, RowParams params, Kernel (*kernel)(bool, int), Plan& plan) {
@@ -87,12 +119,12 @@ void add_rows(const Card& card, RowParams params, Kernel (*kernel)(bool, int), P
 void plan_softmax(const Card& card, const tenon_node& node, Plan& plan) {
   RowParams params = describe_rows(node);
   params.logarithm = node.params.softmax->logarithm != 0;
-  if (has_long_rows(params)) {
-    return plan.add({long_softmax_kernel(), params.rows.count, kLongRowThreads}, params);
+  const bool is_in_phase = rows_are_in_phase(params);
+  if (is_in_phase && has_long_rows(params)) return add_long_softmax(params, plan);
+  if (is_in_phase && has_even_rows(params, kWarpSize, kLongestShortRow) && !params.logarithm) {
+    return add_short_softmax(card, params, plan);
   }
-  if (params.logarithm || !has_short_rows(params))
-    return add_rows(card, params, softmax_kernel, plan);
-  add_short_rows(card.multiprocessors * kShortSoftmaxBlocks, params, short_softmax_kernel, plan);
+  add_rows(card, params, softmax_kernel, plan);
 }
 
 void plan_normalize(const Card& card, const tenon_node& node, Plan& plan) {
@@ -103,11 +135,15 @@ void plan_normalize(const Card& card, const tenon_node& node, Plan& plan) {
   params.weight = quads_of(node.inputs[1], 0);
   params.bias = quads_of(node.inputs[2], 0);
   params.has_constant_weights = is_fixed(node.inputs[1]) && is_fixed(node.inputs[2]);
+  params.goes_back = plan.is_turn_to_go_back();
   params.center = node.params.normalize->center != 0;
   params.epsilon = node.params.normalize->epsilon;
-  if (!has_short_rows(params)) return add_rows(card, params, normalize_kernel, plan);
-  add_short_rows(card.multiprocessors * short_normalize_blocks(params.length), params,
-                 short_normalize_kernel, plan);
+
+  // A warp is better shared among shorter rows, and a few wide ones among more threads.
+  const int shortest = has_aligned_quads(params) ? kWarpSize * kQuad : kWarpSize;
+  const int longest = params.rows.count < card.multiprocessors ? kLongestShortRow : kLongestHeldRow;
+  if (has_even_rows(params, shortest, longest)) return add_held_normalize(card, params, plan);
+  add_rows(card, params, normalize_kernel, plan);
 }
 
 }  // namespace tenon::cuda

@@ -17,6 +17,7 @@ struct RowParams {
   Quads weight, bias;
   bool has_constant_weights;
   bool center;
+  bool goes_back;
   double epsilon;
 
   Indexer<2> rows;
@@ -26,7 +27,7 @@ struct RowParams {
 Kernel softmax_kernel(bool in_doubles, int cached_quads);
 Kernel normalize_kernel(bool in_doubles, int cached_quads);
 
-// For float rows with a step of 1, that lie evenly apart. A warp takes row after row.
+// For float rows with a step of 1, that lie evenly apart.
 inline constexpr int kLongestShortRow = 1024;
 inline constexpr int kShortRowThreads = 128;
 
@@ -37,13 +38,17 @@ TENON_HOST_DEVICE constexpr int short_normalize_blocks(std::int64_t length) {
   return length <= 768 ? 5 : 4;
 }
 
-// Aligned rows are of whole and aligned quads.
-Kernel short_softmax_kernel(int length, bool is_aligned);  // Not for logarithms.
-Kernel short_normalize_kernel(int length, bool is_aligned);
+// Holds a row and its weights in registers. Aligned rows are of whole and aligned quads.
+inline constexpr int kLongestHeldRow = kMostRowThreads / kWarpSize * kLongestShortRow;
+Kernel held_normalize_kernel(int length, bool is_aligned);
 
-// For float rows with a step of 1. A block takes one.
-inline constexpr int kLongRowThreads = 512;
+// For rows of x and y that start equally far from an aligned quad.
+inline constexpr int kMostQuadsPerLane = kLongestShortRow / kQuad / kWarpSize;
+Kernel short_softmax_kernel(tenon_dtype dtype, int quads_per_lane);  // Not for logarithms.
+
+// The same for longer rows, which may lie anywhere. A block takes one.
+inline constexpr int kLongRowQuadsInFlight = 6;
 inline constexpr std::int64_t kLongestLongRow = std::int64_t{1} << 30;
-Kernel long_softmax_kernel();
+Kernel long_softmax_kernel(tenon_dtype dtype);
 
 }  // namespace tenon::cuda

@@ -6,12 +6,8 @@ namespace {
 
 constexpr uint64_t kSignBit = uint64_t{1} << 63;
 
-__device__ bool is_floating(tenon_dtype dtype) {
-  return dtype >= TENON_FLOAT16 && dtype <= TENON_FLOAT64;
-}
-
 __device__ uint64_t ascending_key(const SortParams& p, int64_t offset) {
-  if (is_floating(p.x.dtype)) {
+  if (backend::is_floating(p.x.dtype)) {
     const double value = load<double>(p.x, offset);
     if (isnan(value)) return UINT64_MAX;
     if (value == 0) return kSignBit;
@@ -47,7 +43,7 @@ __device__ void write_result(const SortParams& p, int64_t index, int64_t positio
   if (p.values.data == nullptr) return;
   const int64_t from = at[0] + position * p.x_step;
   const int64_t to = at[1] + column * p.value_step;
-  if (is_floating(p.x.dtype)) {
+  if (backend::is_floating(p.x.dtype)) {
     store(p.values, to, load<double>(p.x, from));
   } else {
     store(p.values, to, load<int64_t>(p.x, from));

@@ -1,6 +1,7 @@
 #include "backends/cuda_plugin/runtime/recording.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "backends/cuda_plugin/kernels/dispatch.hpp"
@@ -57,20 +58,36 @@ void set_frontier(CUstream stream, std::vector<CUgraphNode> nodes) {
         kAction);
 }
 
+// Leaves out what the nodes need of each other.
+std::vector<std::size_t> commands_needed_by(Nodes nodes,
+                                            const std::vector<std::size_t>& last_commands) {
+  std::set<std::size_t> commands;
+  for (const tenon_node* node : nodes) {
+    for (const std::size_t earlier : std::span(node->dependencies, node->dependency_count)) {
+      if (earlier < last_commands.size()) commands.insert(last_commands[earlier]);
+    }
+  }
+  return {commands.begin(), commands.end()};
+}
+
 }  // namespace
 
 Recording::Recording(const Card& card, Nodes nodes) {
-  std::vector<std::size_t> last_command;  // Of each node. Every node has one.
-  for (const tenon_node* node : nodes) {
-    plan_node(card, *node, plan_);
-    std::vector<std::size_t>& first = dependencies_.emplace_back();
-    for (const int earlier : std::span(node->dependencies, node->dependency_count)) {
-      first.push_back(last_command.at(earlier));
+  std::vector<std::size_t> last_commands;  // Of each node. Every node has one.
+  while (last_commands.size() < nodes.size()) {
+    const std::size_t first = last_commands.size();
+    const Bundle bundle(card, nodes, first);
+    if (bundle.size() > 0) {
+      bundle.add_to(plan_);
+    } else {
+      plan_node(card, *nodes[first], plan_);
     }
+    const Nodes planned = nodes.subspan(first, std::max<std::size_t>(bundle.size(), 1));
+    dependencies_.push_back(commands_needed_by(planned, last_commands));
     while (dependencies_.size() < plan_.commands().size()) {
       dependencies_.push_back({dependencies_.size() - 1});
     }
-    last_command.push_back(dependencies_.size() - 1);
+    last_commands.resize(first + planned.size(), dependencies_.size() - 1);
   }
   chain_unless_wide();
 }

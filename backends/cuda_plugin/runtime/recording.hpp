@@ -2,14 +2,12 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 #include <vector>
 
+#include "backends/cuda_plugin/kernels/bundle/bundle.hpp"
 #include "backends/cuda_plugin/runtime/launcher.hpp"
 
 namespace tenon::cuda {
-
-using Nodes = std::span<const tenon_node* const>;
 
 class Recording {
  public:

@@ -107,17 +107,13 @@ __global__ void __launch_bounds__(kMostVectorThreads)
   T sum = dot_chunks(&element<T>(p.a.elements, at[kFactorA] + row * p.a.pitch),
                      &element<T>(p.b.elements, at[kFactorB] + column * p.b.pitch), exists ? p.k : 0,
                      lane, lanes);
-  const auto add_neighbours = [&](int count) {
-    for (int distance = count / 2; distance > 0; distance /= 2) {
-      sum += __shfl_xor_sync(kWholeWarp, sum, distance);
-    }
-  };
-  add_neighbours(min(lanes, kWarpSize));
+  const auto add = [](T a, T b) { return a + b; };
+  sum = across_lanes(sum, lanes, add);
   if (lanes > kWarpSize) {
     if (lane_index() == 0) warp_sums[warp_index()] = sum;
     __syncthreads();
-    sum = warp_sums[lane_index() % (lanes / kWarpSize)];
-    add_neighbours(lanes / kWarpSize);
+    const int warps = lanes / kWarpSize;
+    sum = across_lanes(warp_sums[lane_index() % warps], warps, add);
   }
   if (exists && lane == 0) write_sum(p.output, at, row, column, sum);
 }

@@ -33,6 +33,7 @@ void add_streamed(const Card& card, const ProductParams& product, const Image* i
   params.column_tiles = Divisor<int>(divide_up(n, shape.columns));
   params.lines = divide_up(product.k, kBoxColumns);
   params.n = n;
+  params.goes_back = plan.is_turn_to_go_back();
   params.bias = output.bias;
   params.epilogue = output.epilogue;
 

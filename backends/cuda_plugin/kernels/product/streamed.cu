@@ -64,7 +64,7 @@ struct Corner {
     const auto [tile_row, tile_column] = p.column_tiles.divide(blockIdx.x + round * gridDim.x);
     const TilePlace place = in_bands({tile_row, tile_column}, p.row_tiles, p.column_tiles);
     exists = tile_row < p.row_tiles.value;
-    row = place.row * kStreamedRows;
+    row = (p.goes_back ? p.row_tiles.value - 1 - place.row : place.row) * kStreamedRows;
     column = place.column * Shape::kColumns;
   }
 

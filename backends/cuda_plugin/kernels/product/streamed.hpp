@@ -44,6 +44,7 @@ struct StreamedParams {
   int n;
   Quads bias;
   bool has_residual;
+  bool goes_back;
   tenon_epilogue epilogue;
 };
 

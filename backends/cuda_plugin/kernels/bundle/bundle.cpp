@@ -1,0 +1,90 @@
+#include "backends/cuda_plugin/kernels/bundle/bundle.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tenon::cuda {
+
+Bundle::Bundle(const Card& card, Nodes nodes, std::size_t first) {
+  for (const tenon_node* node : nodes.subspan(first)) {
+    std::vector<std::size_t> needed_members;
+    for (const std::size_t earlier : std::span(node->dependencies, node->dependency_count)) {
+      if (earlier >= first) needed_members.push_back(earlier - first);
+    }
+    std::optional<SmallNode> small = as_small_node(card, *node);
+    if (!small || !try_to_add(std::move(*small), std::move(needed_members))) break;
+  }
+}
+
+bool Bundle::has_room_for(const SmallNode& node) const {
+  std::size_t operands = node.operands.size();
+  std::size_t steps = node.steps.size();
+  for (const Member& member : members_) {
+    operands += member.node.operands.size();
+    steps += member.node.steps.size();
+  }
+  return size() < BundleParams::kMostTasks && operands <= BundleParams::kMostOperands &&
+         steps <= BundleParams::kMostSteps;
+}
+
+// Blocks cannot wait for each other, so a node and the members that it needs must share one.
+bool Bundle::try_to_add(SmallNode node, std::vector<std::size_t> needed_members) {
+  if (!has_room_for(node)) return false;
+  std::vector<std::size_t> joined_teams{size()};
+  for (const std::size_t needed : needed_members) {
+    if (node.task.blocks > 1 || members_[needed].node.task.blocks > 1) return false;
+    joined_teams.push_back(members_[needed].team);
+  }
+  members_.push_back({std::move(node), std::move(needed_members), size()});
+  for (Member& member : members_) {
+    if (std::ranges::count(joined_teams, member.team) > 0) {
+      member.team = std::ranges::min(joined_teams);
+    }
+  }
+  return true;
+}
+
+// Tasks take the warps in rotation, so that those of the next get ready while others work.
+void Bundle::place_team(std::size_t team, int first_block, Task* tasks) const {
+  int next_thread = 0;
+  std::size_t last_wait = team;
+  for (std::size_t i = team; i < size(); ++i) {
+    if (members_[i].team != team) continue;
+    Task& task = tasks[i];
+    const auto is_unfinished = [&](std::size_t needed) { return needed >= last_wait; };
+    const bool starts_over = next_thread + task.threads > kBundleThreads;
+    task.waits = starts_over || std::ranges::any_of(members_[i].needed_members, is_unfinished);
+    if (task.waits) last_wait = i;
+    task.first_block = first_block;
+    task.first_thread = starts_over ? 0 : next_thread;
+    next_thread = task.first_thread + task.threads;
+  }
+}
+
+void Bundle::add_to(Plan& plan) const {
+  BundleParams params{};
+  int operands = 0;
+  int steps = 0;
+  for (const Member& member : members_) {
+    const SmallNode& node = member.node;
+    Task& task = params.tasks[params.task_count++] = node.task;
+    task.first_operand = operands;
+    task.first_step = steps;
+    task.step_count = static_cast<int>(node.steps.size());
+    std::ranges::copy(node.operands, params.operands + operands);
+    std::ranges::copy(node.steps, params.steps + steps);
+    operands += task.operand_count;
+    steps += task.step_count;
+  }
+
+  int blocks = 0;
+  for (std::size_t i = 0; i < size(); ++i) {
+    if (members_[i].team != i) continue;
+    place_team(i, blocks, params.tasks);
+    blocks += params.tasks[i].blocks;
+  }
+  plan.allow_faults();
+  plan.add({bundle_kernel(), blocks, kBundleThreads}, params);
+}
+
+}  // namespace tenon::cuda

@@ -1,0 +1,73 @@
+#include "backends/cuda_plugin/kernels/bundle/place.cuh"
+#include "backends/cuda_plugin/kernels/bundle/sums.cuh"
+#include "backends/cuda_plugin/kernels/fault.hpp"
+#include "backends/cuda_plugin/kernels/interpreter.cuh"
+
+namespace tenon::cuda {
+namespace {
+
+__device__ void run_program(const Task& task, const Step* steps, const Place& place) {
+  __shared__ uint64_t slots[kMostTaskSlots * kBundleThreads];
+  Interpreter interpreter(steps + task.first_step, task.step_count, place);
+  await_turn(task);
+  if (place.exists()) interpreter.run(slots);
+}
+
+template <class Word>
+__device__ void move_word(const Place& place, int64_t distance, bool is_valid) {
+  *place.address<Word>(0) = is_valid ? place.address<Word>(1)[distance] : 0;
+}
+
+__device__ void run_gather(const Task& task, const Place& place, Fault* fault) {
+  await_turn(task);
+  if (!place.exists()) return;
+  int64_t position = 0;
+  if (task.operand_count > 2) {
+    position = checked_position(load_index(place.operand(2), place.offset(2)), task.length, fault);
+  }
+  const int64_t distance = position * task.steps[0];
+  switch (place.operand(0).dtype) {
+    case TENON_FLOAT64:
+    case TENON_INT64:
+    case TENON_UINT64: return move_word<uint64_t>(place, distance, position >= 0);
+    case TENON_FLOAT32:
+    case TENON_INT32:
+    case TENON_UINT32: return move_word<uint32_t>(place, distance, position >= 0);
+    case TENON_BOOL:
+    case TENON_INT8:
+    case TENON_UINT8: return move_word<std::uint8_t>(place, distance, position >= 0);
+    default: return move_word<std::uint16_t>(place, distance, position >= 0);
+  }
+}
+
+__global__ void __launch_bounds__(kBundleThreads, 2)
+    run_bundle(const __grid_constant__ BundleParams p, Fault* fault) {
+#pragma unroll 1
+  for (int i = 0; i < p.task_count; ++i) {
+    const Task& task = p.tasks[i];
+    if (blockIdx.x - task.first_block >= task.blocks) continue;
+    if (threadIdx.x - task.first_thread >= task.threads) {
+      await_turn(task);
+      continue;
+    }
+    const Place place(p, task);
+    if (task.kind == TaskKind::kProgram) {
+      run_program(task, p.steps, place);
+    } else if (task.kind == TaskKind::kGather) {
+      run_gather(task, place, fault);
+    } else if (place.operand(0).dtype == TENON_FLOAT64) {
+      run_sum<double>(task, place, fault);
+    } else {
+      run_sum<float>(task, place, fault);
+    }
+    if (task.blocks > 1) return;
+  }
+}
+
+}  // namespace
+
+Kernel bundle_kernel() {
+  return address_of(run_bundle);
+}
+
+}  // namespace tenon::cuda

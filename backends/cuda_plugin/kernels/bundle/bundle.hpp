@@ -1,0 +1,36 @@
+// Collects a graph's small nodes into bundles.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "backends/cuda_plugin/kernels/bundle/small_node.hpp"
+
+namespace tenon::cuda {
+
+using Nodes = std::span<const tenon_node* const>;
+
+class Bundle {
+ public:
+  // Takes nodes[first] and those after it, for as long as they can share a kernel: perhaps none.
+  Bundle(const Card& card, Nodes nodes, std::size_t first);
+
+  std::size_t size() const { return members_.size(); }
+
+  void add_to(Plan& plan) const;
+
+ private:
+  struct Member {
+    SmallNode node;
+    std::vector<std::size_t> needed_members;
+    std::size_t team;  // Members of one team share their blocks. It is named after its first.
+  };
+
+  bool has_room_for(const SmallNode& node) const;
+  bool try_to_add(SmallNode node, std::vector<std::size_t> needed_members);
+  void place_team(std::size_t team, int first_block, Task* tasks) const;
+
+  std::vector<Member> members_;
+};
+
+}  // namespace tenon::cuda

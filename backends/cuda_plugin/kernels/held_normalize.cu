@@ -1,0 +1,150 @@
+// Normalisation of rows that fit in the registers of a warp or a block, as do the weights.
+#include "backends/cuda_plugin/kernels/quads.cuh"
+#include "backends/cuda_plugin/kernels/rows.hpp"
+
+namespace tenon::cuda {
+namespace {
+
+__device__ float sum_in_warp(float value) {
+  return across_warp(value, [](float a, float b) { return a + b; });
+}
+
+__device__ float sum_in_block(float value) {
+  __shared__ float warp_sums[kMostRowThreads / kWarpSize];
+  value = sum_in_warp(value);
+  __syncthreads();
+  if (lane_index() == 0) warp_sums[warp_index()] = value;
+  __syncthreads();
+  return sum_in_warp(lane_index() < blockDim.x / kWarpSize ? warp_sums[lane_index()] : 0);
+}
+
+// A thread's share of a row: every few quads or, where those are not aligned, every few elements.
+template <int kQuads, bool kIsAligned, bool kSpansBlock>
+struct Share {
+  static constexpr int kCount = kQuads;
+  static constexpr int kThreads = kSpansBlock ? kMostRowThreads : kShortRowThreads;
+  static constexpr int kBlocks =
+      kSpansBlock ? 1 : short_normalize_blocks(kQuads * kWarpSize * kQuad);
+  static constexpr int kRowsPerBlock = kSpansBlock ? 1 : kThreads / kWarpSize;
+
+  __device__ static int column(int quad, int i = 0) {
+    const int lanes = kSpansBlock ? blockDim.x : kWarpSize;
+    const int lane = kSpansBlock ? threadIdx.x : lane_index();
+    return kIsAligned ? (quad * lanes + lane) * kQuad : (quad * kQuad + i) * lanes + lane;
+  }
+
+  __device__ void fill(float value) {
+#pragma unroll
+    for (Quad<float>& quad : quads) {
+      quad = {value, value, value, value};
+    }
+  }
+
+  // What lies past `length` repeats the row's end.
+  __device__ void read(const Elements& from, int64_t offset, int length) {
+    with_float_type(from.dtype, [&](auto type) {
+      const auto* const row = &element<decltype(type)>(from, offset);
+#pragma unroll
+      for (int q = 0; q < kQuads; ++q) {
+        if constexpr (kIsAligned) {
+          quads[q] = load_quad(row + min(column(q), length - kQuad));
+        } else {
+          for (int i = 0; i < kQuad; ++i) {
+            quads[q][i] = static_cast<float>(row[min(column(q, i), length - 1)]);
+          }
+        }
+      }
+    });
+  }
+
+  __device__ void write(const Elements& to, int64_t offset, int length) const {
+    with_float_type(to.dtype, [&](auto type) {
+      auto* const row = &element<decltype(type)>(to, offset);
+#pragma unroll
+      for (int q = 0; q < kQuads; ++q) {
+        if constexpr (kIsAligned) {
+          if (column(q) < length) store_quad(row + column(q), quads[q]);
+        } else {
+          for (int i = 0; i < kQuad; ++i) {
+            if (column(q, i) < length) row[column(q, i)] = static_cast<decltype(type)>(quads[q][i]);
+          }
+        }
+      }
+    });
+  }
+
+  // Of term(value) over the whole row.
+  template <class Term>
+  __device__ float sum(int length, Term term) const {
+    float total = 0;
+#pragma unroll
+    for (int q = 0; q < kQuads; ++q) {
+      const auto at = [&](int i) {
+        return kIsAligned || column(q, i) < length ? term(quads[q][i]) : 0;
+      };
+      const float part = (at(0) + at(1)) + (at(2) + at(3));
+      if (column(q) < length) total += part;
+    }
+    return kSpansBlock ? sum_in_block(total) : sum_in_warp(total);
+  }
+
+  Quad<float> quads[kQuads];
+};
+
+template <class Row>
+__global__ void __launch_bounds__(Row::kThreads, Row::kBlocks)
+    normalize_held_rows(const __grid_constant__ RowParams p) {
+  const int length = p.length;
+  const float epsilon = p.epsilon;
+  Row weights, biases;
+  weights.fill(1);
+  biases.fill(0);
+  if (!p.has_constant_weights) await_inputs();
+  if (p.weight.data != nullptr) weights.read(p.weight, 0, length);
+  if (p.bias.data != nullptr) biases.read(p.bias, 0, length);
+  await_inputs();
+
+  constexpr int kRows = Row::kRowsPerBlock;
+  const auto& strides = p.rows.axes[0].strides;
+#pragma unroll 1
+  for (int64_t turn = blockIdx.x * kRows + warp_index() % kRows; turn < p.rows.count;
+       turn += gridDim.x * kRows) {
+    const int64_t row = p.goes_back ? p.rows.count - 1 - turn : turn;
+    Row x;
+    x.read(p.x, row * strides[0], length);
+    const float mean = p.center ? x.sum(length, [](float value) { return value; }) / length : 0;
+    const float squares =
+        x.sum(length, [&](float value) { return (value - mean) * (value - mean); });
+    const float scale = rsqrt(squares / length + epsilon);
+#pragma unroll
+    for (int q = 0; q < Row::kCount; ++q) {
+#pragma unroll
+      for (int i = 0; i < kQuad; ++i) {
+        x.quads[q][i] = (x.quads[q][i] - mean) * scale * weights.quads[q][i] + biases.quads[q][i];
+      }
+    }
+    x.write(p.y, row * strides[1], length);
+  }
+}
+
+template <bool kIsAligned>
+Kernel for_length(int length) {
+  if (length > kLongestShortRow) return address_of(normalize_held_rows<Share<8, kIsAligned, true>>);
+  switch (divide_up(length, kWarpSize * kQuad)) {
+    case 1: return address_of(normalize_held_rows<Share<1, kIsAligned, false>>);
+    case 2: return address_of(normalize_held_rows<Share<2, kIsAligned, false>>);
+    case 3: return address_of(normalize_held_rows<Share<3, kIsAligned, false>>);
+    case 4: return address_of(normalize_held_rows<Share<4, kIsAligned, false>>);
+    case 5:
+    case 6: return address_of(normalize_held_rows<Share<6, kIsAligned, false>>);
+    default: return address_of(normalize_held_rows<Share<8, kIsAligned, false>>);
+  }
+}
+
+}  // namespace
+
+Kernel held_normalize_kernel(int length, bool is_aligned) {
+  return is_aligned ? for_length<true>(length) : for_length<false>(length);
+}
+
+}  // namespace tenon::cuda

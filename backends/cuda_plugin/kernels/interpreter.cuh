@@ -1,0 +1,170 @@
+// The interpreter for elementwise programs with values of any type. A thread takes one element.
+#pragma once
+
+#include "backends/common/scalar_ops.hpp"
+#include "backends/cuda_plugin/kernels/elements.cuh"
+#include "backends/cuda_plugin/kernels/steps.hpp"
+
+namespace tenon::cuda {
+
+template <class T>
+__device__ T value_of(uint64_t bits) {
+  if constexpr (std::is_same_v<T, float>) {
+    return __uint_as_float(bits);
+  } else if constexpr (std::is_same_v<T, double>) {
+    return __longlong_as_double(bits);
+  } else {
+    return static_cast<T>(bits);
+  }
+}
+
+template <class T>
+__device__ uint64_t bits_of(T value) {
+  if constexpr (std::is_same_v<T, float>) {
+    return __float_as_uint(value);
+  } else if constexpr (std::is_same_v<T, double>) {
+    return __double_as_longlong(value);
+  } else {
+    return static_cast<uint64_t>(value);
+  }
+}
+
+template <class Function>
+__device__ uint64_t with_type(tenon_dtype type, Function function) {
+  if (type == TENON_FLOAT64) return function(double{});
+  if (type == TENON_FLOAT32) return function(float{});
+  if (type == TENON_INT64) return function(int64_t{});
+  return type == TENON_BOOL ? function(bool{}) : function(uint64_t{});
+}
+
+// A step whose first argument, or else whose result, is a T.
+template <class T, class Place>
+__device__ uint64_t execute(const Step& step, uint64_t first, uint64_t second, const Place& place) {
+  using Stored = std::conditional_t<std::is_same_v<T, bool>, uint64_t, T>;
+  const T a = value_of<T>(first);
+  const T b = value_of<T>(second);
+  if (step.opcode >= TENON_OP_NEG) return bits_of(backend::evaluate(step.opcode, a, b));
+  switch (step.opcode) {
+    case TENON_OP_LOAD:
+      return bits_of(load<Stored>(place.operand(step.operand), place.offset(step.operand)));
+    case TENON_OP_STORE:
+      store<Stored>(place.operand(step.operand), place.offset(step.operand), a);
+      return 0;
+    case TENON_OP_NARROW: return bits_of(backend::narrow(a, step.operand));
+    case TENON_OP_CAST:
+      return with_type(step.type, [&](auto to) { return bits_of(backend::cast<decltype(to)>(a)); });
+    default: return backend::compare(step.opcode, a, b);
+  }
+}
+
+// Of 4 or 8 bytes, or else nothing. Predicates let several loads overlap where branches would not.
+__device__ inline uint64_t load_bits(const void* from, int bytes) {
+  uint32_t low = 0;
+  uint32_t high = 0;
+  asm volatile(
+      "{ .reg .pred has_low, has_high; setp.ge.s32 has_low, %3, 4; setp.ge.s32 has_high, %3, 8;"
+      "  @has_low ld.global.u32 %0, [%2]; @has_high ld.global.u32 %1, [%2 + 4]; }"
+      : "+r"(low), "+r"(high)
+      : "l"(from), "r"(bytes)
+      : "memory");
+  return uint64_t{high} << 32 | low;
+}
+
+__device__ inline void store_bits(void* to, int bytes, uint64_t bits) {
+  if (bytes == sizeof(uint32_t)) *static_cast<uint32_t*>(to) = bits;
+  if (bytes == sizeof(uint64_t)) *static_cast<uint64_t*>(to) = bits;
+}
+
+template <class T>
+__device__ uint64_t float_arithmetic(tenon_opcode opcode, uint64_t first, uint64_t second) {
+  const T a = value_of<T>(first);
+  const T b = value_of<T>(second);
+  const T sum = a + (opcode == TENON_OP_SUB ? -b : b);
+  const T product = a * b;
+  const uint64_t is_less = a < b;
+  return opcode == TENON_OP_LESS ? is_less : bits_of(opcode == TENON_OP_MUL ? product : sum);
+}
+
+// Works out every candidate, so as to pick one without a branch.
+__device__ inline uint64_t quick_arithmetic(const Step& step, uint64_t a, uint64_t b, uint64_t c) {
+  const uint64_t narrow = float_arithmetic<float>(step.opcode, a, b);
+  const uint64_t wide = float_arithmetic<double>(step.opcode, a, b);
+  const uint64_t selected = a != 0 ? b : c;
+  uint64_t result = step.argument_type == TENON_FLOAT32 ? narrow : wide;
+  result = step.opcode == TENON_OP_SELECT ? selected : result;
+  return step.opcode == TENON_OP_CONSTANT ? step.constant : result;
+}
+
+// The element that a load or store moves without converting it.
+struct Move {
+  Move() = default;
+
+  template <class Place>
+  __device__ Move(const Step& step, const Place& place)
+      : address(static_cast<char*>(place.operand(step.operand).data) +
+                place.offset(step.operand) * step.moved_bytes),
+        bytes(step.moved_bytes) {}
+
+  void* address = nullptr;
+  int bytes = 0;
+};
+
+// One thread's run of a program. `Place` has operand(i), and the thread's offset(i) in it.
+template <class Place>
+class Interpreter {
+ public:
+  // Touches no operand, and so can be done while the inputs are awaited.
+  __device__ Interpreter(const Step* steps, int count, const Place& place)
+      : place_(place), next_(steps), last_(steps + count - 1) {
+#pragma unroll
+    for (Move& load : early_loads_) {
+      if (next_->opcode != TENON_OP_LOAD || next_->moved_bytes == 0) break;
+      load = Move(*next_++, place);
+    }
+    last_store_ = Move(*last_, place);
+    stored_slot_ = last_->arguments[0];
+  }
+
+  // `slots` is shared memory for the whole block.
+  __device__ void run(uint64_t* slots) {
+    const auto slot = [&](int number) -> uint64_t& {
+      return slots[number * blockDim.x + threadIdx.x];
+    };
+    uint64_t loaded[kEarlyLoads];
+#pragma unroll
+    for (int i = 0; i < kEarlyLoads; ++i) {
+      loaded[i] = load_bits(early_loads_[i].address, early_loads_[i].bytes);
+    }
+#pragma unroll
+    for (int i = 0; i < kEarlyLoads; ++i) {
+      slot(i) = loaded[i];
+    }
+
+    const Step* const end = last_store_.bytes == 0 ? last_ + 1 : last_;
+#pragma unroll 1
+    for (; next_ != end; ++next_) {
+      const Step& step = *next_;
+      const uint64_t a = slot(step.arguments[0]);
+      const uint64_t b = slot(step.arguments[1]);
+      if (step.is_arithmetic) {
+        slot(step.result) = quick_arithmetic(step, a, b, slot(step.arguments[2]));
+        continue;
+      }
+      const uint64_t result =
+          with_type(step.opcode == TENON_OP_LOAD ? step.type : step.argument_type,
+                    [&](auto type) { return execute<decltype(type)>(step, a, b, place_); });
+      if (step.opcode != TENON_OP_STORE) slot(step.result) = result;
+    }
+    store_bits(last_store_.address, last_store_.bytes, slot(stored_slot_));
+  }
+
+ private:
+  const Place& place_;
+  const Step* next_;
+  const Step* last_;
+  Move early_loads_[kEarlyLoads];
+  Move last_store_;
+  int stored_slot_;
+};
+
+}  // namespace tenon::cuda

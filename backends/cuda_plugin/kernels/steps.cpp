@@ -1,0 +1,98 @@
+#include "backends/cuda_plugin/kernels/steps.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+#include "backends/common/operands.hpp"
+#include "backends/common/slots.hpp"
+
+namespace tenon::cuda {
+namespace {
+
+std::uint64_t real_bits(double value, tenon_dtype type) {
+  if (type == TENON_FLOAT64) return std::bit_cast<std::uint64_t>(value);
+  return std::bit_cast<std::uint32_t>(static_cast<float>(value));
+}
+
+std::uint64_t constant_bits(const tenon_instruction& instruction, tenon_dtype bool_type) {
+  if (backend::is_floating(instruction.type))
+    return real_bits(instruction.constant.real, instruction.type);
+  if (instruction.type != TENON_BOOL) return instruction.constant.integer;
+  const int truth = instruction.constant.integer != 0 ? 1 : 0;
+  return bool_type == TENON_BOOL ? truth : real_bits(truth, bool_type);
+}
+
+// `bool_type` is the type as which slots hold bools.
+void translate(const tenon_node& node, const backend::Slots& slots, tenon_dtype bool_type,
+               Step* steps) {
+  const auto [instructions, count] = *node.params.elementwise;
+  for (int position = 0; position < count; ++position) {
+    const tenon_instruction& instruction = instructions[position];
+    Step& step = steps[position] = {instruction.opcode, instruction.type};
+    step.operand = instruction.operand;
+    step.result = slots.of[position];
+    for (int a = 0; a < instruction.argument_count; ++a) {
+      step.arguments[a] = slots.of[instruction.arguments[a]];
+    }
+    if (instruction.argument_count > 0) {
+      step.argument_type = instructions[instruction.arguments[0]].type;
+    }
+    if (step.opcode == TENON_OP_STORE) step.operand += node.input_count;
+    if (step.opcode == TENON_OP_CONSTANT) step.constant = constant_bits(instruction, bool_type);
+  }
+}
+
+// 0 unless a slot holds an element just as it is stored.
+int unconverted_bytes(tenon_dtype dtype) {
+  const bool is_value = dtype != TENON_BOOL && backend::widened(dtype) == dtype;
+  return is_value ? static_cast<int>(tenon_dtype_size(dtype)) : 0;
+}
+
+bool is_arithmetic(const Step& step) {
+  switch (step.opcode) {
+    case TENON_OP_CONSTANT:
+    case TENON_OP_SELECT: return true;
+    case TENON_OP_ADD:
+    case TENON_OP_SUB:
+    case TENON_OP_MUL:
+    case TENON_OP_LESS: return backend::is_floating(step.argument_type);
+    default: return false;
+  }
+}
+
+}  // namespace
+
+int translate_for_floats(const tenon_node& node, tenon_dtype type, Step* steps) {
+  const backend::Slots slots = backend::assign_slots(*node.params.elementwise);
+  translate(node, slots, type, steps);
+  return slots.count;
+}
+
+int translate_for_bits(const tenon_node& node, Step* steps) {
+  const auto [instructions, count] = *node.params.elementwise;
+  backend::Slots slots = backend::assign_slots(*node.params.elementwise);
+
+  for (std::uint8_t& slot : slots.of) {
+    slot += kEarlyLoads;
+  }
+  for (int i = 0, early_loads = 0; i < count && early_loads < kEarlyLoads; ++i) {
+    if (instructions[i].opcode != TENON_OP_LOAD) continue;
+    if (unconverted_bytes(node.inputs[instructions[i].operand].dtype) > 0)
+      slots.of[i] = early_loads++;
+  }
+  translate(node, slots, TENON_BOOL, steps);
+
+  const auto is_early = [](const Step& step) { return step.result < kEarlyLoads; };
+  for (Step& step : std::span(steps, count)) {
+    step.is_arithmetic = is_arithmetic(step);
+    if (is_early(step)) step.moved_bytes = unconverted_bytes(node.inputs[step.operand].dtype);
+    if (step.opcode == TENON_OP_STORE) {
+      step.moved_bytes = unconverted_bytes(node.outputs[step.operand - node.input_count].dtype);
+    }
+  }
+  std::stable_partition(steps, steps + count, is_early);
+  return kEarlyLoads + slots.count;
+}
+
+}  // namespace tenon::cuda
