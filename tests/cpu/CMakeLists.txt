@@ -5,13 +5,14 @@ tenon_add_test(thread_pool STANDALONE LIBRARIES Threads::Threads SOURCES
   ${runtime}/thread_pool.cpp
   thread_pool_test.cpp)
 
-tenon_add_test(cpu SOURCES
+tenon_add_test(cpu LIBRARIES tenon_test_files SOURCES
   attention_test.cpp
   conversion_test.cpp
   convolution_test.cpp
   instruction_set_test.cpp
   kernel_test.cpp
-  product_test.cpp)
+  product_test.cpp
+  weights_reading_test.cpp)
 # The references' loops.
 set_source_files_properties(kernel_test.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
