@@ -106,6 +106,28 @@ TEST_F(Product, CrossesBlocksOfDepth) {
   for (const std::int64_t depth : {63, 65, 255, 257, 511, 512, 513, 1025, 3001}) {
     check({7, depth, 70});
     check({67, depth, 19});
+    check({67, depth, 63});  // Never narrow, as the others can be.
+  }
+}
+
+TEST_F(Product, ThatIsNarrowHasEveryPartOfItsTile) {
+  for (std::int64_t rows = 1; rows <= 7; ++rows) {
+    for (const std::int64_t columns : {2, 3, 4, 5, 9, 17, 33}) {
+      check({rows, 400 + 3 * rows, columns});
+    }
+  }
+  check({53, 2 * 1024 + 37, 10});
+}
+
+TEST_F(Product, ThatIsNarrowTakesBatchesAndSmoothActivations) {
+  const Tensor x = fenced(whole({2, 3, 29, 1100}), DType::float32).slice(3, 7);
+  // The right factor is shared by the whole batch, by parts of it, or not at all.
+  for (const Shape& shape : {Shape{1093, 5}, Shape{2, 1, 1093, 5}, Shape{2, 3, 1093, 5}}) {
+    const Tensor right = fenced(whole(shape), DType::float32) / 64;
+    const Tensor sums = (x.unsqueeze(-1) * right.unsqueeze(-3)).sum(-2);
+    Values wanted(sums.shape());
+    wanted.data = silu(sums.to(DType::float64)).to_vector<double>();
+    EXPECT_TRUE(gives([&] { return silu(matmul(x, right)); }, wanted, 1e-6));
   }
 }
 

@@ -1,4 +1,5 @@
-// Matrix products: blocked for floats, streamed if one factor is a vector, plain for integers.
+// Matrix products: blocked for floats, unless they are narrow or one factor is a vector, and plain
+// for integers.
 #include <algorithm>
 #include <utility>
 
@@ -31,6 +32,10 @@ struct Operands {
         result(matrix_of<T>(node.outputs[0])),
         epilogue(node.params.matmul->epilogue),
         batch(batch_of(node)) {}
+
+  Destination<T> destination() const {
+    return {result.data, result.row_stride, bias.data, addend.data, addend.row_stride, epilogue};
+  }
 
   // The same sums, as right' * left'.
   void transpose() {
@@ -80,8 +85,7 @@ class BlockedMatmul {
                 .right = given.right,
                 .packed = is_worth_packing(node.inputs[kRight]),
                 .columns = given.columns,
-                .destination = {given.result.data, given.result.row_stride, given.bias.data,
-                                given.addend.data, given.addend.row_stride, given.epilogue},
+                .destination = given.destination(),
                 .batch = given.batch};
   }
 
@@ -91,6 +95,74 @@ class BlockedMatmul {
  private:
   Product<T> product_;
   void* workspace_;
+};
+
+// Whether dot products beat tiles, which pad the columns to whole vectors. The rows have no say, so
+// that a weight has one layout for every batch size.
+template <class T>
+bool suits_dots(std::int64_t depth, std::int64_t columns) {
+  constexpr double kDotSlowness = 1.25;                    // Beside a whole tile.
+  constexpr std::int64_t kLaneSumDepth = 384 / sizeof(T);  // Costs as much as adding a sum's lanes.
+  const Routines<T>& vector = routines<T>();
+  if (vector.multiply_dots == nullptr) return false;
+  std::int64_t tile_columns = round_up(columns, vector.lanes);
+  // Part of a tile waits for its loads, about as long as another vector would take.
+  if (tile_columns % vector.panel_width != 0) tile_columns += vector.lanes;
+  return kDotSlowness * columns * (depth + kLaneSumDepth) <
+         static_cast<double>(tile_columns) * depth;
+}
+
+bool is_narrow(const tenon_node& node) {
+  const auto suits =
+      node.inputs[kLeft].dtype == TENON_FLOAT64 ? suits_dots<double> : suits_dots<float>;
+  return suits(size_from_end(node.inputs[kLeft], -1), size_from_end(node.outputs[0], -1));
+}
+
+// Dot products of the left factor's rows with the right one's columns, which have unit stride.
+template <class T>
+class NarrowMatmul {
+ public:
+  explicit NarrowMatmul(const tenon_node& node) : given_(node) {}
+
+  void run() const {
+    const Split blocks = Split::at_most(given_.rows, kBlockRows, kStripRows);
+    const std::int64_t cost = blocks.size(0) * given_.depth * given_.columns / routines<T>().lanes;
+    parallel_ranges(given_.batch.count * blocks.parts(), cost,
+                    [&](std::int64_t begin, std::int64_t end) {
+                      for (std::int64_t task = begin; task < end; ++task) {
+                        const std::int64_t block = task % blocks.parts();
+                        run_block({given_.batch, task / blocks.parts()}, blocks.begin(block),
+                                  blocks.end(block));
+                      }
+                    });
+  }
+
+ private:
+  static constexpr std::int64_t kBlockRows = 4 * kStripRows;
+  // A strip of this depth stays in the first-level cache while the columns pass over it.
+  static constexpr std::int64_t kBlockDepth = 4096 / sizeof(T);
+
+  void run_block(const Cursor<kProductOperands>& at, std::int64_t begin, std::int64_t end) const {
+    const Routines<T>& vector = routines<T>();
+    const Split depths = Split::at_most(given_.depth, kBlockDepth, vector.lanes);
+    for (std::int64_t part = 0; part < depths.parts(); ++part) {
+      const Destination<T> to =
+          destination_for(given_.destination(), at.offsets(), part, depths.parts());
+      for (std::int64_t row = begin; row < end; row += vector.dot_strip_rows) {
+        vector.multiply_dots({.left = given_.left.at(row, depths.begin(part)) + at[kLeft],
+                              .left_pitch = given_.left.row_stride,
+                              .row_count = static_cast<int>(
+                                  std::min<std::int64_t>(vector.dot_strip_rows, end - row)),
+                              .right = given_.right.at(depths.begin(part), 0) + at[kRight],
+                              .right_pitch = given_.right.column_stride,
+                              .columns = given_.columns,
+                              .depth = depths.size(part),
+                              .destination = to.at(row, 0)});
+      }
+    }
+  }
+
+  Operands<T> given_;
 };
 
 // Computes pieces of one row of the result at a time, reading the right factor where it lies.
@@ -176,6 +248,21 @@ void want_streamable(const tenon_node& node, tenon_needs& needs) {
   }
 }
 
+// A matrix that the batch repeats is still held only once.
+void want_unit_stride_columns(const tenon_operand& right, tenon_operand_needs& needs) {
+  if (backend::has_unit_stride(right, right.rank - 2) && !is_worth_packing(right)) return;
+  // Columns that are an odd number of lines apart are aligned, and fall in different cache sets.
+  const std::int64_t line =
+      kCacheLine / (right.dtype == TENON_FLOAT64 ? sizeof(double) : sizeof(float));
+  const std::int64_t pitch = (ceil_div(size_from_end(right, -2), line) | 1) * line;
+  needs.strides[right.rank - 2] = 1;
+  needs.strides[right.rank - 1] = pitch;
+  std::int64_t stride = pitch * size_from_end(right, -1);
+  for (int d = right.rank - 3; d >= 0; --d) {
+    if (right.strides[d] != 0) needs.strides[d] = std::exchange(stride, stride * right.shape[d]);
+  }
+}
+
 bool multiplies_bfloats(const tenon_node& node) {
   return is_worth_packing(node.inputs[kRight]) && suits_bfloat_matmul(node);
 }
@@ -187,13 +274,15 @@ bool accept_matmul(const tenon_node& node, tenon_needs& needs) {
   if (!backend::is_floating(node.inputs[kLeft].dtype)) return true;
   if (has_vector_factor(node)) {
     want_streamable(node, needs);
-  } else {
-    for (const int input : {kLeft, kBias, kAddend}) {
-      backend::want_unit_inner_stride(node.inputs[input], needs.inputs[input]);
-    }
-    backend::want_unit_inner_stride(node.outputs[0], needs.outputs[0]);
+    return true;
   }
-  if (is_worth_packing(node.inputs[kRight])) {
+  for (const int input : {kLeft, kBias, kAddend}) {
+    backend::want_unit_inner_stride(node.inputs[input], needs.inputs[input]);
+  }
+  backend::want_unit_inner_stride(node.outputs[0], needs.outputs[0]);
+  if (is_narrow(node)) {
+    want_unit_stride_columns(node.inputs[kRight], needs.inputs[kRight]);
+  } else if (is_worth_packing(node.inputs[kRight])) {
     want_packed(node.inputs[kRight], needs.inputs[kRight], {Packing::kMatrix});
   }
   return true;
@@ -205,8 +294,8 @@ const Kernel& choose_matmul(const tenon_node& node) {
   if (!backend::is_floating(node.inputs[kLeft].dtype)) {
     return always<RowMatmul<std::uint64_t>>(node);
   }
-  return has_vector_factor(node) ? by_float_type<RowMatmul>(node)
-                                 : by_float_type<BlockedMatmul>(node);
+  if (has_vector_factor(node)) return by_float_type<RowMatmul>(node);
+  return is_narrow(node) ? by_float_type<NarrowMatmul>(node) : by_float_type<BlockedMatmul>(node);
 }
 
 }  // namespace

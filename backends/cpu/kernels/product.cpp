@@ -98,7 +98,9 @@ class Tasks {
         strip.panels = scratch;
         strip.panel_depth = depths_.size(part);
       }
-      multiply_rows(block, strip, destination_of(block, part).at(0, first_column));
+      const Destination<T> to =
+          destination_for(product_.destination, block.offsets, part, depths_.parts());
+      multiply_rows(block, strip, to.at(0, first_column));
     }
   }
 
@@ -149,17 +151,6 @@ class Tasks {
     if (part + 1 < depths_.parts()) return depths_.size(part) * panel_width();
     if (task + 1 == count()) return 0;
     return panels_of(block_of(task + 1)) - panels_of(block) - depths_.begin(part) * panel_width();
-  }
-
-  // The first part of the depth brings the bias and addend, and the last the activation.
-  Destination<T> destination_of(const Block& block, std::int64_t part) const {
-    Destination<T> to = product_.destination;
-    to.y += block.offsets[kResult];
-    if (to.bias != nullptr) to.bias += block.offsets[kBias];
-    if (to.addend != nullptr) to.addend += block.offsets[kAddend];
-    if (part > 0) to = {to.y, to.pitch, nullptr, to.y, to.pitch, to.epilogue};
-    if (part + 1 < depths_.parts()) to.epilogue = {};
-    return to;
   }
 
   // The processor follows a long row by itself, but only after missing its first lines.

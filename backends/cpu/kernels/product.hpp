@@ -19,6 +19,19 @@ inline Dimensions<kProductOperands> batch_of(const tenon_node& node) {
       0, node.outputs->rank - 2);
 }
 
+// Where one matrix of a batch goes, when its depth is taken in parts. The first part brings the
+// bias and addend, and the last the activation.
+template <class T>
+Destination<T> destination_for(Destination<T> to, const Offsets<kProductOperands>& matrix,
+                               std::int64_t part, std::int64_t parts) {
+  to.y += matrix[kResult];
+  if (to.bias != nullptr) to.bias += matrix[kBias];
+  if (to.addend != nullptr) to.addend += matrix[kAddend];
+  if (part > 0) to = {to.y, to.pitch, nullptr, to.y, to.pitch, to.epilogue};
+  if (part + 1 < parts) to.epilogue = {};
+  return to;
+}
+
 // The left factor is read where it lies: element (i, k) is at the offset of position i in `rows`
 // plus that of position k in `depth`. With pixels for rows and a window for depth, that makes a
 // convolution.

@@ -12,6 +12,12 @@ inline constexpr std::int64_t kCacheLine = 64;
   __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(base) + bytes_on));
 }
 
+// The same, but only as far as the second-level cache.
+[[gnu::always_inline]] inline void prefetch_far(const void* base, std::int64_t bytes_on) {
+  __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(base) + bytes_on),
+                     /*write=*/0, /*locality=*/2);
+}
+
 // Throws if there is not enough.
 void* allocate(std::uint64_t bytes);
 

@@ -71,6 +71,19 @@ struct Strip {
   Destination<T> destination;
 };
 
+// A few rows of the left factor, times a right one whose columns have unit stride.
+template <class T>
+struct DotStrip {
+  const T* left;
+  std::int64_t left_pitch;
+  int row_count;
+  const T* right;
+  std::int64_t right_pitch;  // From column to column.
+  std::int64_t columns;
+  std::int64_t depth;
+  Destination<T> destination;
+};
+
 // A vector times a matrix, one of whose dimensions has unit stride.
 template <class T>
 struct VectorProduct {
@@ -111,11 +124,13 @@ template <class T>
 struct Routines {
   int lanes;
   int panel_width;
+  int dot_strip_rows;  // The most that a DotStrip may have.
 
   // Null for an opcode that has no vector form.
   BlockFunction (*find_operation)(tenon_opcode opcode);
 
   void (*multiply_strip)(const Strip<T>& strip);
+  void (*multiply_dots)(const DotStrip<T>& strip);  // Null without vectors.
   void (*activate)(const tenon_epilogue& epilogue, T* values, std::int64_t count);
   // Copies `depth` rows of `columns` into a panel, padding each with zeros to whole vectors.
   void (*fill_panel)(const T* rows, std::int64_t pitch, std::int64_t depth, std::int64_t columns,

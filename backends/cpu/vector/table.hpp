@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/vector/conversions.hpp"
+#include "backends/cpu/vector/dots.hpp"
 #include "backends/cpu/vector/operations.hpp"
 #include "backends/cpu/vector/products.hpp"
 #include "backends/cpu/vector/routines.hpp"
@@ -15,8 +16,10 @@ template <class T>
 inline constexpr Routines<T> kRoutines = {
     .lanes = kLanes<T>,
     .panel_width = kPanelWidth<T>,
+    .dot_strip_rows = kDotRows,
     .find_operation = find_operation<T>,
     .multiply_strip = multiply_strip<T>,
+    .multiply_dots = kMultiplyDots<T>,
     .activate = activate<T>,
     .fill_panel = fill_panel<T>,
     .dot_rows = dot_rows<T>,
