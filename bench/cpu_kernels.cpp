@@ -3,8 +3,10 @@
 #include <immintrin.h>
 #include <tenon/tenon.hpp>
 
+#include <algorithm>
 #include <cstdio>
 #include <functional>
+#include <span>
 #include <string>
 #include <thread>
 
@@ -58,6 +60,26 @@ struct Size {
   std::int64_t columns;
 };
 
+// One thread's share of a tensor's bytes.
+std::span<char> share_of(const Tensor& tensor, int thread) {
+  const std::size_t size = tensor.nbytes() / kThreads;
+  return {static_cast<char*>(tensor.data()) + thread * size, size};
+}
+
+// Brings in every cache line, as several streams, which memory delivers faster than one.
+void read_lines(std::span<const char> bytes) {
+  constexpr std::size_t kLine = 64;
+  constexpr std::size_t kStreams = 4;
+  const std::size_t length = bytes.size() / kStreams;
+  char all = 0;
+  for (std::size_t i = 0; i < length; i += kLine) {
+    for (std::size_t stream = 0; stream < kStreams; ++stream) {
+      all |= bytes[stream * length + i];
+    }
+  }
+  asm volatile("" : : "r"(all));
+}
+
 // A replayed product of a matrix with a frozen one, as in a model.
 class Product {
  public:
@@ -68,7 +90,13 @@ class Product {
         label_(to_string(dtype) + ' ' + to_string(Shape{size.rows, size.depth, size.columns})) {}
 
   void run() const { graph_.replay(); }
-  const Tensor& right() const { return right_; }
+  // The product's traffic with none of its arithmetic, in whichever memory holds that much.
+  void move_bytes(int thread) const {
+    read_lines(share_of(left_, thread));
+    read_lines(share_of(right_, thread));
+    std::ranges::fill(share_of(result_, thread), 1);
+  }
+  double bytes() const { return left_.nbytes() + right_.nbytes() + result_.nbytes(); }
   const char* label() const { return label_.c_str(); }
 
  private:
@@ -79,7 +107,8 @@ class Product {
   std::string label_;
 };
 
-void compare_with_peak(Size size, DType dtype) {
+// A product has two ceilings. The lower one bounds it, and that is the one with the larger share.
+void compare_with_ceilings(Size size, DType dtype) {
   const bool is_wide = Device::cpu().description().find("AVX-512") != std::string::npos;
   double spun = 0;
   const auto spin = [&](int thread) {
@@ -88,35 +117,28 @@ void compare_with_peak(Size size, DType dtype) {
   };
   const Product product(size, dtype);
   const double operations = 2.0 * size.rows * size.depth * size.columns;
-  const int repeats = static_cast<int>(2e9 / operations) + 1;
+  const int repeats = static_cast<int>(std::min(2e9 / operations, 4e8 / product.bytes())) + 1;
   const auto multiply = [&] {
     for (int i = 0; i < repeats; ++i) {
       product.run();
     }
   };
-  const auto [ours, bare] = time_in_turns(kRounds, multiply, [&] { on_every_thread(spin); });
-  const double rate = repeats * operations / ours / 1e9;
-  const double peak = spun / bare / 1e9;
-  std::printf("%-28s %6.1f GFLOP/s, %3.0f%% of the peak of %.1f\n", product.label(), rate,
-              100 * rate / peak, peak);
-}
-
-void compare_with_bandwidth(Size size) {
-  const Product product(size, DType::float32);
-  const auto* const words = static_cast<const std::uint64_t*>(product.right().data());
-  const std::size_t share = product.right().nbytes() / sizeof *words / kThreads;
-  const auto read = [&](int thread) {
-    std::uint64_t all = 0;
-    for (std::size_t i = thread * share; i < (thread + 1) * share; ++i) {
-      all |= words[i];
+  const auto move = [&](int thread) {
+    for (int i = 0; i < repeats; ++i) {
+      product.move_bytes(thread);
     }
-    asm volatile("" : : "r"(all));
   };
-  const auto [ours, bare] = time_in_turns(
-      kRounds, [&] { product.run(); }, [&] { on_every_thread(read); });
-  const double gigabytes = product.right().nbytes() / 1e9;
-  std::printf("%-28s %6.1f GB/s; a plain loop reads %.1f\n", product.label(), gigabytes / ours,
-              gigabytes / bare);
+  const Medians computing = time_in_turns(kRounds, multiply, [&] { on_every_thread(spin); });
+  const Medians moving = time_in_turns(kRounds, multiply, [&] { on_every_thread(move); });
+  const double rate = repeats * operations / computing.first / 1e9;
+  const double peak = spun / computing.second / 1e9;
+  const double gigabytes = repeats * product.bytes() / 1e9;
+  const double of_peak = rate / peak;
+  const double of_memory = moving.second / moving.first;
+  std::printf("%-28s %5.1f of %5.1f GFLOP/s, %5.1f of %5.1f GB/s: %3.0f%% of %s\n", product.label(),
+              rate, peak, gigabytes / moving.first, gigabytes / moving.second,
+              100 * std::max(of_peak, of_memory),
+              of_peak > of_memory ? "the FMA peak" : "the bandwidth");
 }
 
 void time_eager_add() {
@@ -136,13 +158,12 @@ void time_eager_add() {
 
 void time_products() {
   std::printf("%s\n", Device::cpu().description().c_str());
-  compare_with_peak({1024, 1024, 1024}, DType::float32);
-  compare_with_peak({1024, 1024, 1024}, DType::float64);
+  compare_with_ceilings({1024, 1024, 1024}, DType::float32);
+  compare_with_ceilings({1024, 1024, 1024}, DType::float64);
   for (const Size size : {Size{1023, 1025, 1021}, Size{127, 383, 1153}, Size{16, 1024, 1024},
-                          Size{4096, 32, 1024}, Size{4096, 1024, 17}}) {
-    compare_with_peak(size, DType::float32);
+                          Size{4096, 32, 1024}, Size{4096, 1024, 17}, Size{1, 8192, 16384}}) {
+    compare_with_ceilings(size, DType::float32);
   }
-  compare_with_bandwidth({1, 8192, 16384});
 }
 
 }  // namespace
