@@ -103,7 +103,7 @@ TEST_F(Product, HasEveryShortDepth) {
 }
 
 TEST_F(Product, CrossesBlocksOfDepth) {
-  for (const std::int64_t depth : {63, 65, 255, 257, 511, 512, 513, 1025, 3001}) {
+  for (const std::int64_t depth : {63, 65, 255, 257, 511, 512, 513, 1024, 1025, 3001}) {
     check({7, depth, 70});
     check({67, depth, 19});
     check({67, depth, 63});  // Never narrow, as the others can be.
@@ -136,6 +136,11 @@ TEST_F(Product, CrossesBlocksOfRowsAndColumns) {
                           Size{2, 3, 20'011}, Size{20'011, 3, 2}}) {
     check(size);
   }
+}
+
+TEST_F(Product, KeepsBlocksOfALargeLeftFactor) {
+  check({271, 1000, 280}, DType::float32);
+  check({137, 1000, 150}, DType::float64);
 }
 
 TEST_F(Product, TakesLongVectors) {

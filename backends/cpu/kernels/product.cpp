@@ -1,5 +1,7 @@
 // A block of the right factor stays in the second-level cache while strips of the left one, each
 // small enough for the first level, pass over it. Meanwhile the next block is prefetched.
+// If the left factor is too large for that cache, a block of its rows stays there instead, and all
+// the blocks of the right factor pass by it.
 //
 // Only the blocking of the depth affects rounding, and that never depends on the threads.
 #include "backends/cpu/kernels/product.hpp"
@@ -14,10 +16,14 @@
 namespace tenon::cpu {
 namespace {
 
-constexpr std::int64_t kDepthBlockBytes = 2048;
+constexpr std::int64_t kDepthBlock = 1024;
+constexpr std::int64_t kFewRowsBlockBytes = 2048;
 constexpr std::int64_t kShallowBlockBytes = 128;
 constexpr std::int64_t kFewRows = 10 * kStripRows;
 constexpr std::int64_t kRightBlockBytes = 128 << 10;
+constexpr std::int64_t kLeftBlockBytes = 384 << 10;
+constexpr std::int64_t kLargeLeftBytes = 1 << 20;
+constexpr std::int64_t kLeastKeptRows = 8 * kStripRows;
 constexpr std::int64_t kRowBlock = 32 * kStripRows;
 constexpr std::int64_t kRowBlockWhenPacking = 256 * kStripRows;
 constexpr std::int64_t kLongRowBytes = 512;
@@ -27,11 +33,13 @@ constexpr std::int64_t kMultipliesPerTask = 8 * kTaskCost;
 
 template <class T>
 Split split_depth(const Product<T>& product) {
-  // Few rows spend their time packing, which is faster on long runs of the right factor's rows.
+  // Each further part reads and writes the result again.
+  if (product.rows.count > kFewRows) return Split::at_most(product.depth.count, kDepthBlock);
+  // Few rows spend their time fetching the right factor, which is faster in smaller blocks, or
+  // packing it, which is faster on long runs of its rows.
   const bool reads_rows = !product.packed && product.right.column_stride == 1;
-  const bool shallow = reads_rows && product.rows.count <= kFewRows;
   return Split::at_most(product.depth.count,
-                        (shallow ? kShallowBlockBytes : kDepthBlockBytes) / sizeof(T));
+                        (reads_rows ? kShallowBlockBytes : kFewRowsBlockBytes) / sizeof(T));
 }
 
 // The columns that the inner loop takes at once.
@@ -45,6 +53,29 @@ std::int64_t widest_block(const Product<T>& product) {
   const std::int64_t unit = column_unit(product);
   const std::int64_t unit_bytes = split_depth(product).size(0) * unit * sizeof(T);
   return std::max<std::int64_t>(kRightBlockBytes / unit_bytes, 1) * unit;
+}
+
+// How many rows of a large left factor stay in cache together. Zero if it is not large, or if they
+// would be too few to hide the fetching of the right factor.
+template <class T>
+std::int64_t kept_rows(const Product<T>& product) {
+  const std::int64_t row_bytes = product.depth.count * sizeof(T);
+  if (!product.packed || product.rows.count * row_bytes <= kLargeLeftBytes) return 0;
+  const std::int64_t rows = kLeftBlockBytes / row_bytes / kStripRows * kStripRows;
+  return rows < kLeastKeptRows ? 0 : std::min(rows, kRowBlock);
+}
+
+template <class T>
+std::int64_t tallest_block(const Product<T>& product) {
+  if (const std::int64_t rows = kept_rows(product); rows != 0) return rows;
+  return product.packed ? kRowBlock : kRowBlockWhenPacking;
+}
+
+// Threads divide the larger factor between them, and each reads all of the smaller. But kept rows
+// are always divided, and so is a right factor that is not yet packed, so that it is packed once.
+template <class T>
+bool shares_rows(const Product<T>& product) {
+  return kept_rows(product) != 0 || (product.packed && product.rows.count > product.columns);
 }
 
 // As many as are each worth a thread's while. A few rows cost as much as a whole strip.
@@ -66,9 +97,9 @@ class Tasks {
  public:
   explicit Tasks(const Product<T>& product)
       : product_(product),
+        shares_rows_(shares_rows(product)),
         depths_(split_depth(product)),
-        rows_(Split::at_most(product.rows.count, product.packed ? kRowBlock : kRowBlockWhenPacking,
-                             kStripRows)),
+        rows_(Split::at_most(product.rows.count, tallest_block(product), kStripRows)),
         columns_(Split::at_most(product.columns, widest_block(product), column_unit(product))) {
     share_out();
   }
@@ -78,7 +109,7 @@ class Tasks {
   void run(std::int64_t task, T* scratch) const {
     const Block block = block_of(task);
     const std::int64_t first_column = columns_.begin(block.column);
-    Segment segments[kDepthBlockBytes / sizeof(T)];
+    Segment segments[kDepthBlock];
     Strip<T> strip{.segments = segments, .columns = columns_.size(block.column)};
     for (std::int64_t part = 0; part < depths_.parts(); ++part) {
       strip.segment_count = 0;
@@ -113,10 +144,6 @@ class Tasks {
 
   static std::int64_t panel_width() { return routines<T>().panel_width; }
 
-  // Threads divide the larger factor between them, and each reads all of the smaller.
-  // But one that is not yet packed is always divided, so that it is packed only once.
-  bool shares_rows() const { return product_.packed && product_.rows.count > product_.columns; }
-
   // Makes blocks smaller until every thread gets several, and if possible equally many.
   void share_out() {
     const std::int64_t threads = thread_count();
@@ -128,7 +155,7 @@ class Tasks {
       if (wanted >= threads) parts = round_up(parts, threads / std::gcd(threads, others));
       split = Split(size, parts, unit);
     };
-    if (shares_rows()) refine(rows_, product_.rows.count, kStripRows);
+    if (shares_rows_) refine(rows_, product_.rows.count, kStripRows);
     refine(columns_, product_.columns, column_unit(product_));
     refine(rows_, product_.rows.count, kStripRows);
   }
@@ -137,7 +164,7 @@ class Tasks {
     const std::int64_t blocks = rows_.parts() * columns_.parts();
     const Cursor<kProductOperands> batch(product_.batch, task / blocks);
     task %= blocks;
-    if (shares_rows()) return {batch.offsets(), task / columns_.parts(), task % columns_.parts()};
+    if (shares_rows_) return {batch.offsets(), task / columns_.parts(), task % columns_.parts()};
     return {batch.offsets(), task % rows_.parts(), task / rows_.parts()};
   }
 
@@ -194,6 +221,7 @@ class Tasks {
   }
 
   const Product<T>& product_;
+  bool shares_rows_;
   Split depths_;
   Split rows_;
   Split columns_;
