@@ -143,6 +143,11 @@ TEST_F(Product, KeepsBlocksOfALargeLeftFactor) {
   check({137, 1000, 150}, DType::float64);
 }
 
+TEST_F(Product, WritesWholeRowsWithASmallRightFactor) {
+  check({403, 70, 390});
+  check({403, 150, 390}, DType::float32);
+}
+
 TEST_F(Product, TakesLongVectors) {
   for (const Size size : {Size{1, 131, 4099}, Size{4099, 131, 1}, Size{1, 50'021, 3}}) {
     check(size);

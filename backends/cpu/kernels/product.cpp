@@ -21,6 +21,7 @@ constexpr std::int64_t kFewRowsBlockBytes = 2048;
 constexpr std::int64_t kShallowBlockBytes = 128;
 constexpr std::int64_t kFewRows = 10 * kStripRows;
 constexpr std::int64_t kRightBlockBytes = 128 << 10;
+constexpr std::int64_t kWholeRightBytes = 256 << 10;
 constexpr std::int64_t kLeftBlockBytes = 384 << 10;
 constexpr std::int64_t kLargeLeftBytes = 1 << 20;
 constexpr std::int64_t kLeastKeptRows = 8 * kStripRows;
@@ -51,6 +52,11 @@ std::int64_t column_unit(const Product<T>& product) {
 template <class T>
 std::int64_t widest_block(const Product<T>& product) {
   const std::int64_t unit = column_unit(product);
+  // A small factor that many rows use is one block, so that the result is written in order.
+  const std::int64_t bytes = Panels<T>::size(product.depth.count, product.columns) * sizeof(T);
+  if (product.packed && product.rows.count > product.columns && bytes <= kWholeRightBytes) {
+    return round_up(product.columns, unit);
+  }
   const std::int64_t unit_bytes = split_depth(product).size(0) * unit * sizeof(T);
   return std::max<std::int64_t>(kRightBlockBytes / unit_bytes, 1) * unit;
 }
@@ -203,6 +209,11 @@ class Tasks {
     if (strip.prefetch_distance != 0) {
       strip.prefetch_step = ceil_div(panel_width() * sizeof(T), strips.parts());
     }
+    // With no other block to fetch, the loop can fetch the next rows of the result, a line at a
+    // time. That stalls it less than a tile's lines all at once.
+    const std::int64_t result_step = ceil_div(kStripRows * panel_width() * sizeof(T), depth);
+    const bool streams =
+        strip.prefetch_distance == 0 && strip.columns == to.pitch && result_step <= kCacheLine;
     const bool has_long_rows = strip.segments[0].length * sizeof(T) >= kLongRowBytes;
     Cursor<1> row(product_.rows, first_row);
     for (std::int64_t s = 0; s < strips.parts(); ++s) {
@@ -212,11 +223,15 @@ class Tasks {
       }
       strip.destination = to.at(first_row + strips.begin(s), 0);
       strip.continues_below = s + 1 < strips.parts();
+      if (streams) {
+        strip.streams_below = strip.continues_below;
+        strip.prefetch_step = strip.continues_below ? result_step : 0;
+      }
       if (strip.continues_below && has_long_rows) {
         prefetch_starts(left + strip.segments[0].offset, row, strips.size(s + 1));
       }
       multiply_strip(strip);
-      strip.prefetch_distance += strip.prefetch_step * depth;
+      if (!streams) strip.prefetch_distance += strip.prefetch_step * depth;
     }
   }
 

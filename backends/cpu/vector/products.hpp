@@ -56,6 +56,11 @@ HWY_INLINE void accumulate(Tile<T, kRows, kVectors> (&tiles)[kPanels], const Str
   const T* panel = strip.panels + column * strip.panel_depth + strip.first_depth * kWidth;
   // An integer, because it may leave the allocation.
   std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(panel) + strip.prefetch_distance;
+  if (strip.streams_below) {
+    // The rows below are one run of memory, of which each tile takes a part of its own size.
+    const Destination<T>& to = strip.destination;
+    ahead = reinterpret_cast<std::uintptr_t>(to.y + kRows * (to.pitch + column));
+  }
   const std::int64_t prefetch_step = strip.prefetch_step;
   const T* rows[kRows];
   TENON_UNROLL
@@ -87,7 +92,7 @@ HWY_NOINLINE void multiply_panels(const Strip<T>& strip, std::int64_t column) {
   const Destination<T>& to = strip.destination;
   for (; column + kWidth - kLanes<T> < strip.columns; column += kWidth) {
     if (kRows > kThinRows && strip.continues_below) {
-      prefetch_below<T, kRows, kWidth>(to.y + column, to.pitch);
+      if (!strip.streams_below) prefetch_below<T, kRows, kWidth>(to.y + column, to.pitch);
       if (to.addend != nullptr) {
         prefetch_below<T, kRows, kWidth>(to.addend + column, to.addend_pitch);
       }

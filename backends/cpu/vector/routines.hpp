@@ -67,6 +67,8 @@ struct Strip {
   std::int64_t prefetch_distance;
   std::int64_t prefetch_step;
   bool continues_below;  // Whether the destination's next rows are worth prefetching too.
+  // Whether those rows are what is prefetched at each step, in place of panels. They must be dense.
+  bool streams_below;
 
   Destination<T> destination;
 };
