@@ -32,17 +32,17 @@ std::vector<Block> find_blocks(const std::vector<Node>& steps,
       if (!is_temporary(operand)) return;
       const auto [entry, is_new] = index.emplace(operand.storage.get(), blocks.size());
       if (is_new) blocks.push_back({operand.storage, {waves[step], waves[step]}});
-      blocks[entry->second].lifetime.last_step = waves[step];
+      blocks[entry->second].lifetime.last_wave = waves[step];
     });
   }
   return blocks;
 }
 
 // Puts the largest blocks first, each in the lowest gap that fits it. Gives the size of the whole.
-std::uint64_t assign_offsets(std::vector<Block>& blocks, std::size_t step_count) {
+std::uint64_t assign_offsets(std::vector<Block>& blocks, std::size_t wave_count) {
   std::stable_sort(blocks.begin(), blocks.end(),
                    [](const Block& a, const Block& b) { return a.bytes() > b.bytes(); });
-  Occupancy occupancy(step_count);
+  Occupancy occupancy(wave_count);
   std::uint64_t total = 0;
   for (Block& block : blocks) {
     block.offset = occupancy.take(block.lifetime, block.bytes());
@@ -57,7 +57,8 @@ std::uint64_t assign_offsets(std::vector<Block>& blocks, std::size_t step_count)
 std::shared_ptr<Storage> place_in_arena(std::vector<Node>& steps,
                                         const std::vector<std::size_t>& waves, Device& device) {
   std::vector<Block> blocks = find_blocks(steps, waves);
-  auto arena = std::make_shared<Storage>(device, assign_offsets(blocks, steps.size()));
+  const std::size_t wave_count = waves.empty() ? 0 : waves.back() + 1;
+  auto arena = std::make_shared<Storage>(device, assign_offsets(blocks, wave_count));
   arena->allocate();
 
   std::unordered_map<const Storage*, int64_t> offsets;

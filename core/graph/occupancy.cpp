@@ -40,15 +40,15 @@ std::uint64_t find_gap(const std::vector<const Ranges*>& taken, std::uint64_t by
 
 }  // namespace
 
-Occupancy::Occupancy(std::size_t step_count)
-    : all_steps_{0, step_count - 1}, periods_(2 * step_count) {}
+Occupancy::Occupancy(std::size_t wave_count)
+    : all_waves_{0, wave_count - 1}, periods_(2 * wave_count) {}
 
 template <class Visit>
-void Occupancy::for_each_period(Lifetime lifetime, std::size_t index, Lifetime steps,
+void Occupancy::for_each_period(Lifetime lifetime, std::size_t index, Lifetime waves,
                                 const Visit& visit) {
-  const auto [first, last] = steps;
-  if (last < lifetime.first_step || lifetime.last_step < first) return;
-  const bool is_inside = lifetime.first_step <= first && last <= lifetime.last_step;
+  const auto [first, last] = waves;
+  if (last < lifetime.first_wave || lifetime.last_wave < first) return;
+  const bool is_inside = lifetime.first_wave <= first && last <= lifetime.last_wave;
   visit(periods_[index], is_inside);
   if (is_inside) return;
   const std::size_t half = (last - first + 1) / 2;
@@ -59,12 +59,12 @@ void Occupancy::for_each_period(Lifetime lifetime, std::size_t index, Lifetime s
 std::uint64_t Occupancy::take(Lifetime lifetime, std::uint64_t bytes) {
   if (bytes == 0) return 0;
   std::vector<const Ranges*> taken;
-  for_each_period(lifetime, 0, all_steps_, [&](const Period& period, bool is_inside) {
+  for_each_period(lifetime, 0, all_waves_, [&](const Period& period, bool is_inside) {
     const Ranges& ranges = is_inside ? period.sometime : period.throughout;
     if (!ranges.empty()) taken.push_back(&ranges);
   });
   const std::uint64_t offset = find_gap(taken, bytes);
-  for_each_period(lifetime, 0, all_steps_, [&](Period& period, bool is_inside) {
+  for_each_period(lifetime, 0, all_waves_, [&](Period& period, bool is_inside) {
     add(period.sometime, offset, offset + bytes);
     if (is_inside) add(period.throughout, offset, offset + bytes);
   });

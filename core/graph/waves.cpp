@@ -5,19 +5,24 @@
 #include <utility>
 
 #include "core/graph/dependencies.hpp"
+#include "core/graph/draft.hpp"
 
 namespace tenon::core {
 namespace {
 
-// A step that moves forward keeps its result alive for longer. So steps move only within a stretch
+// A step that runs earlier keeps its result alive for longer. So steps move only within a stretch
 // that writes this much, which bounds the cost in memory and in cache.
 constexpr double kMostBytesInStretch = 1 << 20;
 
+// To write any part of a temporary is to hold all of it.
+double bytes_held(const Tensor& output) {
+  if (is_temporary(output)) return static_cast<double>(output.storage->bytes());
+  return static_cast<double>(output.numel()) * static_cast<double>(output.element_size());
+}
+
 double bytes_written(const Node& step) {
   double bytes = 0;
-  for_each_output(step, [&](const Tensor& output) {
-    bytes += static_cast<double>(output.numel()) * static_cast<double>(output.element_size());
-  });
+  for_each_output(step, [&](const Tensor& output) { bytes += bytes_held(output); });
   return bytes;
 }
 

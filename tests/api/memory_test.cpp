@@ -162,5 +162,13 @@ TEST_P(Memory, ATensorMayHaveMoreThanTwoToThe31Elements) {
   EXPECT_TRUE(holds(copy.slice(0, -3), {2, 8, 2}));
 }
 
+TEST_P(Memory, ACapturedSumMayHaveMoreThanTwoToThe31Terms) {
+  constexpr std::int64_t kCount = 2049 * kMebibyte;
+  const Tensor terms = ones({1}, device()).expand({kCount});
+  Tensor total;
+  capture(device(), [&] { total = terms.sum(); }).replay();
+  EXPECT_TRUE(holds(total, {kCount}));
+}
+
 }  // namespace
 }  // namespace tenon::test

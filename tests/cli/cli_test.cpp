@@ -16,6 +16,8 @@ using nlohmann::json;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
 
 class Command : public testing::Test {
  protected:
@@ -69,6 +71,28 @@ TEST_F(Command, InspectListsPortsOperatorsAndWhatIsUnsupported) {
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.out, HasSubstr("Unsupported\n  operator Mystery (1 node)"));
   expect_failure({"run", foreign}, 1, "operator Mystery");
+}
+
+TEST_F(Command, InspectPrintsThePlanAsTextOrGraphviz) {
+  const Outcome text = run_tenon({"inspect", model, npy_input(x), "--plan", "text"});
+  EXPECT_THAT(text.out, AllOf(HasSubstr("neg"), HasSubstr("arena"), Not(HasSubstr("digraph"))));
+  const Outcome drawing = run_tenon({"inspect", model, npy_input(x), "--plan", "graphviz"});
+  EXPECT_THAT(drawing.out, AllOf(StartsWith("digraph"), HasSubstr("neg")));
+}
+
+TEST_F(Command, ALowerPrecisionRoundsTheWorkAndKeepsTheOutputsType) {
+  const std::string square =
+      folder.write("square.onnx", model_file({{port("x", DType::float32, {"1", "1"})},
+                                              {untyped("y")},
+                                              {node("MatMul", {"x", "x"}, {"y"})}}));
+  const Tensor nearly_one = tensor<float>({1 + 0x1p-10F}, {1, 1});
+  const auto run_in = [&](const std::string& precision) {
+    run_tenon({"run", square, npy_input(nearly_one), "--precision", precision, "--output-dir",
+               folder.path(precision)});
+    return load_tensor(folder.path(precision + "/0_y.npy"));
+  };
+  EXPECT_TRUE(is_close(run_in("model"), nearly_one * nearly_one));
+  EXPECT_TRUE(is_close(run_in("bf16"), ones({1, 1})));
 }
 
 TEST_F(Command, RunWritesEachOutputUnderASafeName) {

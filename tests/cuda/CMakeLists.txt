@@ -24,3 +24,7 @@ add_dependencies(driver_test tenon_cuda fake_driver)
 target_compile_definitions(driver_test PRIVATE
   TENON_CUDA_PLUGIN="$<TARGET_FILE:tenon_cuda>"
   TENON_FAKE_DRIVER="$<TARGET_SONAME_FILE:fake_driver>")
+if(TARGET snake_cuda)
+  add_dependencies(driver_test snake_cuda)
+  target_compile_definitions(driver_test PRIVATE TENON_CUDA_EXTENSION="$<TARGET_FILE:snake_cuda>")
+endif()

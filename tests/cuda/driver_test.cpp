@@ -1,5 +1,6 @@
 // What the CUDA plugin tells a user whose driver is missing or unusable. None of it needs a GPU.
 #include <dlfcn.h>
+#include <tenon/c/kernel.h>
 #include <tenon/plugin.h>
 #include <tenon/tenon.hpp>
 
@@ -76,6 +77,18 @@ TEST_F(BadDriver, TooOldGivesBothVersions) {
   driver().version = 11040;
   EXPECT_TRUE(mentions(refusal(), {"too old", "supports CUDA 11.4", "built with CUDA 1"}));
 }
+
+#ifdef TENON_CUDA_EXTENSION
+TEST_F(BadDriver, TooOldForAnExtensionGivesBothVersions) {
+  driver().version = 11040;
+  auto* const entry =
+      symbol_in<tenon_extension_entry_function>(TENON_CUDA_EXTENSION, "tenon_extension_entry");
+  tenon_kernel kernel{};
+  tenon_message error{};
+  EXPECT_EQ(entry("example.Snake", &kernel, &error), TENON_ERROR_UNAVAILABLE);
+  EXPECT_TRUE(mentions(error.text, {"built with CUDA 1", "supports only CUDA 11.4"}));
+}
+#endif
 
 TEST_F(BadDriver, LinkStubGivesItsPath) {
   driver().version_result = 34;

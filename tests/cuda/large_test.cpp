@@ -1,5 +1,6 @@
 // Work large enough to reach the GPU kernels that the op table's shapes do not, checked against the
 // CPU. Products take small whole numbers, so every order of summing gives the same bits.
+#include <algorithm>
 #include <functional>
 
 #include "tests/support/compare.hpp"
@@ -11,7 +12,7 @@ namespace {
 using Tensors = std::vector<Tensor>;
 using Function = std::function<Tensor(const Tensors&)>;
 
-constexpr DType kTypes[] = {DType::float16, DType::bfloat16, DType::float32};
+constexpr DType kTypes[] = {DType::float16, DType::bfloat16, DType::float32, DType::float64};
 
 class Large : public DeviceTest {
  protected:
@@ -23,7 +24,7 @@ class Large : public DeviceTest {
   static Tensor whole(const Shape& shape) { return floor(rand(shape) * 3) - 1; }
 
   // The first operand is the input and the others are weights. `roundings` is the error allowed,
-  // in units of the type's epsilon times the largest result.
+  // in units of the type's epsilon times the largest result. The reference is in float32.
   static void expect_as_on_cpu(const Function& function, const Tensors& operands,
                                double roundings = 0) {
     const Tensor wanted = function(operands);
@@ -38,8 +39,8 @@ class Large : public DeviceTest {
       graph.replay();
       const Tensor rounded = wanted.to(dtype).to(DType::float32);
       const Tensor difference = abs(actual.cpu().to(DType::float32) - rounded);
-      EXPECT_LE(difference.max().item<float>(),
-                roundings * epsilon(dtype) * abs(wanted).max().item<float>())
+      const double unit = std::max(epsilon(dtype), epsilon(DType::float32));
+      EXPECT_LE(difference.max().item<float>(), roundings * unit * abs(wanted).max().item<float>())
           << graph.plan();
     }
   }
@@ -138,6 +139,16 @@ TEST_P(Large, ALongRowMayStartWithMaskedValues) {
   const Tensor x = randn({2, 30001});
   x.slice(1, 0, 20000).fill(-kInfinity);
   EXPECT_TRUE(is_close(softmax(x.to(device())).cpu(), softmax(x), 1e-5));
+}
+
+TEST_P(Large, FusedProgramsWithComparisonsAndBroadcasting) {
+  const auto program = [](const Tensors& x) {
+    const Tensor shifted = x[0] * x[1] + x[2];
+    return where(shifted > x[0], shifted - x[1], where(x[2] == 0, abs(shifted), x[0] * 3));
+  };
+  for (const std::int64_t columns : {1001, 1024}) {
+    expect_as_on_cpu(program, {whole({301, columns}), whole({columns}), whole({301, 1})});
+  }
 }
 
 TEST_P(Large, Sums) {

@@ -172,6 +172,22 @@ TEST_P(Optimiser, DoesNotHoldManyLargeResultsForTheSakeOfThatOrder) {
   EXPECT_LT(graph.arena_bytes(), 3 * large.nbytes());
 }
 
+TEST_P(Optimiser, DoesNotHoldManyLargeResultsThatStartWithASmallWrite) {
+  const Tensor large = randn({1024, 512}, device());
+  const Tensor row = randn({1, 512}, device());
+  const Graph graph = optimise([&] {
+    Tensor total = large.sum(0);
+    for (int round = 1; round <= 8; ++round) {
+      const Tensor padded = empty({1025, 512}, device());
+      padded.slice(0, 0, 1).copy_from(row);
+      padded.slice(0, 1).copy_from(large + total);
+      total = padded.mean(0);
+    }
+    return total;
+  });
+  EXPECT_LT(graph.arena_bytes(), 4 * large.nbytes());
+}
+
 TEST_P(Optimiser, KeepsWhatOnlyLooksRedundant) {
   const Tensor x = floats({static_cast<float>(kInfinity), static_cast<float>(kNan), 0x1p-30F});
   Tensor times_zero;

@@ -47,11 +47,7 @@ class Row {
       }
       total = combine(total, combine(combine(terms[0], terms[1]), combine(terms[2], terms[3])));
     });
-#pragma unroll
-    for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
-      const T other = __shfl_xor_sync(kWholeWarp, total, distance);
-      if (distance < p_.lanes.value) total = combine(total, other);
-    }
+    total = across_lanes(total, p_.lanes.value, combine);
     return p_.lanes.value > kWarpSize ? fold_warps(total, combine, term) : total;
   }
 

@@ -25,7 +25,7 @@ __device__ void run_gather(const Task& task, const Place& place, Fault* fault) {
   if (task.operand_count > 2) {
     position = checked_position(load_index(place.operand(2), place.offset(2)), task.length, fault);
   }
-  const int64_t distance = position * task.steps[0];
+  const int64_t distance = position * task.term_strides[0];
   switch (place.operand(0).dtype) {
     case TENON_FLOAT64:
     case TENON_INT64:

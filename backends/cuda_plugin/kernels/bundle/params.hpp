@@ -36,7 +36,7 @@ struct Task {
   int outputs, outputs_per_block;
   int lane_bits;           // Of the threads to an output.
   int length;              // Of a sum, or of the axis that a gather indexes.
-  int steps[2];            // Along that length, of operands 1 and 2.
+  int term_strides[2];     // Along that length, of operands 1 and 2.
   Divisor<int> positions;  // Of a search: the outputs' last dimension, which it indexes.
   int first_operand, operand_count;
   int first_step, step_count;  // Of a program.

@@ -43,7 +43,8 @@ class Builder {
     const auto end = std::copy_if(operands.begin(), operands.end(), present,
                                   [](const auto* operand) { return is_present(*operand); });
     const Dimensions dimensions = merge_dimensions(present, 0, rank);
-    if (dimensions.rank > kMostTaskRank) return;
+    rank_fits_ = dimensions.rank <= kMostTaskRank;
+    if (!rank_fits_) return;
 
     Task& task = small_.task;
     task.outputs = narrow_(dimensions.count);
@@ -60,10 +61,10 @@ class Builder {
     }
   }
 
-  void set_axis(std::int64_t length, std::int64_t first_step, std::int64_t second_step = 0) {
+  void set_axis(std::int64_t length, std::int64_t first_stride, std::int64_t second_stride = 0) {
     small_.task.length = narrow_(length);
-    small_.task.steps[0] = narrow_(first_step);
-    small_.task.steps[1] = narrow_(second_step);
+    small_.task.term_strides[0] = narrow_(first_stride);
+    small_.task.term_strides[1] = narrow_(second_stride);
   }
 
   SmallNode& small() { return small_; }
@@ -75,9 +76,9 @@ class Builder {
 
   std::optional<SmallNode> finish_sum() {
     Task& task = small_.task;
-    if (task.length > kMostTermsPerThread * kBundleThreads) return {};
-    for (const int step : task.steps) {
-      narrow_(std::int64_t{step} * kMostTermsPerThread * kBundleThreads);
+    if (!fits() || task.length > kMostTermsPerThread * kBundleThreads) return {};
+    for (const int stride : task.term_strides) {
+      narrow_(std::int64_t{stride} * kMostTermsPerThread * kBundleThreads);
     }
     const int lanes = std::min(divide_up(task.length, kWantedTermsPerThread), kBundleThreads);
     task.lane_bits = std::countr_zero(std::bit_ceil<unsigned>(lanes));
@@ -85,9 +86,11 @@ class Builder {
   }
 
  private:
+  bool fits() const { return rank_fits_ && narrow_.all_fit(); }
+
   std::optional<SmallNode> finish(int outputs_per_block) {
     Task& task = small_.task;
-    if (task.rank == 0 || !narrow_.all_fit()) return {};
+    if (!fits()) return {};
     if (task.outputs > card_.multiprocessors * outputs_per_block) return {};
     task.outputs_per_block = outputs_per_block;
     task.blocks = divide_up(task.outputs, outputs_per_block);
@@ -101,6 +104,7 @@ class Builder {
   const Card& card_;
   SmallNode small_{};
   Narrower narrow_;
+  bool rank_fits_ = false;
 };
 
 std::optional<SmallNode> small_program(const Card& card, const tenon_node& node) {

@@ -20,8 +20,8 @@ struct Share {
 template <class Element>
 class Terms {
  public:
-  __device__ Terms(const Element* line, int step, const Share& share)
-      : first_(line + share.lane * step), stride_(share.lanes * step), count_(share.count) {}
+  __device__ Terms(const Element* line, int stride, const Share& share)
+      : first_(line + share.lane * stride), stride_(share.lanes * stride), count_(share.count) {}
 
   __device__ int count() const { return count_; }
   __device__ Element operator[](int term) const { return first_[term * stride_]; }
@@ -80,6 +80,7 @@ inline constexpr float kNothing = -0.0F;
 // A bit for each index that names `position`.
 __device__ inline uint32_t find_hits(const Terms<int64_t>& all_indices, int position, int size,
                                      Fault* fault) {
+  static_assert(kMostTermsPerThread <= 32);
   constexpr int kInFlight = 12;
   uint32_t hits = 0;
   bool has_stray = false;
@@ -127,7 +128,7 @@ __device__ void run_sum(const Task& task, const Place& place, Fault* fault) {
   const Share share(task, place);
   const bool leads = place.exists() && share.lane == 0;
   T* const y = place.address<T>(0);
-  const Terms<T> terms(place.address<T>(1), task.steps[0], share);
+  const Terms<T> terms(place.address<T>(1), task.term_strides[0], share);
   await_turn(task);
 
   T addends[2] = {kNothing, kNothing};
@@ -139,9 +140,9 @@ __device__ void run_sum(const Task& task, const Place& place, Fault* fault) {
   if (task.kind == TaskKind::kReduce) {
     total = add_terms(terms);
   } else if (task.kind == TaskKind::kDot) {
-    total = add_products(terms, Terms<T>(place.address<T>(2), task.steps[1], share));
+    total = add_products(terms, Terms<T>(place.address<T>(2), task.term_strides[1], share));
   } else {
-    const Terms<int64_t> indices(place.address<int64_t>(2), task.steps[1], share);
+    const Terms<int64_t> indices(place.address<int64_t>(2), task.term_strides[1], share);
     const int position = task.positions.divide(place.output()).remainder;
     total = add_updates(terms, find_hits(indices, position, task.positions.value, fault));
   }
