@@ -26,6 +26,8 @@ TYPES = {
     "f16": (TensorProto.FLOAT16, torch.float16),
     "bf16": (TensorProto.BFLOAT16, torch.bfloat16),
     "f32": (TensorProto.FLOAT, torch.float32),
+    "f64": (TensorProto.DOUBLE, torch.float64),
+    "i64": (TensorProto.INT64, torch.int64),
 }
 
 
@@ -51,10 +53,14 @@ def cases() -> Iterator[Case]:
     rows = (1 << 17, 1024)
     for dtype in ("f16", "f32"):
         yield Case("Add", dtype, [rows, rows[1:]], copy_of(1))
+        yield Case("Div", dtype, [rows, rows[1:]], copy_of(1))
         yield Case("Sigmoid", dtype, [rows], copy_of(1))
+        yield Case("HardSwish", dtype, [rows], copy_of(1))
         yield Case("ReduceSum", dtype, [rows], copy_of(0.5))
         yield Case("Softmax", dtype, [rows], copy_of(1))
         yield Case("LayerNormalization", dtype, [rows, rows[1:], rows[1:]], copy_of(1))
+    for dtype in ("f64", "i64"):
+        yield Case("Add", dtype, [rows, rows[1:]], copy_of(1))
 
 
 def odd_cases() -> Iterator[Case]:
@@ -68,6 +74,10 @@ def odd_cases() -> Iterator[Case]:
         yield Case("Attention", "f16", [shape] * 3, F.scaled_dot_product_attention)
     for width in (197, 1001, 50257):
         yield Case("Softmax", "f16", [((1 << 27) // width, width)], copy_of(1))
+    for width in (197, 1001, 1280, 4096, 5001):
+        shapes = [((1 << 27) // width, width), (width,), (width,)]
+        yield Case("LayerNormalization", "f16", shapes, copy_of(1))
+    yield Case("Add", "f16", [((1 << 27) // 1001, 1001), (1001,)], copy_of(1))
 
 
 def save_model(case: Case, path: Path) -> None:
@@ -93,9 +103,7 @@ def time_tenon(command: Path, case: Case) -> float:
 
 
 def time_peer(case: Case) -> float:
-    inputs = [
-        torch.randn(shape, dtype=TYPES[case.dtype][1], device="cuda") for shape in case.shapes
-    ]
+    inputs = [torch.randn(shape, device="cuda").to(TYPES[case.dtype][1]) for shape in case.shapes]
     return gpu_peers.time_as_graph(lambda: case.peer(*inputs))
 
 

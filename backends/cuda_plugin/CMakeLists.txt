@@ -30,7 +30,7 @@ add_library(tenon_cuda MODULE
   kernels/dispatch.cpp
   kernels/elementwise.cpp
   kernels/elementwise_any.cu
-  kernels/elementwise_floats.cu
+  kernels/elementwise_quads.cu
   kernels/elementwise_simple.cu
   kernels/foreign.cpp
   kernels/held_normalize.cu

@@ -80,19 +80,20 @@ TEST_F(Command, InspectPrintsThePlanAsTextOrGraphviz) {
   EXPECT_THAT(drawing.out, AllOf(StartsWith("digraph"), HasSubstr("neg")));
 }
 
-TEST_F(Command, ALowerPrecisionRoundsTheWorkAndKeepsTheOutputsType) {
-  const std::string square =
-      folder.write("square.onnx", model_file({{port("x", DType::float32, {"1", "1"})},
-                                              {untyped("y")},
-                                              {node("MatMul", {"x", "x"}, {"y"})}}));
-  const Tensor nearly_one = tensor<float>({1 + 0x1p-10F}, {1, 1});
+TEST_F(Command, ALowerPrecisionRoundsTheWeightsAndKeepsTheOutputsType) {
+  const Tensor nearly_ones = full({2, 2}, 1 + 0x1p-10);
+  const std::string product =
+      folder.write("product.onnx", model_file({{port("x", DType::float32, {"1", "2"})},
+                                               {untyped("y")},
+                                               {node("MatMul", {"x", "w"}, {"y"})},
+                                               {weight("w", nearly_ones)}}));
   const auto run_in = [&](const std::string& precision) {
-    run_tenon({"run", square, npy_input(nearly_one), "--precision", precision, "--output-dir",
+    run_tenon({"run", product, npy_input(x), "--precision", precision, "--output-dir",
                folder.path(precision)});
     return load_tensor(folder.path(precision + "/0_y.npy"));
   };
-  EXPECT_TRUE(is_close(run_in("model"), nearly_one * nearly_one));
-  EXPECT_TRUE(is_close(run_in("bf16"), ones({1, 1})));
+  EXPECT_TRUE(is_close(run_in("model"), matmul(x, nearly_ones)));
+  EXPECT_TRUE(is_close(run_in("bf16"), matmul(x, ones({2, 2}))));
 }
 
 TEST_F(Command, RunWritesEachOutputUnderASafeName) {

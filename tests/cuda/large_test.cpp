@@ -52,7 +52,7 @@ TEST_P(Large, ProductsWithBiasAndResidual) {
                          {30000, 256, 72}, {20011, 40, 200},  {2048, 2048, 1024}, {128, 384, 1536},
                          {49, 512, 4608},  {1, 1000, 2048},   {16, 32, 30000},    {2000, 1001, 333},
                          {128, 3072, 768}, {9000, 128, 1000}, {10000, 1, 32},     {1, 32, 10001},
-                         {1, 1, 70000},    {1, 50257, 67}};
+                         {1, 1, 70000},    {1, 50257, 67},    {8190, 2296, 768}};
   for (const Shape& size : sizes) {
     const std::int64_t m = size[0];
     const std::int64_t n = size[1];
@@ -123,10 +123,10 @@ TEST_P(Large, AttentionWithAMaskAndNarrowSharedHeads) {
 }
 
 TEST_P(Large, Rows) {
-  for (const Shape& shape :
-       {Shape{8192, 384}, Shape{4001, 768}, Shape{300, 5001}, Shape{3001, 197}, Shape{2000, 1001},
-        Shape{500, 33}, Shape{9, 50257}, Shape{3, 16384}, Shape{20011, 130}, Shape{9001, 450},
-        Shape{70, 1027}, Shape{1100, 4096}, Shape{140, 16384}, Shape{3, 130001}}) {
+  for (const Shape& shape : {Shape{8192, 384}, Shape{4001, 768}, Shape{300, 5001}, Shape{3001, 197},
+                             Shape{2000, 1001}, Shape{500, 33}, Shape{9, 50257}, Shape{3, 16384},
+                             Shape{20011, 130}, Shape{9001, 450}, Shape{70, 1027}, Shape{700, 1280},
+                             Shape{1100, 4096}, Shape{140, 16384}, Shape{3, 130001}}) {
     const Tensors operands = {whole(shape), whole({shape[1]}), whole({shape[1]})};
     expect_as_on_cpu([&](const Tensors& x) { return layer_norm(x[0], shape[1], x[1], x[2]); },
                      operands, 16);
@@ -146,8 +146,20 @@ TEST_P(Large, FusedProgramsWithComparisonsAndBroadcasting) {
     const Tensor shifted = x[0] * x[1] + x[2];
     return where(shifted > x[0], shifted - x[1], where(x[2] == 0, abs(shifted), x[0] * 3));
   };
-  for (const std::int64_t columns : {1001, 1024}) {
-    expect_as_on_cpu(program, {whole({301, columns}), whole({columns}), whole({301, 1})});
+  for (const Shape& shape : {Shape{301, 1001}, Shape{2000, 1024}, Shape{1, 1500001},
+                             Shape{100001, 21}, Shape{400000, 3}}) {
+    const Tensors operands = {whole(shape), whole({shape[1]}), whole({shape[0], 1})};
+    expect_as_on_cpu(program, operands);
+
+    for (const DType dtype : {DType::int32, DType::int64}) {
+      Tensors integers;
+      for (const Tensor& operand : operands) {
+        integers.push_back(operand.to(device(), dtype));
+      }
+      Tensor actual;
+      capture(device(), [&] { actual = program(integers); }).replay();
+      EXPECT_TRUE(is_close(actual.cpu(), program(operands).to(dtype), 0));
+    }
   }
 }
 

@@ -11,6 +11,10 @@ namespace {
 
 constexpr int kMostThreads = 128;
 constexpr int kMostSharedBytes = 48 << 10;
+constexpr int kEnoughThreads = 512;  // For a multiprocessor. Only beyond that does each take more.
+constexpr int kThreadsOfLongRow = 8 * kWarpSize;
+
+using Layout = Dimensions<TENON_MAX_OPERANDS>;
 
 std::span<const tenon_instruction> instructions_of(const tenon_node& node) {
   const tenon_elementwise_params& program = *node.params.elementwise;
@@ -23,7 +27,7 @@ bool has_only_bools_and(tenon_dtype type, const tenon_node& node) {
   });
 }
 
-void describe_operands(const tenon_node& node, int width, ElementwiseParams& params) {
+Layout describe_operands(const tenon_node& node, ElementwiseParams& params) {
   static constexpr tenon_operand kAbsent{};
   const tenon_operand* operands[TENON_MAX_OPERANDS];
   for (int i = 0; i < TENON_MAX_OPERANDS; ++i) {
@@ -31,11 +35,31 @@ void describe_operands(const tenon_node& node, int width, ElementwiseParams& par
     operands[i] = output < 0 ? &node.inputs[i] : &kAbsent;
     if (output >= 0 && output < node.output_count) operands[i] = &node.outputs[output];
   }
-  const auto dimensions = merge_dimensions(operands, 0, node.outputs[0].rank);
-  params.quads = QuadIndexer(dimensions, width);
+  const Layout layout = merge_dimensions(operands, 0, node.outputs[0].rank);
   for (int i = 0; i < TENON_MAX_OPERANDS; ++i) {
-    params.operands[i] = quads_of(elements_of(*operands[i]), dimensions, i);
+    params.operands[i] = quads_of(elements_of(*operands[i]), layout, i);
   }
+  return layout;
+}
+
+void share_out_quads(const Card& card, Layout layout, int most_quads, ElementwiseParams& params) {
+  const int last = layout.rank - 1;
+  params.row_size = layout.shape[last];
+  const std::int64_t rows = layout.count / params.row_size;
+  const std::int64_t row_quads = divide_up(params.row_size, kQuad);
+  const std::int64_t plenty = rows * row_quads / (card.multiprocessors * kEnoughThreads);
+  std::int64_t row_threads = divide_up(row_quads, std::clamp<std::int64_t>(plenty, 1, most_quads));
+  // Whole warps keep the later quads as aligned as the first.
+  if (row_threads > kThreadsOfLongRow) row_threads = round_up(row_threads, kWarpSize);
+  params.quads_per_thread = divide_up(row_quads, row_threads);
+  params.gap = row_threads * kQuad;
+
+  layout.shape[last] = row_threads;
+  layout.count = rows * row_threads;
+  for (auto& strides : layout.strides) {
+    strides[last] *= kQuad;
+  }
+  params.threads = Indexer(layout);
 }
 
 // Whether the program loads its inputs in order, applies at most one opcode to them in that order,
@@ -78,13 +102,13 @@ std::optional<SimpleParams> describe_simple(const tenon_node& node) {
   return is_vector ? std::optional(params) : std::nullopt;
 }
 
-void add_interpreter(Kernel kernel, int bytes_per_thread, int quads_per_thread,
-                     const ElementwiseParams& params, Plan& plan) {
+void add_interpreter(Kernel kernel, int bytes_per_thread, const ElementwiseParams& params,
+                     Plan& plan) {
   int threads = kMostThreads;
-  while (threads > kWarpSize && threads * bytes_per_thread > kMostSharedBytes) {
+  while (threads * bytes_per_thread > kMostSharedBytes) {
     threads /= 2;
   }
-  const std::int64_t blocks = divide_up(params.quads.count, threads * quads_per_thread);
+  const std::int64_t blocks = divide_up(params.threads.count, threads);
   plan.add({kernel, blocks, threads, threads * bytes_per_thread}, params);
 }
 
@@ -97,22 +121,24 @@ bool query_elementwise(const Card& /*card*/, const tenon_node& node, tenon_needs
   });
 }
 
-void plan_elementwise(const Card& /*card*/, const tenon_node& node, Plan& plan) {
+void plan_elementwise(const Card& card, const tenon_node& node, Plan& plan) {
   if (const std::optional<SimpleParams> simple = describe_simple(node)) {
     const int blocks = divide_up(simple->quads, kSimpleThreads * kSimpleQuadsPerThread);
     return plan.add({simple_kernel(), blocks, kSimpleThreads}, *simple);
   }
   ElementwiseParams params{node.params.elementwise->instruction_count};
-  for (const tenon_dtype type : {TENON_FLOAT32, TENON_FLOAT64}) {
+  const Layout layout = describe_operands(node, params);
+  for (const tenon_dtype type : {TENON_FLOAT32, TENON_FLOAT64, TENON_INT64}) {
     if (!has_only_bools_and(type, node)) continue;
-    const int slots = translate_for_floats(node, type, params.steps);
-    describe_operands(node, kQuad, params);
-    return add_interpreter(interpret_floats_kernel(type == TENON_FLOAT64), slots * kSlotBytes,
-                           kSlotBytes / (kQuad * size_of(type)), params, plan);
+    const int slots = translate_for_type(node, type, params.steps);
+    const int quad_bytes = kQuad * size_of(type);
+    share_out_quads(card, layout, kMostSlotBytes / quad_bytes, params);
+    return add_interpreter(interpret_quads_kernel(type),
+                           slots * params.quads_per_thread * quad_bytes, params, plan);
   }
   const int slots = translate_for_bits(node, params.steps);
-  describe_operands(node, 1, params);
-  add_interpreter(interpret_any_kernel(), slots * sizeof(std::uint64_t), 1, params, plan);
+  params.threads = Indexer(layout);
+  add_interpreter(interpret_any_kernel(), slots * sizeof(std::uint64_t), params, plan);
 }
 
 }  // namespace tenon::cuda

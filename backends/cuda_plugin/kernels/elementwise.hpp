@@ -7,16 +7,20 @@
 
 namespace tenon::cuda {
 
+// A thread takes a few quads of one row, so that it works out each operand's offset only once. They
+// lie `gap` elements apart, and neighbouring threads take neighbouring quads.
 struct ElementwiseParams {
   int step_count;
-  QuadIndexer<TENON_MAX_OPERANDS> quads;
+  int quads_per_thread;
+  std::int64_t gap, row_size;
+  Indexer<TENON_MAX_OPERANDS> threads;  // Gives the offset of a thread's first element.
   Quads operands[TENON_MAX_OPERANDS];
   Step steps[TENON_MAX_INSTRUCTIONS];
 };
 
-// For programs of bools and one floating type. A thread takes as many quads as fill a slot.
-inline constexpr int kSlotBytes = 32;
-Kernel interpret_floats_kernel(bool in_doubles);
+// For programs of bools and one other type: float32, float64 or int64.
+inline constexpr int kMostSlotBytes = 64;  // Of one thread's quads.
+Kernel interpret_quads_kernel(tenon_dtype type);
 
 // For any program. A thread takes one element, and a slot holds 64 bits.
 Kernel interpret_any_kernel();

@@ -129,8 +129,13 @@ __global__ void __launch_bounds__(Row::kThreads, Row::kBlocks)
 
 template <bool kIsAligned>
 Kernel for_length(int length) {
-  if (length > kLongestShortRow) return address_of(normalize_held_rows<Share<8, kIsAligned, true>>);
-  switch (divide_up(length, kWarpSize * kQuad)) {
+  const int warps = divide_up(length, kLongestShortRow);
+  const int quads = divide_up(length, warps * kWarpSize * kQuad);
+  if (warps > 1) {
+    return quads <= 6 ? address_of(normalize_held_rows<Share<6, kIsAligned, true>>)
+                      : address_of(normalize_held_rows<Share<8, kIsAligned, true>>);
+  }
+  switch (quads) {
     case 1: return address_of(normalize_held_rows<Share<1, kIsAligned, false>>);
     case 2: return address_of(normalize_held_rows<Share<2, kIsAligned, false>>);
     case 3: return address_of(normalize_held_rows<Share<3, kIsAligned, false>>);

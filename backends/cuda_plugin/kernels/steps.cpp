@@ -20,7 +20,7 @@ std::uint64_t constant_bits(const tenon_instruction& instruction, tenon_dtype bo
     return real_bits(instruction.constant.real, instruction.type);
   if (instruction.type != TENON_BOOL) return instruction.constant.integer;
   const int truth = instruction.constant.integer != 0 ? 1 : 0;
-  return bool_type == TENON_BOOL ? truth : real_bits(truth, bool_type);
+  return backend::is_floating(bool_type) ? real_bits(truth, bool_type) : truth;
 }
 
 // `bool_type` is the type as which slots hold bools.
@@ -63,7 +63,7 @@ bool is_arithmetic(const Step& step) {
 
 }  // namespace
 
-int translate_for_floats(const tenon_node& node, tenon_dtype type, Step* steps) {
+int translate_for_type(const tenon_node& node, tenon_dtype type, Step* steps) {
   const backend::Slots slots = backend::assign_slots(*node.params.elementwise);
   translate(node, slots, type, steps);
   return slots.count;

@@ -28,8 +28,8 @@ struct alignas(8) Step {
 
 // Both fill in a step for each instruction, and return the number of slots.
 
-// For slots that hold floats of one type, and bools as those.
-int translate_for_floats(const tenon_node& node, tenon_dtype type, Step* steps);
+// For slots that hold values of one type, and bools as those.
+int translate_for_type(const tenon_node& node, tenon_dtype type, Step* steps);
 
 // For slots that hold the bits of any value. Only these steps have early loads and shortcuts.
 int translate_for_bits(const tenon_node& node, Step* steps);

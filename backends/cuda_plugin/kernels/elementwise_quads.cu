@@ -1,5 +1,5 @@
-// The interpreter for programs whose values are bools and floats of one type, T. A bool is held
-// as 0 or 1.
+// The interpreter for programs whose values are bools and one other type, T. A bool is held as 0
+// or 1.
 #include "backends/common/scalar_ops.hpp"
 #include "backends/cuda_plugin/kernels/elementwise.hpp"
 #include "backends/cuda_plugin/kernels/quads.cuh"
@@ -18,8 +18,11 @@ template <class T>
 class QuadInterpreter {
  public:
   __device__ explicit QuadInterpreter(const ElementwiseParams& params) : p_(params) {
-    for (int q = 0; q < kQuads; ++q) {
-      sizes_[q] = p_.quads.size(quad_index(q));
+    const auto& row_threads = p_.threads.axes[p_.threads.rank - 1].size;
+    const int64_t left = p_.row_size - kQuad * row_threads.divide(thread_index()).remainder;
+#pragma unroll
+    for (int q = 0; q < kMostQuads; ++q) {
+      sizes_[q] = max(min(left - q * p_.gap, int64_t{kQuad}), int64_t{0});
     }
   }
 
@@ -53,26 +56,33 @@ class QuadInterpreter {
   }
 
  private:
-  static constexpr int kQuads = kSlotBytes / sizeof(Quad<T>);
+  static constexpr int kMostQuads = kMostSlotBytes / sizeof(Quad<T>);
 
   __device__ static T constant_of(const Step& step) {
-    return std::is_same_v<T, float> ? __uint_as_float(step.constant)
-                                    : __longlong_as_double(step.constant);
+    using Bits = std::conditional_t<std::is_same_v<T, float>, uint32_t, uint64_t>;
+    return detail::bit_cast<T>(static_cast<Bits>(step.constant));
   }
 
-  __device__ int64_t quad_index(int q) const {
-    return (int64_t{blockIdx.x} * kQuads + q) * blockDim.x + threadIdx.x;
+  // Calls visit(q, offset) for each of the thread's quads of an operand.
+  template <class Visit>
+  __device__ void for_each_quad(int operand, Visit visit) const {
+    const int64_t stride = p_.gap * p_.operands[operand].step;
+    int64_t offset = p_.threads.offset(thread_index(), operand);
+#pragma unroll
+    for (int q = 0; q < kMostQuads; ++q, offset += stride) {
+      if (q < p_.quads_per_thread) visit(q, offset);
+    }
   }
 
   __device__ Quad<T>& slot(int number, int q) const {
-    return shared_memory<Quad<T>>()[(number * kQuads + q) * blockDim.x + threadIdx.x];
+    return shared_memory<Quad<T>>()[(number * p_.quads_per_thread + q) * blockDim.x + threadIdx.x];
   }
 
   // Arguments that `function` ignores are never read.
   template <class Function>
   __device__ void map(const Step& step, Function function) {
-#pragma unroll
-    for (int q = 0; q < kQuads; ++q) {
+#pragma unroll 1
+    for (int q = 0; q < p_.quads_per_thread; ++q) {
       const Quad<T> a = slot(step.arguments[0], q);
       const Quad<T> b = slot(step.arguments[1], q);
       const Quad<T> c = slot(step.arguments[2], q);
@@ -92,7 +102,7 @@ class QuadInterpreter {
 
   __device__ void narrow(const Step& step) {
     map(step, [&](T a, T, T) -> T {
-      if (std::is_same_v<T, double>) return a;
+      if (!std::is_same_v<T, float>) return backend::narrow(a, step.operand);
       if (step.operand == TENON_FLOAT16) return __half2float(__float2half_rn(a));
       return step.operand == TENON_BFLOAT16 ? __bfloat162float(__float2bfloat16_rn(a)) : a;
     });
@@ -101,47 +111,40 @@ class QuadInterpreter {
   __device__ void load_operand(const Step& step) {
     const Quads& from = p_.operands[step.operand];
     if (from.dtype == TENON_BOOL) return load_bools(step, from);
-    Fetched<T> fetched[kQuads];
-#pragma unroll
-    for (int q = 0; q < kQuads; ++q) {
-      fetched[q] = fetch<T>(from, p_.quads.offset(quad_index(q), step.operand), sizes_[q]);
-    }
-#pragma unroll
-    for (int q = 0; q < kQuads; ++q) {
-      slot(step.result, q) = decode(from, fetched[q]);
-    }
+    Fetched<T> fetched[kMostQuads];
+    for_each_quad(step.operand,
+                  [&](int q, int64_t offset) { fetched[q] = fetch<T>(from, offset, sizes_[q]); });
+    for_each_quad(step.operand,
+                  [&](int q, int64_t) { slot(step.result, q) = decode(from, fetched[q]); });
   }
 
   __device__ void load_bools(const Step& step, const Quads& from) {
-#pragma unroll
-    for (int q = 0; q < kQuads; ++q) {
-      const int64_t first = p_.quads.offset(quad_index(q), step.operand);
+    for_each_quad(step.operand, [&](int q, int64_t offset) {
       Quad<T> truths;
 #pragma unroll
       for (int i = 0; i < kQuad; ++i) {
-        truths[i] = i < sizes_[q] && element<std::uint8_t>(from, first + i * from.step) != 0;
+        truths[i] = i < sizes_[q] && element<std::uint8_t>(from, offset + i * from.step) != 0;
       }
       slot(step.result, q) = truths;
-    }
+    });
   }
 
   __device__ void store_operand(const Step& step) {
-#pragma unroll
-    for (int q = 0; q < kQuads; ++q) {
+    for_each_quad(step.operand, [&](int q, int64_t offset) {
       const Quad<T> values = slot(step.arguments[0], q);
-      store(p_.operands[step.operand], p_.quads.offset(quad_index(q), step.operand), sizes_[q],
-            values);
-    }
+      store(p_.operands[step.operand], offset, sizes_[q], values);
+    });
   }
 
   const ElementwiseParams& p_;
-  int sizes_[kQuads];
+  int sizes_[kMostQuads];
 };
 
 template <class T>
-__global__ void interpret_floats(const __grid_constant__ ElementwiseParams p) {
+__global__ void interpret_quads(const __grid_constant__ ElementwiseParams p) {
   QuadInterpreter<T> interpreter(p);
   await_inputs();
+  if (thread_index() >= p.threads.count) return;
 #pragma unroll 1
   for (int i = 0; i < p.step_count; ++i) {
     interpreter.execute(p.steps[i]);
@@ -150,8 +153,9 @@ __global__ void interpret_floats(const __grid_constant__ ElementwiseParams p) {
 
 }  // namespace
 
-Kernel interpret_floats_kernel(bool in_doubles) {
-  return address_of(in_doubles ? interpret_floats<double> : interpret_floats<float>);
+Kernel interpret_quads_kernel(tenon_dtype type) {
+  if (type == TENON_INT64) return address_of(interpret_quads<int64_t>);
+  return address_of(type == TENON_FLOAT64 ? interpret_quads<double> : interpret_quads<float>);
 }
 
 }  // namespace tenon::cuda
