@@ -80,10 +80,10 @@ def check_answer(name: str, actual: check_models.Floats, case: Case) -> None:
         sys.exit(f"{case}: {name} is off by {error:.1e} of PyTorch's largest output")
 
 
-def compare(case: Case, arguments: argparse.Namespace) -> list[str]:
+def compare(case: Case, threads: int, arguments: argparse.Namespace) -> list[str]:
     """One row of the table."""
-    tenon = Tenon(arguments.tenon.resolve(), case, arguments.threads)
-    peer = OnnxRuntime(case.model, case.data / "inputs", arguments.threads)
+    tenon = Tenon(arguments.tenon.resolve(), case, threads)
+    peer = OnnxRuntime(case.model, case.data / "inputs", threads)
     check_answer("Tenon", tenon.answer(), case)
     check_answer("ONNX Runtime", peer.answer(), case)
 
@@ -92,6 +92,7 @@ def compare(case: Case, arguments: argparse.Namespace) -> list[str]:
     ratios = [theirs / ours for ours, theirs in rounds]
     return [
         str(case),
+        str(threads),
         f"{statistics.median(ours for ours, _ in rounds):.1f}",
         f"{statistics.median(theirs for _, theirs in rounds):.1f}",
         f"{statistics.median(ratios):.2f}",
@@ -119,11 +120,11 @@ def main() -> None:
     parser.add_argument(
         "--directory", type=Path, default=Path("build/models"), help="where exports are kept"
     )
-    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--threads", type=int, nargs="+", default=[2])
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=float, default=0.4, help="the rough length of a turn")
     arguments = parser.parse_args()
-    if min(arguments.threads, arguments.rounds) < 1:
+    if min(*arguments.threads, arguments.rounds) < 1:
         parser.error("--threads and --rounds must be at least 1")
 
     cases = [
@@ -134,13 +135,14 @@ def main() -> None:
     ]
     print(
         f"{processor(arguments.tenon.resolve())}, ONNX Runtime {onnxruntime.__version__},",
-        f"threads: {arguments.threads}, rounds: {arguments.rounds}\n",
+        f"rounds: {arguments.rounds}\n",
     )
-    headings = ["Model", "Tenon, ms", "ONNX Runtime, ms", "Ratio", "Range"]
+    headings = ["Model", "Threads", "Tenon, ms", "ONNX Runtime, ms", "Ratio", "Range"]
     print_row(headings)
     print_row(["---"] * len(headings))
     for case in cases:
-        print_row(compare(case, arguments))
+        for threads in arguments.threads:
+            print_row(compare(case, threads, arguments))
 
 
 if __name__ == "__main__":
