@@ -114,10 +114,9 @@ __device__ inline void store_box(uint32_t source, const CUtensorMap& matrix, int
   asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }
 
-// Until all but the thread's latest kPending stores have read their boxes.
-template <int kPending = 0>
-__device__ void await_stores() {
-  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(kPending) : "memory");
+// Until the thread's stores have read their boxes.
+__device__ inline void await_stores() {
+  asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
 }
 
 // The reverse of load_fragment.

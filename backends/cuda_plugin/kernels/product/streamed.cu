@@ -16,8 +16,6 @@ struct StreamedShape {
   static constexpr int kStages = kTile.stages;
   static constexpr int kStageBytes = kTile.stage_bytes();
   static constexpr int kBoxesPerWarp = kTile.boxes_per_warp();
-  static constexpr int kStoresPerWarp = kTile.stores_per_warp();
-  static constexpr bool kTakesResidual = !kTile.reuses_boxes();
   static constexpr bool kTakesTurns = kTile.takes_turns;
   static constexpr int kTeams = kTakesTurns ? 2 : 1;  // A team is the warps that share a tile.
   static constexpr int kStrips = kTeams;              // Of 64 rows, that a warpgroup multiplies.
@@ -36,7 +34,7 @@ struct Pipeline {
   __device__ static uint32_t b(unsigned line) { return a(line) + kStreamedRows * kLineBytes; }
   __device__ static uint32_t box(int warp, int index) {
     return a(0) + Shape::kStages * Shape::kStageBytes +
-           (warp * Shape::kBoxesPerWarp + index % Shape::kBoxesPerWarp) * kBoxBytes;
+           (warp * Shape::kBoxesPerWarp + index) * kBoxBytes;
   }
 
   __device__ void initialise() {
@@ -110,7 +108,7 @@ class Worker {
       fetch_bias(round + Shape::kTeams);
       if (Shape::kTakesTurns) pipeline_.turns[group_].wait(own_round + group_ - 1);
       multiply(corner, static_cast<unsigned>(round) * p_.lines);
-      if (has_residual()) pipeline_.residuals[warp_].wait(own_round);
+      if (p_.has_residual) pipeline_.residuals[warp_].wait(own_round);
       write(corner);
     }
     if (is_elected()) await_stores();
@@ -120,8 +118,6 @@ class Worker {
   static constexpr int kBoxesPerStrip = Shape::kColumns / kBoxColumns;
   static constexpr int kBiasRuns = Shape::kColumns / kWarpSize;
   static constexpr int kSumsPerBox = kBoxColumns / 8;
-
-  __device__ bool has_residual() const { return Shape::kTakesResidual && p_.has_residual; }
 
   __device__ int strip_row(int strip) const {
     return (Shape::kTakesTurns ? strip : group_) * kWarpgroupRows;
@@ -199,7 +195,7 @@ class Worker {
   // Lets the tile before leave them, and has the residual loaded in its place.
   __device__ void prepare_boxes(const Corner<Shape>& corner) {
     await_stores();
-    if (!has_residual()) return;
+    if (!p_.has_residual) return;
     Barrier& loaded = pipeline_.residuals[warp_];
     loaded.arrive_expecting(Shape::kBoxesPerWarp * kBoxBytes);
 #pragma unroll
@@ -211,11 +207,7 @@ class Worker {
 
   __device__ void write(const Corner<Shape>& corner) {
 #pragma unroll
-    for (int box = 0; box < Shape::kStoresPerWarp; ++box) {
-      if (box >= Shape::kBoxesPerWarp) {
-        if (is_elected()) await_stores<Shape::kBoxesPerWarp - 1>();
-        __syncwarp();
-      }
+    for (int box = 0; box < Shape::kBoxesPerWarp; ++box) {
       finish_box(&sums_[box / kBoxesPerStrip][box % kBoxesPerStrip * kSumsPerBox],
                  pipeline_.box(warp_, box));
       publish_shared_memory();
@@ -234,7 +226,7 @@ class Worker {
     const auto pair = [&](int fragment, int word) {
       return &sums[2 * fragment + word / 2][word % 2 * 2];
     };
-    if (has_residual()) {
+    if (p_.has_residual) {
 #pragma unroll
       for (int f = 0; f < kSumsPerBox / 2; ++f) {
         const Fragment residual = load_fragment(address(f));

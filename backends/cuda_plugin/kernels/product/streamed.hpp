@@ -14,7 +14,6 @@ inline constexpr int kStreamedThreads = 12 * kWarpSize;
 // The residual arrives, and y leaves, in boxes of shared memory that each belong to one warp.
 inline constexpr int kBoxRows = 16;
 inline constexpr int kBoxBytes = kBoxRows * kLineBytes;
-inline constexpr int kMostBoxesPerWarp = 4;
 
 struct StreamedTile {
   int columns;
@@ -25,15 +24,8 @@ struct StreamedTile {
   TENON_HOST_DEVICE constexpr int stage_bytes() const {
     return (kStreamedRows + columns) * kLineBytes;
   }
-  TENON_HOST_DEVICE constexpr int stores_per_warp() const {
-    return (takes_turns ? 2 : 1) * columns / kBoxColumns;
-  }
-  // A tile that uses its boxes more than once has no room for a residual.
-  TENON_HOST_DEVICE constexpr bool reuses_boxes() const {
-    return stores_per_warp() > kMostBoxesPerWarp;
-  }
   TENON_HOST_DEVICE constexpr int boxes_per_warp() const {
-    return reuses_boxes() ? kMostBoxesPerWarp : stores_per_warp();
+    return (takes_turns ? 2 : 1) * columns / kBoxColumns;
   }
   TENON_HOST_DEVICE constexpr int shared_bytes() const {
     return stages * stage_bytes() + kStreamedWarps * boxes_per_warp() * kBoxBytes;
@@ -41,7 +33,7 @@ struct StreamedTile {
 };
 
 inline constexpr StreamedTile kStreamedTiles[] = {
-    {64, true, 8}, {128, true, 5}, {128, false, 6}, {192, false, 4}, {192, true, 4}};
+    {64, true, 8}, {128, true, 5}, {128, false, 6}, {192, false, 4}};
 inline constexpr int kStreamedTileCount = sizeof kStreamedTiles / sizeof kStreamedTiles[0];
 
 struct StreamedParams {

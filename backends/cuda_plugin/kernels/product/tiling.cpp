@@ -29,7 +29,7 @@ constexpr Cost kTensorCoreCosts[kTileCount] = {
 constexpr Cost kMappedCosts[kTileCount] = {
     {3.4, 1.8, 0.33}, {2.4, 1.0, 0.22}, {1.9, 0.5, 0.145}, {1.5, 0.25, 0.1}};
 constexpr Cost kStreamedCosts[kStreamedTileCount] = {
-    {2.4, 0.3, 0.22}, {3.2, 0.3, 0.31}, {2.6, 0.7, 0.31}, {3.4, 1.0, 0.42}, {4.4, 0.3, 0.42}};
+    {2.4, 0.3, 0.22}, {3.2, 0.3, 0.31}, {2.6, 0.7, 0.31}, {3.4, 1.0, 0.42}};
 
 // A cluster must lie within one group of about this many multiprocessors.
 constexpr int kGroupSize = 16;
@@ -154,9 +154,6 @@ std::optional<int> Tiling::choose_streamed_tile() const {
   std::optional<int> best;
   double least = microseconds(choice_);
   for (int tile = 0; tile < kStreamedTileCount; ++tile) {
-    if (kStreamedTiles[tile].reuses_boxes() && product.output.residual.dtype != TENON_DTYPE_NONE) {
-      continue;
-    }
     const std::int64_t tiles =
         divide_up(product.m, kStreamedRows) * divide_up(product.n, kStreamedTiles[tile].columns);
     const double time =
