@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -80,7 +81,7 @@ def measure_bfloat16(command: Path, case: Case) -> None:
 
 def measure_eager_add(kernels: Path) -> None:
     setup = "c10::InferenceMode mode; auto x = torch::randn({16}), y = torch::randn({16});"
-    peer = benchmark.Timer("x + y;", setup, language="c++")
+    peer = benchmark.Timer("x + y;", setup, timer=timeit.default_timer, language="c++")
     ours, theirs = [], []
     for _ in range(ROUNDS):
         line = subprocess.check_output([kernels, "add"], text=True)

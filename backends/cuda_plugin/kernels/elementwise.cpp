@@ -9,10 +9,9 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr int kMostThreads = 128;
 constexpr int kMostSharedBytes = 48 << 10;
 constexpr int kEnoughThreads = 512;  // For a multiprocessor. Only beyond that does each take more.
-constexpr int kThreadsOfLongRow = 8 * kWarpSize;
+constexpr int kLanesOfLongRow = 8 * kWarpSize;
 
 using Layout = Dimensions<TENON_MAX_OPERANDS>;
 
@@ -42,22 +41,29 @@ Layout describe_operands(const tenon_node& node, ElementwiseParams& params) {
   return layout;
 }
 
-void share_out_quads(const Card& card, Layout layout, int most_quads, ElementwiseParams& params) {
-  const int last = layout.rank - 1;
-  params.row_size = layout.shape[last];
-  const std::int64_t rows = layout.count / params.row_size;
-  const std::int64_t row_quads = divide_up(params.row_size, kQuad);
-  const std::int64_t plenty = rows * row_quads / (card.multiprocessors * kEnoughThreads);
-  std::int64_t row_threads = divide_up(row_quads, std::clamp<std::int64_t>(plenty, 1, most_quads));
-  // Whole warps keep the later quads as aligned as the first.
-  if (row_threads > kThreadsOfLongRow) row_threads = round_up(row_threads, kWarpSize);
-  params.quads_per_thread = divide_up(row_quads, row_threads);
-  params.gap = row_threads * kQuad;
+int quads_per_thread(const Card& card, const Layout& layout, int most) {
+  const std::int64_t row_quads = divide_up(layout.shape[layout.rank - 1], kQuad);
+  const bool has_plenty = layout.count / kQuad > card.multiprocessors * kEnoughThreads;
+  return has_plenty && 2 * row_quads > most ? most : 1;
+}
 
-  layout.shape[last] = row_threads;
-  layout.count = rows * row_threads;
+void share_out_rows(Layout layout, int quads, ElementwiseParams& params) {
+  const bool is_aligned = std::ranges::all_of(
+      params.operands, [](const Quads& operand) { return operand.is_vector || operand.step == 0; });
+  const int last = layout.rank - 1;
+  const std::int64_t row_size = layout.shape[last];
+  std::int64_t lanes = divide_up(row_size, quads * kQuad);
+  // Whole warps keep the later turns as aligned as the first.
+  if (lanes > kLanesOfLongRow) lanes = round_up(lanes, kWarpSize);
+  params.run_size = is_aligned ? kQuad : 1;
+  params.turn_size = lanes * params.run_size;
+  params.whole_turns = row_size / params.turn_size;
+  params.last_turn_size = row_size % params.turn_size;
+
+  layout.shape[last] = lanes;
+  layout.count = layout.count / row_size * lanes;
   for (auto& strides : layout.strides) {
-    strides[last] *= kQuad;
+    strides[last] *= params.run_size;
   }
   params.threads = Indexer(layout);
 }
@@ -104,7 +110,7 @@ std::optional<SimpleParams> describe_simple(const tenon_node& node) {
 
 void add_interpreter(Kernel kernel, int bytes_per_thread, const ElementwiseParams& params,
                      Plan& plan) {
-  int threads = kMostThreads;
+  int threads = kMostInterpreterThreads;
   while (threads * bytes_per_thread > kMostSharedBytes) {
     threads /= 2;
   }
@@ -132,9 +138,10 @@ void plan_elementwise(const Card& card, const tenon_node& node, Plan& plan) {
     if (!has_only_bools_and(type, node)) continue;
     const int slots = translate_for_type(node, type, params.steps);
     const int quad_bytes = kQuad * size_of(type);
-    share_out_quads(card, layout, kMostSlotBytes / quad_bytes, params);
-    return add_interpreter(interpret_quads_kernel(type),
-                           slots * params.quads_per_thread * quad_bytes, params, plan);
+    const int quads = quads_per_thread(card, layout, kMostSlotBytes / quad_bytes);
+    share_out_rows(layout, quads, params);
+    return add_interpreter(interpret_quads_kernel(type, quads), slots * quads * quad_bytes, params,
+                           plan);
   }
   const int slots = translate_for_bits(node, params.steps);
   params.threads = Indexer(layout);

@@ -1,5 +1,4 @@
-// An interpreter for elementwise programs. Each thread keeps its live values in shared memory, and
-// spreads the cost of decoding an instruction over several elements.
+// Interpreters for elementwise programs, and a kernel for the commonest that needs none.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/indexer.hpp"
@@ -7,20 +6,24 @@
 
 namespace tenon::cuda {
 
-// A thread takes a few quads of one row, so that it works out each operand's offset only once. They
-// lie `gap` elements apart, and neighbouring threads take neighbouring quads.
+inline constexpr int kMostInterpreterThreads = 128;
+
+// A thread takes elements of one row, so that it works out each operand's offset only once. The
+// row's threads go along it in turns, in each of which they take neighbouring runs of elements.
 struct ElementwiseParams {
   int step_count;
-  int quads_per_thread;
-  std::int64_t gap, row_size;
-  Indexer<TENON_MAX_OPERANDS> threads;  // Gives the offset of a thread's first element.
+  int run_size;  // A quad or, where that would not be aligned, 1.
+  int whole_turns;
+  std::int64_t turn_size, last_turn_size;  // In elements. The last may be empty.
+  Indexer<TENON_MAX_OPERANDS> threads;     // Gives the offset of a thread's first element.
   Quads operands[TENON_MAX_OPERANDS];
   Step steps[TENON_MAX_INSTRUCTIONS];
 };
 
-// For programs of bools and one other type: float32, float64 or int64.
-inline constexpr int kMostSlotBytes = 64;  // Of one thread's quads.
-Kernel interpret_quads_kernel(tenon_dtype type);
+// For programs of bools and one other type: float32, float64 or int64. A thread takes one quad, or
+// as many as fill this.
+inline constexpr int kMostSlotBytes = 64;
+Kernel interpret_quads_kernel(tenon_dtype type, int quads_per_thread);
 
 // For any program. A thread takes one element, and a slot holds 64 bits.
 Kernel interpret_any_kernel();

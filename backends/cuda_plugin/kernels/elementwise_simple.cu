@@ -37,9 +37,9 @@ struct Opcodes {
   }
 };
 
-using SimpleOpcodes =
-    Opcodes<TENON_OP_ADD, TENON_OP_SUB, TENON_OP_MUL, TENON_OP_MAX, TENON_OP_MIN, TENON_OP_EXP,
-            TENON_OP_RELU, TENON_OP_TANH, TENON_OP_SIGMOID, TENON_OP_SILU, TENON_OP_GELU>;
+using SimpleOpcodes = Opcodes<TENON_OP_ADD, TENON_OP_SUB, TENON_OP_MUL, TENON_OP_DIV, TENON_OP_MAX,
+                              TENON_OP_MIN, TENON_OP_EXP, TENON_OP_RELU, TENON_OP_TANH,
+                              TENON_OP_SIGMOID, TENON_OP_SILU, TENON_OP_GELU>;
 
 __global__ void __launch_bounds__(kSimpleThreads)
     run_simple(const __grid_constant__ SimpleParams p) {

@@ -64,9 +64,30 @@ bool is_arithmetic(const Step& step) {
 }  // namespace
 
 int translate_for_type(const tenon_node& node, tenon_dtype type, Step* steps) {
+  const auto [instructions, count] = *node.params.elementwise;
   const backend::Slots slots = backend::assign_slots(*node.params.elementwise);
   translate(node, slots, type, steps);
-  return slots.count;
+
+  int slot_count = 0;
+  int latest = -1;
+  const auto source_of = [&](int value) -> std::uint8_t {
+    if (instructions[value].opcode == TENON_OP_CONSTANT) return Step::kFirstConstant + value;
+    if (value == latest) return Step::kLatest;
+    slot_count = std::max(slot_count, slots.of[value] + 1);
+    return steps[value].result = slots.of[value];
+  };
+  for (int position = 0; position < count; ++position) {
+    const tenon_instruction& instruction = instructions[position];
+    Step& step = steps[position];
+    step.result = Step::kLatest;
+    for (int a = 0; a < std::ssize(step.arguments); ++a) {
+      const bool exists = a < instruction.argument_count;
+      step.arguments[a] = exists ? source_of(instruction.arguments[a]) : Step::kLatest;
+    }
+    if (step.opcode == TENON_OP_CONSTANT) continue;
+    latest = step.opcode == TENON_OP_STORE ? instruction.arguments[0] : position;
+  }
+  return slot_count;
 }
 
 int translate_for_bits(const tenon_node& node, Step* steps) {

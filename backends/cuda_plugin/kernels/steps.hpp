@@ -12,6 +12,10 @@ inline constexpr int kEarlyLoads = 4;
 
 // An instruction whose values have been given slots.
 struct alignas(8) Step {
+  // In place of a slot: a constant, counted on from here by its position, or the latest value.
+  static constexpr std::uint8_t kFirstConstant = TENON_MAX_INSTRUCTIONS;
+  static constexpr std::uint8_t kLatest = 2 * TENON_MAX_INSTRUCTIONS;
+
   tenon_opcode opcode;
   std::uint8_t type;
   std::uint8_t argument_type;  // Of the first argument.
@@ -28,7 +32,8 @@ struct alignas(8) Step {
 
 // Both fill in a step for each instruction, and return the number of slots.
 
-// For slots that hold values of one type, and bools as those.
+// For slots that hold values of one type, and bools as those. Constants take no slot, and neither
+// does a value that only the next step uses.
 int translate_for_type(const tenon_node& node, tenon_dtype type, Step* steps);
 
 // For slots that hold the bits of any value. Only these steps have early loads and shortcuts.

@@ -1,0 +1,145 @@
+// One thread's share of an elementwise program's elements, and how it loads and stores them.
+#pragma once
+
+#include "backends/cuda_plugin/kernels/elementwise.hpp"
+#include "backends/cuda_plugin/kernels/quads.cuh"
+
+namespace tenon::cuda {
+
+// Calls `use` with a value of the stored type, which widens to T. A bool is stored as a byte.
+template <class T, class Use>
+__device__ void with_stored_type(tenon_dtype dtype, Use use) {
+  if (dtype == TENON_BOOL || dtype == TENON_UINT8) return use(std::uint8_t{});
+  if constexpr (std::is_same_v<T, float>) {
+    with_float_type(dtype, use);
+  } else if constexpr (std::is_same_v<T, double>) {
+    use(double{});
+  } else {
+    switch (dtype) {
+      case TENON_INT8: return use(std::int8_t{});
+      case TENON_INT16: return use(std::int16_t{});
+      case TENON_INT32: return use(std::int32_t{});
+      case TENON_UINT16: return use(std::uint16_t{});
+      case TENON_UINT32: return use(uint32_t{});
+      default: return use(int64_t{});
+    }
+  }
+}
+
+template <class T, int kQuads>
+class ElementShare {
+ public:
+  static constexpr int kSize = kQuads * kQuad;
+
+  struct Values {
+    __device__ T& operator[](int i) { return quads[i / kQuad][i % kQuad]; }
+    __device__ T operator[](int i) const { return quads[i / kQuad][i % kQuad]; }
+
+    Quad<T> quads[kQuads];
+  };
+
+  __device__ explicit ElementShare(const ElementwiseParams& params) : p_(params) {
+    if (thread_index() >= p_.threads.count) return;
+    const auto& lanes = p_.threads.axes[p_.threads.rank - 1].size;
+    const int64_t column = lanes.divide(thread_index()).remainder * p_.run_size;
+    const int in_last_turn = max(min(p_.last_turn_size - column, int64_t{p_.run_size}), int64_t{0});
+    count_ = p_.whole_turns * p_.run_size + in_last_turn;
+  }
+
+  __device__ bool is_empty() const { return count_ == 0; }
+
+  // Values that the thread lacks repeat earlier ones, so that no load waits behind a branch.
+  __device__ Values load(int operand) const {
+    const Quads from = p_.operands[operand];
+    const int64_t offset = p_.threads.offset(thread_index(), operand);
+    Values values;
+    with_stored_type<T>(from.dtype, [&](auto type) {
+      const auto* next = &element<decltype(type)>(from, offset);
+      if (moves_quads(from)) {
+#pragma unroll
+        for (int q = 0; q < kQuads; ++q) {
+          if (q > 0 && q * kQuad < count_) next += p_.turn_size;
+          values.quads[q] = read_quad(next);
+        }
+      } else {
+        const Strides strides(p_, from);
+#pragma unroll
+        for (int i = 0; i < kSize; ++i) {
+          if (i > 0 && i < count_) next += strides.before(i);
+          values[i] = static_cast<T>(*next);
+        }
+      }
+    });
+    return values;
+  }
+
+  __device__ void store(int operand, const Values& values) const {
+    const Quads to = p_.operands[operand];
+    const int64_t offset = p_.threads.offset(thread_index(), operand);
+    with_stored_type<T>(to.dtype, [&](auto type) {
+      auto* next = &element<decltype(type)>(to, offset);
+      if (moves_quads(to)) {
+#pragma unroll
+        for (int q = 0; q < kQuads; ++q, next += p_.turn_size) {
+          if (q * kQuad < count_) write_quad(next, values.quads[q]);
+        }
+      } else {
+        const Strides strides(p_, to);
+#pragma unroll
+        for (int i = 0; i < kSize; next += strides.before(++i)) {
+          if (i < count_) *next = static_cast<decltype(type)>(values[i]);
+        }
+      }
+    });
+  }
+
+ private:
+  // Between a thread's successive elements of one operand.
+  struct Strides {
+    __device__ Strides(const ElementwiseParams& p, const Quads& operand)
+        : within_quad((p.run_size == kQuad ? 1 : p.turn_size) * operand.step),
+          between_quads((p.turn_size - (p.run_size - 1)) * operand.step) {}
+
+    __device__ int64_t before(int i) const { return i % kQuad == 0 ? between_quads : within_quad; }
+
+    int64_t within_quad, between_quads;
+  };
+
+  template <class Element>
+  struct alignas(kQuad * sizeof(Element)) Run {
+    Element elements[kQuad];
+  };
+
+  template <class Element>
+  static constexpr bool kIsFloat = std::is_same_v<T, float> && !std::is_integral_v<Element>;
+
+  template <class Element>
+  __device__ static Quad<T> read_quad(const Element* first) {
+    if constexpr (kIsFloat<Element>) {
+      return load_quad(first);
+    } else {
+      const Run<Element> run = *reinterpret_cast<const Run<Element>*>(first);
+      const auto& [a, b, c, d] = run.elements;
+      return {T(a), T(b), T(c), T(d)};
+    }
+  }
+
+  template <class Element>
+  __device__ static void write_quad(Element* first, const Quad<T>& quad) {
+    if constexpr (kIsFloat<Element>) {
+      store_quad(first, quad);
+    } else {
+      const auto& [a, b, c, d] = quad.values;
+      *reinterpret_cast<Run<Element>*>(first) = {Element(a), Element(b), Element(c), Element(d)};
+    }
+  }
+
+  __device__ bool moves_quads(const Quads& operand) const {
+    return operand.is_vector && p_.run_size == kQuad && count_ % kQuad == 0;
+  }
+
+  const ElementwiseParams& p_;
+  int count_ = 0;
+};
+
+}  // namespace tenon::cuda
