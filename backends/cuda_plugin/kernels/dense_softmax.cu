@@ -54,6 +54,10 @@ class Row {
 
   __device__ int quads() const { return quads_; }
 
+  __device__ void prefetch_quad(int quad) const {
+    if (quad < quads_) prefetch(x_ + head_ + quad * kQuad);
+  }
+
   // What the row lacks is minus infinity.
   template <int kQuads>
   __device__ void read(int first, int spacing, Values<kQuads>& values) const {
@@ -167,6 +171,7 @@ __global__ void __launch_bounds__(kMostRowThreads, 2)
   int first = threadIdx.x;
 #pragma unroll 1
   for (; first < row.quads(); first += run) {
+    row.prefetch_quad(first - threadIdx.x + run + threadIdx.x * kLongRowQuadsInFlight);
     row.read(first, blockDim.x, values);
     own.raise(values.largest());
     values.map([&](float value) { return quick_exp2((value - own.shift()) * kLog2E); });

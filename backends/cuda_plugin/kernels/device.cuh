@@ -81,6 +81,11 @@ __device__ float across_warp(float value, Combine combine) {
   return across_lanes(value, kWarpSize, combine);
 }
 
+// Asks the L2 cache for what lies at an address, and does not wait.
+__device__ inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 // NaN if either is.
 __device__ inline float quick_maximum(float a, float b) {
 #if __CUDA_ARCH__ >= 800

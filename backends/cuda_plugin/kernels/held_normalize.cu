@@ -27,10 +27,16 @@ struct Share {
       kSpansBlock ? 1 : short_normalize_blocks(kQuads * kWarpSize * kQuad);
   static constexpr int kRowsPerBlock = kSpansBlock ? 1 : kThreads / kWarpSize;
 
+  // Each warp takes a stretch of its own, so that a thread's columns differ by constants.
   __device__ static int column(int quad, int i = 0) {
-    const int lanes = kSpansBlock ? blockDim.x : kWarpSize;
+    const int start = ((kSpansBlock ? warp_index() * kQuads : 0) + quad) * kWarpSize * kQuad;
+    return start + (kIsAligned ? lane_index() * kQuad : i * kWarpSize + lane_index());
+  }
+
+  __device__ static void prefetch_row(const Elements& from, int64_t offset, int length) {
     const int lane = kSpansBlock ? threadIdx.x : lane_index();
-    return kIsAligned ? (quad * lanes + lane) * kQuad : (quad * kQuad + i) * lanes + lane;
+    const int64_t own = offset + min(lane * kQuads * kQuad, length - 1);
+    with_float_type(from.dtype, [&](auto type) { prefetch(&element<decltype(type)>(from, own)); });
   }
 
   __device__ void fill(float value) {
@@ -40,7 +46,7 @@ struct Share {
     }
   }
 
-  // What lies past `length` repeats the row's end.
+  // Leaves arbitrary values past `length`.
   __device__ void read(const Elements& from, int64_t offset, int length) {
     with_float_type(from.dtype, [&](auto type) {
       const auto* const row = &element<decltype(type)>(from, offset);
@@ -50,7 +56,9 @@ struct Share {
           quads[q] = load_quad(row + min(column(q), length - kQuad));
         } else {
           for (int i = 0; i < kQuad; ++i) {
-            quads[q][i] = static_cast<float>(row[min(column(q, i), length - 1)]);
+            decltype(type) value{};
+            if (column(q, i) < length) value = row[column(q, i)];
+            quads[q][i] = static_cast<float>(value);
           }
         }
       }
@@ -106,10 +114,12 @@ __global__ void __launch_bounds__(Row::kThreads, Row::kBlocks)
 
   constexpr int kRows = Row::kRowsPerBlock;
   const auto& strides = p.rows.axes[0].strides;
+  const auto row_of = [&](int64_t turn) { return p.goes_back ? p.rows.count - 1 - turn : turn; };
 #pragma unroll 1
-  for (int64_t turn = blockIdx.x * kRows + warp_index() % kRows; turn < p.rows.count;
-       turn += gridDim.x * kRows) {
-    const int64_t row = p.goes_back ? p.rows.count - 1 - turn : turn;
+  for (int64_t turn = blockIdx.x * kRows + warp_index() % kRows; turn < p.rows.count;) {
+    const int64_t row = row_of(turn);
+    turn += gridDim.x * kRows;
+    if (turn < p.rows.count) Row::prefetch_row(p.x, row_of(turn) * strides[0], length);
     Row x;
     x.read(p.x, row * strides[0], length);
     const float mean = p.center ? x.sum(length, [](float value) { return value; }) / length : 0;
