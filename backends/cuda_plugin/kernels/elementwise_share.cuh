@@ -48,27 +48,14 @@ class ElementShare {
 
   __device__ bool is_empty() const { return count_ == 0; }
 
-  // Values that the thread lacks repeat earlier ones, so that no load waits behind a branch.
+  // Values that the thread lacks are zeros.
   __device__ Values load(int operand) const {
     const Quads from = p_.operands[operand];
     const int64_t offset = p_.threads.offset(thread_index(), operand);
     Values values;
     with_stored_type<T>(from.dtype, [&](auto type) {
-      const auto* next = &element<decltype(type)>(from, offset);
-      if (moves_quads(from)) {
-#pragma unroll
-        for (int q = 0; q < kQuads; ++q) {
-          if (q > 0 && q * kQuad < count_) next += p_.turn_size;
-          values.quads[q] = read_quad(next);
-        }
-      } else {
-        const Strides strides(p_, from);
-#pragma unroll
-        for (int i = 0; i < kSize; ++i) {
-          if (i > 0 && i < count_) next += strides.before(i);
-          values[i] = static_cast<T>(*next);
-        }
-      }
+      const auto* const first = &element<decltype(type)>(from, offset);
+      values = moves_quads(from) ? load_quads(first) : load_each(first, Strides(p_, from));
     });
     return values;
   }
@@ -110,23 +97,43 @@ class ElementShare {
     Element elements[kQuad];
   };
 
+  // These two convert nothing until all is fetched, so that the loads overlap.
   template <class Element>
-  static constexpr bool kIsFloat = std::is_same_v<T, float> && !std::is_integral_v<Element>;
+  __device__ Values load_quads(const Element* next) const {
+    struct alignas(Run<Element>) Bits {
+      uint32_t words[sizeof(Element)];
+    };
+    Bits fetched[kQuads] = {};
+#pragma unroll
+    for (int q = 0; q < kQuads; ++q, next += p_.turn_size) {
+      if (q * kQuad < count_) fetched[q] = *reinterpret_cast<const Bits*>(next);
+    }
+    Values values;
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) {
+      values[i] = T(detail::bit_cast<Run<Element>>(fetched[i / kQuad]).elements[i % kQuad]);
+    }
+    return values;
+  }
 
   template <class Element>
-  __device__ static Quad<T> read_quad(const Element* first) {
-    if constexpr (kIsFloat<Element>) {
-      return load_quad(first);
-    } else {
-      const Run<Element> run = *reinterpret_cast<const Run<Element>*>(first);
-      const auto& [a, b, c, d] = run.elements;
-      return {T(a), T(b), T(c), T(d)};
+  __device__ Values load_each(const Element* next, Strides strides) const {
+    Element fetched[kSize] = {};
+#pragma unroll
+    for (int i = 0; i < kSize; next += strides.before(++i)) {
+      if (i < count_) fetched[i] = *next;
     }
+    Values values;
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) {
+      values[i] = T(fetched[i]);
+    }
+    return values;
   }
 
   template <class Element>
   __device__ static void write_quad(Element* first, const Quad<T>& quad) {
-    if constexpr (kIsFloat<Element>) {
+    if constexpr (std::is_same_v<T, float> && !std::is_integral_v<Element>) {
       store_quad(first, quad);
     } else {
       const auto& [a, b, c, d] = quad.values;

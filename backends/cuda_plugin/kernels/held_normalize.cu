@@ -25,6 +25,8 @@ struct Share {
   static constexpr int kThreads = kSpansBlock ? kMostRowThreads : kShortRowThreads;
   static constexpr int kBlocks =
       kSpansBlock ? 1 : short_normalize_blocks(kQuads * kWarpSize * kQuad);
+  // Aligned rows of one warp keep memory busy as it is, and are slower with a prefetch.
+  static constexpr bool kLooksAhead = kSpansBlock || !kIsAligned;
   static constexpr int kRowsPerBlock = kSpansBlock ? 1 : kThreads / kWarpSize;
 
   // Each warp takes a stretch of its own, so that a thread's columns differ by constants.
@@ -119,7 +121,8 @@ __global__ void __launch_bounds__(Row::kThreads, Row::kBlocks)
   for (int64_t turn = blockIdx.x * kRows + warp_index() % kRows; turn < p.rows.count;) {
     const int64_t row = row_of(turn);
     turn += gridDim.x * kRows;
-    if (turn < p.rows.count) Row::prefetch_row(p.x, row_of(turn) * strides[0], length);
+    if (Row::kLooksAhead && turn < p.rows.count)
+      Row::prefetch_row(p.x, row_of(turn) * strides[0], length);
     Row x;
     x.read(p.x, row * strides[0], length);
     const float mean = p.center ? x.sum(length, [](float value) { return value; }) / length : 0;
