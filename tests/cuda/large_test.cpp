@@ -163,6 +163,26 @@ TEST_P(Large, FusedProgramsWithComparisonsAndBroadcasting) {
   }
 }
 
+TEST_P(Large, FusedProgramsLoadAndStoreNarrowTypes) {
+  const auto program = [](const Tensor& mask, const Tensor& x, const Tensor& y) {
+    const Tensor chosen = where(mask, x, y) * 2;
+    return Tensors{chosen, chosen > y};
+  };
+  for (const Shape& shape : {Shape{301, 1001}, Shape{2000, 1024}, Shape{1, 1500001}}) {
+    for (const DType dtype : {DType::int8, DType::int16, DType::float16}) {
+      const Tensor mask = rand(shape) < 0.5;
+      const Tensor x = whole(shape).to(dtype);
+      const Tensor y = whole({shape[1]}).to(dtype);
+      const Tensors placed = {mask.to(device()), x.to(device()), y.to(device())};
+      Tensors actual;
+      capture(device(), [&] { actual = program(placed[0], placed[1], placed[2]); }).replay();
+      const Tensors wanted = program(mask, x, y);
+      EXPECT_TRUE(is_close(actual[0].cpu(), wanted[0], 0));
+      EXPECT_TRUE(is_close(actual[1].cpu(), wanted[1], 0));
+    }
+  }
+}
+
 TEST_P(Large, Sums) {
   for (const std::int64_t dim : {0, 1}) {
     expect_as_on_cpu([&](const Tensors& x) { return x[0].sum({dim}); }, {whole({3001, 2004})});

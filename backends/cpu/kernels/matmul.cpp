@@ -125,7 +125,9 @@ class NarrowMatmul {
   explicit NarrowMatmul(const tenon_node& node) : given_(node) {}
 
   void run() const {
-    const Split blocks = Split::at_most(given_.rows, kBlockRows, kStripRows);
+    const std::int64_t for_every_thread = ceil_div(thread_count(), given_.batch.count);
+    const Split blocks(given_.rows, std::max(ceil_div(given_.rows, kBlockRows), for_every_thread),
+                       kStripRows);
     const std::int64_t cost = blocks.size(0) * given_.depth * given_.columns / routines<T>().lanes;
     parallel_ranges(given_.batch.count * blocks.parts(), cost,
                     [&](std::int64_t begin, std::int64_t end) {

@@ -91,7 +91,8 @@ void multiply_dots(const DotStrip<T>& strip) {
   static constexpr decltype(&dot_columns<T, kRows, 1>) kByColumns[kDotColumns] = {
       dot_columns<T, kRows, 1>, dot_columns<T, kRows, 2>, dot_columns<T, kRows, 3>,
       dot_columns<T, kRows, 4>};
-  // The groups of columns share out the prefetching of the next strip. Row 0 is here already.
+  // Each group of columns prefetches two rows of the next strip. Row 0, which is here already,
+  // stands for none.
   const auto below = [](std::int64_t row) {
     return row < kRows ? kRows + static_cast<int>(row) : 0;
   };

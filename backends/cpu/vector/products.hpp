@@ -59,7 +59,7 @@ HWY_INLINE void accumulate(Tile<T, kRows, kVectors> (&tiles)[kPanels], const Str
   if (strip.streams_below) {
     // The rows below are one run of memory, of which each tile takes a part of its own size.
     const Destination<T>& to = strip.destination;
-    ahead = reinterpret_cast<std::uintptr_t>(to.y + kRows * (to.pitch + column));
+    ahead = reinterpret_cast<std::uintptr_t>(to.y) + kRows * (to.pitch + column) * sizeof(T);
   }
   const std::int64_t prefetch_step = strip.prefetch_step;
   const T* rows[kRows];

@@ -12,6 +12,10 @@ __device__ __noinline__ T evaluate_one(tenon_opcode opcode, bool is_bool, T a, T
   return is_bool ? backend::logic(opcode, a != 0, b != 0) : backend::evaluate(opcode, a, b);
 }
 
+__device__ bool is_move(tenon_opcode opcode) {
+  return opcode == TENON_OP_STORE || opcode == TENON_OP_CAST || opcode == TENON_OP_NARROW;
+}
+
 template <class T, int kQuads>
 class QuadInterpreter {
  public:
@@ -79,7 +83,7 @@ class QuadInterpreter {
       if (step.type == TENON_BOOL) make_bools();
     } else if (step.opcode == TENON_OP_SELECT) {
       select(step);
-    } else if (step.opcode < TENON_OP_SELECT) {
+    } else if (is_move(step.opcode)) {
       latest_ = argument(step.arguments[0]);
       move(step);
     } else {

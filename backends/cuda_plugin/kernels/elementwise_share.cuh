@@ -42,8 +42,7 @@ class ElementShare {
     if (thread_index() >= p_.threads.count) return;
     const auto& lanes = p_.threads.axes[p_.threads.rank - 1].size;
     const int64_t column = lanes.divide(thread_index()).remainder * p_.run_size;
-    const int in_last_turn = max(min(p_.last_turn_size - column, int64_t{p_.run_size}), int64_t{0});
-    count_ = p_.whole_turns * p_.run_size + in_last_turn;
+    count_ = p_.whole_turns * p_.run_size + count_before(p_.last_turn_size, column, p_.run_size);
   }
 
   __device__ bool is_empty() const { return count_ == 0; }
@@ -100,8 +99,9 @@ class ElementShare {
   // These two convert nothing until all is fetched, so that the loads overlap.
   template <class Element>
   __device__ Values load_quads(const Element* next) const {
+    // Whole words, because the compiler would unpack narrower elements straight after each load.
     struct alignas(Run<Element>) Bits {
-      uint32_t words[sizeof(Element)];
+      uint32_t words[sizeof(Run<Element>) / sizeof(uint32_t)];
     };
     Bits fetched[kQuads] = {};
 #pragma unroll

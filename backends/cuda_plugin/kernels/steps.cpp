@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <span>
+#include <vector>
 
 #include "backends/common/operands.hpp"
 #include "backends/common/slots.hpp"
@@ -68,13 +69,17 @@ int translate_for_type(const tenon_node& node, tenon_dtype type, Step* steps) {
   const backend::Slots slots = backend::assign_slots(*node.params.elementwise);
   translate(node, slots, type, steps);
 
-  int slot_count = 0;
+  // Some slots stay unused, so the others are numbered anew, in order of use.
+  std::vector<std::uint8_t> used;
+  const auto renumber = [&](std::uint8_t slot) {
+    if (std::ranges::find(used, slot) == used.end()) used.push_back(slot);
+    return std::ranges::find(used, slot) - used.begin();
+  };
   int latest = -1;
   const auto source_of = [&](int value) -> std::uint8_t {
     if (instructions[value].opcode == TENON_OP_CONSTANT) return Step::kFirstConstant + value;
     if (value == latest) return Step::kLatest;
-    slot_count = std::max(slot_count, slots.of[value] + 1);
-    return steps[value].result = slots.of[value];
+    return steps[value].result = renumber(slots.of[value]);
   };
   for (int position = 0; position < count; ++position) {
     const tenon_instruction& instruction = instructions[position];
@@ -87,7 +92,7 @@ int translate_for_type(const tenon_node& node, tenon_dtype type, Step* steps) {
     if (step.opcode == TENON_OP_CONSTANT) continue;
     latest = step.opcode == TENON_OP_STORE ? instruction.arguments[0] : position;
   }
-  return slot_count;
+  return static_cast<int>(used.size());
 }
 
 int translate_for_bits(const tenon_node& node, Step* steps) {
