@@ -65,8 +65,8 @@ bool is_arithmetic(const Step& step) {
 }  // namespace
 
 int translate_for_type(const tenon_node& node, tenon_dtype type, Step* steps) {
-  const auto [instructions, count] = *node.params.elementwise;
-  const backend::Slots slots = backend::assign_slots(*node.params.elementwise);
+  const tenon_elementwise_params& program = *node.params.elementwise;
+  const backend::Slots slots = backend::assign_slots(program);
   translate(node, slots, type, steps);
 
   // Some slots stay unused, so the others are numbered anew, in order of use.
@@ -77,12 +77,13 @@ int translate_for_type(const tenon_node& node, tenon_dtype type, Step* steps) {
   };
   int latest = -1;
   const auto source_of = [&](int value) -> std::uint8_t {
-    if (instructions[value].opcode == TENON_OP_CONSTANT) return Step::kFirstConstant + value;
+    if (program.instructions[value].opcode == TENON_OP_CONSTANT)
+      return Step::kFirstConstant + value;
     if (value == latest) return Step::kLatest;
     return steps[value].result = renumber(slots.of[value]);
   };
-  for (int position = 0; position < count; ++position) {
-    const tenon_instruction& instruction = instructions[position];
+  for (int position = 0; position < program.instruction_count; ++position) {
+    const tenon_instruction& instruction = program.instructions[position];
     Step& step = steps[position];
     step.result = Step::kLatest;
     for (int a = 0; a < std::ssize(step.arguments); ++a) {
