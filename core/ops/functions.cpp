@@ -31,7 +31,7 @@ Expression magnitude(Expression x) {
 }
 
 Expression hardsigmoid(Terms x) {
-  return min(max(x[0] + 3, 0), 6) / 6;
+  return min(max(x[0] + 3, 0), 6) * (1.0 / 6);
 }
 
 Expression mish(Terms x) {

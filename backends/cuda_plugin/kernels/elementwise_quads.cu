@@ -12,9 +12,13 @@ __device__ __noinline__ T evaluate_one(tenon_opcode opcode, bool is_bool, T a, T
   return is_bool ? backend::logic(opcode, a != 0, b != 0) : backend::evaluate(opcode, a, b);
 }
 
-__device__ bool is_move(tenon_opcode opcode) {
-  return opcode == TENON_OP_STORE || opcode == TENON_OP_CAST || opcode == TENON_OP_NARROW;
-}
+// Stands for any number of values, in one register.
+template <class T>
+struct Repeated {
+  __device__ T operator[](int /*i*/) const { return value; }
+
+  T value;
+};
 
 template <class T, int kQuads>
 class QuadInterpreter {
@@ -29,7 +33,7 @@ class QuadInterpreter {
       const Step step = p_.steps[i];
       if (step.opcode == TENON_OP_CONSTANT) continue;
       execute(step);
-      if (step.result == Step::kLatest) continue;
+      if (step.result == Step::kNone) continue;
 #pragma unroll
       for (int q = 0; q < kQuads; ++q) {
         slot(step.result, q) = latest_.quads[q];
@@ -45,15 +49,22 @@ class QuadInterpreter {
     return shared_memory<Quad<T>>()[(number * kQuads + q) * blockDim.x + threadIdx.x];
   }
 
+  __device__ static bool is_constant(int source) {
+    return source >= Step::kFirstConstant && source < Step::kLatest;
+  }
+
+  __device__ T constant(int source) const {
+    using Bits = std::conditional_t<std::is_same_v<T, float>, uint32_t, uint64_t>;
+    return detail::bit_cast<T>(static_cast<Bits>(p_.steps[source - Step::kFirstConstant].constant));
+  }
+
   __device__ Values argument(int source) const {
     if (source == Step::kLatest) return latest_;
     Values values;
-    if (source >= Step::kFirstConstant) {
-      using Bits = std::conditional_t<std::is_same_v<T, float>, uint32_t, uint64_t>;
-      const Bits bits = p_.steps[source - Step::kFirstConstant].constant;
+    if (is_constant(source)) {
 #pragma unroll
       for (int i = 0; i < Share::kSize; ++i) {
-        values[i] = detail::bit_cast<T>(bits);
+        values[i] = constant(source);
       }
     } else {
 #pragma unroll
@@ -83,13 +94,16 @@ class QuadInterpreter {
       if (step.type == TENON_BOOL) make_bools();
     } else if (step.opcode == TENON_OP_SELECT) {
       select(step);
-    } else if (is_move(step.opcode)) {
+    } else if (is_constant(step.arguments[1])) {
       latest_ = argument(step.arguments[0]);
-      move(step);
+      combine(step, Repeated<T>{constant(step.arguments[1])});
+    } else if (step.arguments[1] == Step::kNone) {
+      latest_ = argument(step.arguments[0]);
+      transform(step);
     } else {
       const Values second = argument(step.arguments[1]);
       latest_ = argument(step.arguments[0]);
-      compute(step, second);
+      combine(step, second);
     }
   }
 
@@ -106,24 +120,56 @@ class QuadInterpreter {
     update([&](T chosen, int i) { return (truths >> i & 1) != 0 ? chosen : otherwise[i]; });
   }
 
-  __device__ void move(const Step& step) {
-    if (step.opcode == TENON_OP_STORE) return share_.store(step.operand, latest_);
-    if (step.opcode == TENON_OP_CAST && step.type == TENON_BOOL) return make_bools();
-    if (step.opcode != TENON_OP_NARROW) return;
-    with_stored_type<T>(step.operand, [&](auto type) {
+  __device__ void narrow(tenon_dtype dtype) {
+    with_stored_type<T>(dtype, [&](auto type) {
       update([](T a, int) { return static_cast<T>(static_cast<decltype(type)>(a)); });
     });
   }
 
-  template <tenon_opcode kOpcode>
-  __device__ void apply(const Values& b) {
+  template <tenon_opcode kOpcode, class Second = Repeated<T>>
+  __device__ void apply(const Second& b = {}) {
     update([&](T a, int i) -> T {
       if (backend::is_comparison(kOpcode)) return backend::compare(kOpcode, a, b[i]);
       return backend::evaluate(kOpcode, a, b[i]);
     });
   }
 
-  __device__ void compute(const Step& step, const Values& b) {
+  template <class Second = Repeated<T>>
+  __device__ void apply_rare(const Step& step, const Second& b = {}) {
+    update([&](T a, int i) { return evaluate_one(step.opcode, step.type == TENON_BOOL, a, b[i]); });
+  }
+
+  // A step of one argument.
+  __device__ void transform(const Step& step) {
+    switch (step.opcode) {
+      case TENON_OP_STORE: return share_.store(step.operand, latest_);
+      case TENON_OP_CAST:
+        if (step.type == TENON_BOOL) make_bools();
+        return;
+      case TENON_OP_NARROW: return narrow(step.operand);
+      case TENON_OP_NEG: return apply<TENON_OP_NEG>();
+      case TENON_OP_ABS: return apply<TENON_OP_ABS>();
+      case TENON_OP_RELU: return apply<TENON_OP_RELU>();
+      default: break;
+    }
+    if constexpr (std::is_same_v<T, float>) {
+      switch (step.opcode) {
+        case TENON_OP_SQRT: return apply<TENON_OP_SQRT>();
+        case TENON_OP_EXP: return apply<TENON_OP_EXP>();
+        case TENON_OP_LOG: return apply<TENON_OP_LOG>();
+        case TENON_OP_TANH: return apply<TENON_OP_TANH>();
+        case TENON_OP_SIGMOID: return apply<TENON_OP_SIGMOID>();
+        case TENON_OP_SILU: return apply<TENON_OP_SILU>();
+        case TENON_OP_GELU: return apply<TENON_OP_GELU>();
+        default: break;
+      }
+    }
+    apply_rare(step);
+  }
+
+  // A step of two.
+  template <class Second>
+  __device__ void combine(const Step& step, const Second& b) {
     switch (step.opcode) {
       case TENON_OP_EQUAL: return apply<TENON_OP_EQUAL>(b);
       case TENON_OP_NOT_EQUAL: return apply<TENON_OP_NOT_EQUAL>(b);
@@ -132,27 +178,14 @@ class QuadInterpreter {
       case TENON_OP_ADD: return apply<TENON_OP_ADD>(b);
       case TENON_OP_SUB: return apply<TENON_OP_SUB>(b);
       case TENON_OP_MUL: return apply<TENON_OP_MUL>(b);
-      case TENON_OP_NEG: return apply<TENON_OP_NEG>(b);
-      case TENON_OP_ABS: return apply<TENON_OP_ABS>(b);
-      case TENON_OP_RELU: return apply<TENON_OP_RELU>(b);
       case TENON_OP_MIN: return apply<TENON_OP_MIN>(b);
       case TENON_OP_MAX: return apply<TENON_OP_MAX>(b);
       default: break;
     }
     if constexpr (std::is_same_v<T, float>) {
-      switch (step.opcode) {
-        case TENON_OP_DIV: return apply<TENON_OP_DIV>(b);
-        case TENON_OP_SQRT: return apply<TENON_OP_SQRT>(b);
-        case TENON_OP_EXP: return apply<TENON_OP_EXP>(b);
-        case TENON_OP_LOG: return apply<TENON_OP_LOG>(b);
-        case TENON_OP_TANH: return apply<TENON_OP_TANH>(b);
-        case TENON_OP_SIGMOID: return apply<TENON_OP_SIGMOID>(b);
-        case TENON_OP_SILU: return apply<TENON_OP_SILU>(b);
-        case TENON_OP_GELU: return apply<TENON_OP_GELU>(b);
-        default: break;
-      }
+      if (step.opcode == TENON_OP_DIV) return apply<TENON_OP_DIV>(b);
     }
-    update([&](T a, int i) { return evaluate_one(step.opcode, step.type == TENON_BOOL, a, b[i]); });
+    apply_rare(step, b);
   }
 
   const ElementwiseParams& p_;

@@ -85,10 +85,10 @@ int translate_for_type(const tenon_node& node, tenon_dtype type, Step* steps) {
   for (int position = 0; position < program.instruction_count; ++position) {
     const tenon_instruction& instruction = program.instructions[position];
     Step& step = steps[position];
-    step.result = Step::kLatest;
+    step.result = Step::kNone;
     for (int a = 0; a < std::ssize(step.arguments); ++a) {
       const bool exists = a < instruction.argument_count;
-      step.arguments[a] = exists ? source_of(instruction.arguments[a]) : Step::kLatest;
+      step.arguments[a] = exists ? source_of(instruction.arguments[a]) : Step::kNone;
     }
     if (step.opcode == TENON_OP_CONSTANT) continue;
     latest = step.opcode == TENON_OP_STORE ? instruction.arguments[0] : position;

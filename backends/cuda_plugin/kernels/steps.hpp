@@ -12,9 +12,11 @@ inline constexpr int kEarlyLoads = 4;
 
 // An instruction whose values have been given slots.
 struct alignas(8) Step {
-  // In place of a slot: a constant, counted on from here by its position, or the latest value.
+  // In place of a slot: a constant, counted on from here by its position, the latest value, or
+  // none.
   static constexpr std::uint8_t kFirstConstant = TENON_MAX_INSTRUCTIONS;
   static constexpr std::uint8_t kLatest = 2 * TENON_MAX_INSTRUCTIONS;
+  static constexpr std::uint8_t kNone = kLatest + 1;
 
   tenon_opcode opcode;
   std::uint8_t type;
