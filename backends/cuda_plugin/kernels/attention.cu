@@ -24,7 +24,7 @@ class RowReader {
 
   // Rows from `end` on, and columns that the operand lacks, become zeros.
   template <int kRows>
-  __device__ void read(int first, int end, char* rows) const {
+  __device__ void read(int first, int end, char* rows, Reading reading) const {
     if (kRows < kRowsPerPass && own_row() >= kRows) return;
     const uint32_t target = shared_address(rows) + Products::place(kRows, own_row(), own_byte());
     const int row_bytes = Products::place(kRows, kRowsPerPass, 0) / kRowsPerPass;
@@ -33,7 +33,7 @@ class RowReader {
     if (kIsAligned || __builtin_expect(is_aligned_, true)) {
 #pragma unroll
       for (int row = 0; row < kRows; row += kRowsPerPass, source += kRowsPerPass * pitch_) {
-        copy_chunk(target + row * row_bytes, source, row < left ? bytes_ : 0);
+        copy_chunk(target + row * row_bytes, source, row < left ? bytes_ : 0, reading);
       }
     } else {
 #pragma unroll 1
@@ -77,20 +77,28 @@ class Attention {
   __device__ void run() {
     const int group = p_.heads_per_group.divide(head_).quotient;
     const Reader q(p_.q, batch_, head_), k(p_.k, batch_, group), v(p_.v, batch_, group);
-    const auto read_step = [&](int step) {
+    const auto read_step = [&](int step, Reading reading) {
       const int first = step * kKeysPerStep;
       if (first < end_key_) {
-        k.template read<kKeysPerStep>(first, end_key_, keys(step));
-        v.template read<kKeysPerStep>(first, end_key_, values(step));
+        k.template read<kKeysPerStep>(first, end_key_, keys(step), reading);
+        v.template read<kKeysPerStep>(first, end_key_, values(step), reading);
       }
       commit_copies();
     };
+    // That is the whole of a short sequence.
+    const auto read_start = [&](Reading reading) {
+      q.template read<kQueries>(first_query_, p_.queries, queries(), reading);
+#pragma unroll 1
+      for (int step = 0; step < 2; ++step) {
+        read_step(step, reading);
+      }
+    };
     warm_up(p_);
     await_inputs();
-    q.template read<kQueries>(first_query_, p_.queries, queries());
-#pragma unroll 1
-    for (int step = 0; step < 2; ++step) {
-      read_step(step);
+    if (kDivision == Division::kWarpgroups && has_keys_to_itself()) {
+      read_start(Reading::kLast);
+    } else {
+      read_start(Reading::kUsual);
     }
     await_step<1>();
     const Products products(queries(), warp_query());
@@ -98,7 +106,7 @@ class Attention {
     for (int step = 0;; ++step) {
       Sums scores[kWarpKeys / 8] = {};
       const auto read_next = [&] {
-        if (step > 0) read_step(step + 1);
+        if (step > 0) read_step(step + 1, Reading::kUsual);
       };
       if constexpr (kDivision == Division::kWarpgroups) {
         products.add_scores(scores, keys(step), read_next);
@@ -154,6 +162,10 @@ class Attention {
   }
   __device__ static int lane_column() {
     return lane_index() % 4 * 2;
+  }
+
+  __device__ bool has_keys_to_itself() const {
+    return p_.query_blocks.value == 1 && p_.heads_per_group.value == 1;
   }
 
   // Of the lane's row 0 or 1.

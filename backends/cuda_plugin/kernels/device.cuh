@@ -86,6 +86,17 @@ __device__ inline void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+// The L2 cache drops first what was read for the last time, and so keeps more of the results for
+// the next kernel. It is only a hint.
+enum class Reading { kUsual, kLast };
+
+// From Ampere on.
+__device__ inline uint64_t last_reading_policy() {
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  return policy;
+}
+
 // NaN if either is.
 __device__ inline float quick_maximum(float a, float b) {
 #if __CUDA_ARCH__ >= 800

@@ -1,4 +1,4 @@
-// Normalisation of rows that fit in the registers of a warp or a block, as do the weights.
+// Normalisation of rows that fit in the registers of a warp or a block.
 #include "backends/cuda_plugin/kernels/quads.cuh"
 #include "backends/cuda_plugin/kernels/rows.hpp"
 
@@ -41,21 +41,25 @@ struct Share {
     with_float_type(from.dtype, [&](auto type) { prefetch(&element<decltype(type)>(from, own)); });
   }
 
-  __device__ void fill(float value) {
+  __device__ static Share of_weights(const Elements& from, int length, float if_absent) {
+    Share share;
 #pragma unroll
-    for (Quad<float>& quad : quads) {
-      quad = {value, value, value, value};
+    for (Quad<float>& quad : share.quads) {
+      quad = {if_absent, if_absent, if_absent, if_absent};
     }
+    if (from.data != nullptr) share.read<Reading::kUsual>(from, 0, length);
+    return share;
   }
 
   // Leaves arbitrary values past `length`.
+  template <Reading kReading>
   __device__ void read(const Elements& from, int64_t offset, int length) {
     with_float_type(from.dtype, [&](auto type) {
       const auto* const row = &element<decltype(type)>(from, offset);
 #pragma unroll
       for (int q = 0; q < kQuads; ++q) {
         if constexpr (kIsAligned) {
-          quads[q] = load_quad(row + min(column(q), length - kQuad));
+          quads[q] = load_quad<kReading>(row + min(column(q), length - kQuad));
         } else {
           for (int i = 0; i < kQuad; ++i) {
             decltype(type) value{};
@@ -101,20 +105,62 @@ struct Share {
   Quad<float> quads[kQuads];
 };
 
+// For a block that takes one row at a time, so that no two threads need the same.
+template <class Row>
+class WeightsInRegisters {
+ public:
+  __device__ explicit WeightsInRegisters(const RowParams& p)
+      : weights_(Row::of_weights(p.weight, p.length, 1)),
+        biases_(Row::of_weights(p.bias, p.length, 0)) {}
+
+  __device__ Quad<float> weights(int quad) const { return weights_.quads[quad]; }
+  __device__ Quad<float> biases(int quad) const { return biases_.quads[quad]; }
+
+ private:
+  Row weights_, biases_;
+};
+
+// For warps that take a row each. This leaves registers for more of them.
+template <class Row>
+class SharedWeights {
+ public:
+  __device__ explicit SharedWeights(const RowParams& p) {
+    if (warp_index() == kWeights) keep(kWeights, Row::of_weights(p.weight, p.length, 1));
+    if (warp_index() == kBiases) keep(kBiases, Row::of_weights(p.bias, p.length, 0));
+    __syncthreads();
+  }
+
+  __device__ Quad<float> weights(int quad) const { return place(kWeights, quad); }
+  __device__ Quad<float> biases(int quad) const { return place(kBiases, quad); }
+
+ private:
+  enum Kind { kWeights, kBiases, kKinds };
+
+  __device__ static Quad<float>& place(Kind kind, int quad) {
+    __shared__ Quad<float> quads[kKinds][Row::kCount][kWarpSize];
+    // Or the compiler would load them all ahead, into registers.
+    asm volatile("" ::: "memory");
+    return quads[kind][quad][lane_index()];
+  }
+
+  __device__ static void keep(Kind kind, const Row& share) {
+#pragma unroll
+    for (int q = 0; q < Row::kCount; ++q) {
+      place(kind, q) = share.quads[q];
+    }
+  }
+};
+
 template <class Row>
 __global__ void __launch_bounds__(Row::kThreads, Row::kBlocks)
     normalize_held_rows(const __grid_constant__ RowParams p) {
   const int length = p.length;
   const float epsilon = p.epsilon;
-  Row weights, biases;
-  weights.fill(1);
-  biases.fill(0);
+  constexpr int kRows = Row::kRowsPerBlock;
   if (!p.has_constant_weights) await_inputs();
-  if (p.weight.data != nullptr) weights.read(p.weight, 0, length);
-  if (p.bias.data != nullptr) biases.read(p.bias, 0, length);
+  const std::conditional_t<kRows == 1, WeightsInRegisters<Row>, SharedWeights<Row>> held(p);
   await_inputs();
 
-  constexpr int kRows = Row::kRowsPerBlock;
   const auto& strides = p.rows.axes[0].strides;
   const auto row_of = [&](int64_t turn) { return p.goes_back ? p.rows.count - 1 - turn : turn; };
 #pragma unroll 1
@@ -124,16 +170,17 @@ __global__ void __launch_bounds__(Row::kThreads, Row::kBlocks)
     if (Row::kLooksAhead && turn < p.rows.count)
       Row::prefetch_row(p.x, row_of(turn) * strides[0], length);
     Row x;
-    x.read(p.x, row * strides[0], length);
+    x.template read<Reading::kLast>(p.x, row * strides[0], length);
     const float mean = p.center ? x.sum(length, [](float value) { return value; }) / length : 0;
     const float squares =
         x.sum(length, [&](float value) { return (value - mean) * (value - mean); });
     const float scale = rsqrt(squares / length + epsilon);
 #pragma unroll
     for (int q = 0; q < Row::kCount; ++q) {
+      const Quad<float> weights = held.weights(q), biases = held.biases(q);
 #pragma unroll
       for (int i = 0; i < kQuad; ++i) {
-        x.quads[q][i] = (x.quads[q][i] - mean) * scale * weights.quads[q][i] + biases.quads[q][i];
+        x.quads[q][i] = (x.quads[q][i] - mean) * scale * weights[i] + biases[i];
       }
     }
     x.write(p.y, row * strides[1], length);

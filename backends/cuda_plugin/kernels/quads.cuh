@@ -14,13 +14,20 @@ struct alignas(kChunkBytes) Quad {
   T values[kQuad];
 };
 
+template <Reading kReading, class Words>
+__device__ Words load_words(const void* address) {
+  const auto* const words = static_cast<const Words*>(address);
+  return kReading == Reading::kLast ? __ldcs(words) : *words;
+}
+
 // These two take whole, aligned quads of float32 or of a 16-bit float.
-template <class Element>
+template <Reading kReading = Reading::kUsual, class Element>
 __device__ Quad<float> load_quad(const Element* first) {
   if constexpr (std::is_same_v<Element, float>) {
-    return *reinterpret_cast<const Quad<float>*>(first);
+    const float4 values = load_words<kReading, float4>(first);
+    return {values.x, values.y, values.z, values.w};
   } else {
-    const uint2 pairs = *reinterpret_cast<const uint2*>(first);
+    const uint2 pairs = load_words<kReading, uint2>(first);
     const float2 low = unpack_pair<Element>(pairs.x);
     const float2 high = unpack_pair<Element>(pairs.y);
     return {low.x, low.y, high.x, high.y};

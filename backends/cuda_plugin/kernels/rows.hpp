@@ -34,11 +34,12 @@ inline constexpr int kShortRowThreads = 128;
 // How many blocks a multiprocessor's registers hold.
 inline constexpr int kShortSoftmaxBlocks = 8;
 TENON_HOST_DEVICE constexpr int short_normalize_blocks(std::int64_t length) {
-  if (length <= 384) return 8;
-  return length <= 768 ? 5 : 4;
+  if (length <= 256) return 16;
+  if (length <= 512) return 10;
+  return length <= 768 ? 8 : 6;
 }
 
-// Holds a row and its weights in registers. Aligned rows are of whole and aligned quads.
+// Holds a row in registers. Aligned rows are of whole and aligned quads.
 inline constexpr int kLongestHeldRow = kMostRowThreads / kWarpSize * kLongestShortRow;
 Kernel held_normalize_kernel(int length, bool is_aligned);
 

@@ -61,6 +61,15 @@ __device__ inline void load_box(uint32_t target, const CUtensorMap& matrix, int 
       : "memory");
 }
 
+__device__ inline void load_box(uint32_t target, const CUtensorMap& matrix, int row, int column,
+                                Barrier& barrier, uint64_t cache_policy) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(target),
+      "l"(&matrix), "r"(column), "r"(row), "r"(barrier.address()), "l"(cache_policy)
+      : "memory");
+}
+
 // Loads the lines of both factors for the tile with a given corner.
 class FactorBoxes {
  public:

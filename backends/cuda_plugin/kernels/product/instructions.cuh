@@ -25,8 +25,15 @@ __device__ __noinline__ inline void copy_chunk_slowly(uint32_t target, const cha
 }
 
 // The same from an aligned source, finishing only by a later await_copies.
-__device__ inline void copy_chunk(uint32_t target, const char* source, int bytes) {
+__device__ inline void copy_chunk(uint32_t target, const char* source, int bytes,
+                                  Reading reading = Reading::kUsual) {
 #if __CUDA_ARCH__ >= 800
+  if (reading == Reading::kLast) {
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(target),
+                 "l"(source), "r"(bytes), "l"(last_reading_policy())
+                 : "memory");
+    return;
+  }
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(source),
                "r"(bytes)
                : "memory");

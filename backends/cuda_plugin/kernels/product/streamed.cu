@@ -201,7 +201,7 @@ class Worker {
 #pragma unroll
     for (int box = 0; box < Shape::kBoxesPerWarp; ++box) {
       load_box(pipeline_.box(warp_, box), p_.residual, box_row(corner, box),
-               box_column(corner, box), loaded);
+               box_column(corner, box), loaded, last_reading_policy());
     }
   }
 
