@@ -30,6 +30,7 @@ Expression magnitude(Expression x) {
   return compute(TENON_OP_ABS, is_floating(x.type()) ? x : cast(x, TENON_FLOAT32));
 }
 
+// A division would cost as much as the rest, and this too gives exactly 1 from 3 on.
 Expression hardsigmoid(Terms x) {
   return min(max(x[0] + 3, 0), 6) * (1.0 / 6);
 }

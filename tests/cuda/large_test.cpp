@@ -98,8 +98,8 @@ TEST_P(Large, Convolutions) {
 }
 
 TEST_P(Large, Attention) {
-  const Shape shapes[] = {
-      {1, 12, 128, 32}, {16, 12, 128, 64}, {16, 12, 128, 32}, {3, 8, 700, 64}, {2, 16, 333, 128}};
+  const Shape shapes[] = {{1, 12, 128, 32}, {16, 12, 128, 64}, {16, 12, 128, 32},
+                          {3, 8, 700, 64},  {2, 16, 333, 128}, {16, 12, 100, 128}};
   for (const Shape& shape : shapes) {
     for (const bool is_causal : {false, true}) {
       const auto attend = [&](const Tensors& x) {
@@ -123,10 +123,11 @@ TEST_P(Large, AttentionWithAMaskAndNarrowSharedHeads) {
 }
 
 TEST_P(Large, Rows) {
-  for (const Shape& shape : {Shape{8192, 384}, Shape{4001, 768}, Shape{300, 5001}, Shape{3001, 197},
-                             Shape{2000, 1001}, Shape{500, 33}, Shape{9, 50257}, Shape{3, 16384},
-                             Shape{20011, 130}, Shape{9001, 450}, Shape{70, 1027}, Shape{700, 1280},
-                             Shape{1100, 4096}, Shape{140, 16384}, Shape{3, 130001}}) {
+  for (const Shape& shape :
+       {Shape{8192, 384}, Shape{4001, 768}, Shape{300, 5001}, Shape{3001, 197}, Shape{2000, 1001},
+        Shape{500, 33}, Shape{9, 50257}, Shape{3, 16384}, Shape{20011, 130}, Shape{9001, 450},
+        Shape{70, 1027}, Shape{700, 1280}, Shape{1100, 4096}, Shape{140, 16384}, Shape{3, 130001},
+        Shape{9001, 128}, Shape{9001, 256}, Shape{9001, 512}, Shape{3, 1024}}) {
     const Tensors operands = {whole(shape), whole({shape[1]}), whole({shape[1]})};
     expect_as_on_cpu([&](const Tensors& x) { return layer_norm(x[0], shape[1], x[1], x[2]); },
                      operands, 16);

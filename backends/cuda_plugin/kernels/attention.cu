@@ -85,7 +85,7 @@ class Attention {
       }
       commit_copies();
     };
-    // That is the whole of a short sequence.
+    // The queries and two steps, which is all of a short sequence.
     const auto read_start = [&](Reading reading) {
       q.template read<kQueries>(first_query_, p_.queries, queries(), reading);
 #pragma unroll 1
@@ -95,7 +95,8 @@ class Attention {
     };
     warm_up(p_);
     await_inputs();
-    if (kDivision == Division::kWarpgroups && has_keys_to_itself()) {
+    // Two calls, so that no copy has to test the hint.
+    if (kHintsCache && is_only_reader_of_keys()) {
       read_start(Reading::kLast);
     } else {
       read_start(Reading::kUsual);
@@ -129,6 +130,8 @@ class Attention {
  private:
   static constexpr AttentionShape kShape{sizeof(Element), kDepth, kDivision};
   static constexpr bool kDividesKeys = kDivision == Division::kKeys;
+  // The other divisions are for little work, or for GPUs on which the hint is unmeasured.
+  static constexpr bool kHintsCache = kDivision == Division::kWarpgroups && kCanHintCopies;
   static constexpr int kWarps = kShape.warps();
   static constexpr int kThreads = kShape.threads();
   static constexpr int kQueries = kShape.queries();
@@ -164,7 +167,7 @@ class Attention {
     return lane_index() % 4 * 2;
   }
 
-  __device__ bool has_keys_to_itself() const {
+  __device__ bool is_only_reader_of_keys() const {
     return p_.query_blocks.value == 1 && p_.heads_per_group.value == 1;
   }
 

@@ -126,6 +126,7 @@ class QuadInterpreter {
     });
   }
 
+  // In these two, an opcode of one argument ignores `b`.
   template <tenon_opcode kOpcode, class Second = Repeated<T>>
   __device__ void apply(const Second& b = {}) {
     update([&](T a, int i) -> T {
@@ -167,7 +168,7 @@ class QuadInterpreter {
     apply_rare(step);
   }
 
-  // A step of two.
+  // A step of two arguments.
   template <class Second>
   __device__ void combine(const Step& step, const Second& b) {
     switch (step.opcode) {

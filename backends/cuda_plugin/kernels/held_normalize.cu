@@ -24,7 +24,7 @@ struct Share {
   static constexpr int kCount = kQuads;
   static constexpr int kThreads = kSpansBlock ? kMostRowThreads : kShortRowThreads;
   static constexpr int kBlocks =
-      kSpansBlock ? 1 : short_normalize_blocks(kQuads * kWarpSize * kQuad);
+      kSpansBlock ? 1 : short_normalize_blocks(kArchitecture, kQuads* kWarpSize* kQuad);
   // Aligned rows of one warp keep memory busy as it is, and are slower with a prefetch.
   static constexpr bool kLooksAhead = kSpansBlock || !kIsAligned;
   static constexpr int kRowsPerBlock = kSpansBlock ? 1 : kThreads / kWarpSize;
@@ -51,7 +51,7 @@ struct Share {
     return share;
   }
 
-  // Leaves arbitrary values past `length`.
+  // Leaves arbitrary values past `length`. Unaligned loads share lines, and so give no hint.
   template <Reading kReading>
   __device__ void read(const Elements& from, int64_t offset, int length) {
     with_float_type(from.dtype, [&](auto type) {
@@ -105,7 +105,7 @@ struct Share {
   Quad<float> quads[kQuads];
 };
 
-// For a block that takes one row at a time, so that no two threads need the same.
+// For a block that takes one row at a time, so that no two threads need the same weights.
 template <class Row>
 class WeightsInRegisters {
  public:
@@ -120,13 +120,14 @@ class WeightsInRegisters {
   Row weights_, biases_;
 };
 
-// For warps that take a row each. This leaves registers for more of them.
+// For warps that take a row each, of which more fit with the weights out of their registers. Every
+// thread must construct it: the first warp loads the weights, and the second the biases.
 template <class Row>
 class SharedWeights {
  public:
   __device__ explicit SharedWeights(const RowParams& p) {
-    if (warp_index() == kWeights) keep(kWeights, Row::of_weights(p.weight, p.length, 1));
-    if (warp_index() == kBiases) keep(kBiases, Row::of_weights(p.bias, p.length, 0));
+    if (warp_index() == 0) keep(kWeights, Row::of_weights(p.weight, p.length, 1));
+    if (warp_index() == 1) keep(kBiases, Row::of_weights(p.bias, p.length, 0));
     __syncthreads();
   }
 
@@ -138,7 +139,7 @@ class SharedWeights {
 
   __device__ static Quad<float>& place(Kind kind, int quad) {
     __shared__ Quad<float> quads[kKinds][Row::kCount][kWarpSize];
-    // Or the compiler would load them all ahead, into registers.
+    // Keeps the compiler from loading them all ahead, into registers.
     asm volatile("" ::: "memory");
     return quads[kind][quad][lane_index()];
   }

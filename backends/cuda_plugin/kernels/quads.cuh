@@ -14,6 +14,7 @@ struct alignas(kChunkBytes) Quad {
   T values[kQuad];
 };
 
+// __ldcs is the load whose line is evicted first.
 template <Reading kReading, class Words>
 __device__ Words load_words(const void* address) {
   const auto* const words = static_cast<const Words*>(address);

@@ -88,7 +88,8 @@ void add_held_normalize(const Card& card, const RowParams& params, Plan& plan) {
   const Kernel kernel = held_normalize_kernel(length, has_aligned_quads(params));
   if (length <= kLongestShortRow) {
     const std::int64_t blocks = divide_up(params.rows.count, kShortRowThreads / kWarpSize);
-    const std::int64_t resident = card.multiprocessors * short_normalize_blocks(length);
+    const std::int64_t resident =
+        card.multiprocessors * short_normalize_blocks(card.architecture, length);
     return plan.add({kernel, std::min(blocks, resident), kShortRowThreads}, params);
   }
   const int threads = divide_up(length, kLongestShortRow) * kWarpSize;

@@ -31,11 +31,10 @@ Kernel normalize_kernel(bool in_doubles, int cached_quads);
 inline constexpr int kLongestShortRow = 1024;
 inline constexpr int kShortRowThreads = 128;
 
-// How many blocks a multiprocessor's registers hold.
+// How many blocks a multiprocessor holds. Some GPUs have threads for only eight.
 inline constexpr int kShortSoftmaxBlocks = 8;
-TENON_HOST_DEVICE constexpr int short_normalize_blocks(std::int64_t length) {
-  if (length <= 256) return 16;
-  if (length <= 512) return 10;
+TENON_HOST_DEVICE constexpr int short_normalize_blocks(int architecture, std::int64_t length) {
+  if (architecture == kHopper && length <= 512) return length <= 256 ? 16 : 10;
   return length <= 768 ? 8 : 6;
 }
 

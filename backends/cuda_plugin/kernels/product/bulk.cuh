@@ -61,12 +61,13 @@ __device__ inline void load_box(uint32_t target, const CUtensorMap& matrix, int 
       : "memory");
 }
 
-__device__ inline void load_box(uint32_t target, const CUtensorMap& matrix, int row, int column,
-                                Barrier& barrier, uint64_t cache_policy) {
+// The same, as Reading::kLast.
+__device__ inline void load_box_last(uint32_t target, const CUtensorMap& matrix, int row,
+                                     int column, Barrier& barrier) {
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
       " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(target),
-      "l"(&matrix), "r"(column), "r"(row), "r"(barrier.address()), "l"(cache_policy)
+      "l"(&matrix), "r"(column), "r"(row), "r"(barrier.address()), "l"(last_reading_policy())
       : "memory");
 }
 

@@ -24,7 +24,11 @@ __device__ __noinline__ inline void copy_chunk_slowly(uint32_t target, const cha
   }
 }
 
-// The same from an aligned source, finishing only by a later await_copies.
+// Some other releases of ptxas turn a copy with a cache hint into an illegal instruction.
+inline constexpr int kCompilerVersion = 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__;
+inline constexpr bool kCanHintCopies = kCompilerVersion == 1209 || kCompilerVersion == 1300;
+
+// As copy_chunk_slowly, from an aligned source and finishing only by a later await_copies.
 __device__ inline void copy_chunk(uint32_t target, const char* source, int bytes,
                                   Reading reading = Reading::kUsual) {
 #if __CUDA_ARCH__ >= 800

@@ -192,7 +192,8 @@ class Worker {
     }
   }
 
-  // Lets the tile before leave them, and has the residual loaded in its place.
+  // Lets the tile before leave them, and has the residual loaded in its place. A residual is seldom
+  // read again.
   __device__ void prepare_boxes(const Corner<Shape>& corner) {
     await_stores();
     if (!p_.has_residual) return;
@@ -200,8 +201,8 @@ class Worker {
     loaded.arrive_expecting(Shape::kBoxesPerWarp * kBoxBytes);
 #pragma unroll
     for (int box = 0; box < Shape::kBoxesPerWarp; ++box) {
-      load_box(pipeline_.box(warp_, box), p_.residual, box_row(corner, box),
-               box_column(corner, box), loaded, last_reading_policy());
+      load_box_last(pipeline_.box(warp_, box), p_.residual, box_row(corner, box),
+                    box_column(corner, box), loaded);
     }
   }
 
