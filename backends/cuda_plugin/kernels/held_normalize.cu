@@ -23,8 +23,9 @@ template <int kQuads, bool kIsAligned, bool kSpansBlock>
 struct Share {
   static constexpr int kCount = kQuads;
   static constexpr int kThreads = kSpansBlock ? kMostRowThreads : kShortRowThreads;
+  static constexpr int kWarpLength = kQuads * kWarpSize * kQuad;
   static constexpr int kBlocks =
-      kSpansBlock ? 1 : short_normalize_blocks(kArchitecture, kQuads* kWarpSize* kQuad);
+      kSpansBlock ? 1 : short_normalize_blocks(kArchitecture, kWarpLength);
   // Aligned rows of one warp keep memory busy as it is, and are slower with a prefetch.
   static constexpr bool kLooksAhead = kSpansBlock || !kIsAligned;
   static constexpr int kRowsPerBlock = kSpansBlock ? 1 : kThreads / kWarpSize;
