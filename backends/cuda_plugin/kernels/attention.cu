@@ -15,12 +15,10 @@ template <class Element, int kDepth, int kThreads, class Products, bool kIsAlign
 class RowReader {
  public:
   __device__ RowReader(const Heads& from, int batch, int head)
-      : source_(reinterpret_cast<const char*>(
+      : from_(from),
+        source_(reinterpret_cast<const char*>(
                     &element<Element>(from, row_offset(from, batch, head, own_row()))) +
-                own_byte()),
-        pitch_(from.strides[2] * sizeof(Element)),
-        bytes_(count_before<int>(from.columns * sizeof(Element), own_byte(), kChunkBytes)),
-        is_aligned_(from.is_aligned) {}
+                own_byte()) {}
 
   // Rows from `end` on, and columns that the operand lacks, become zeros.
   template <int kRows>
@@ -28,17 +26,26 @@ class RowReader {
     if (kRows < kRowsPerPass && own_row() >= kRows) return;
     const uint32_t target = shared_address(rows) + Products::place(kRows, own_row(), own_byte());
     const int row_bytes = Products::place(kRows, kRowsPerPass, 0) / kRowsPerPass;
-    const int left = end - first - own_row();
-    const char* source = source_ + first * pitch_;
-    if (kIsAligned || __builtin_expect(is_aligned_, true)) {
+    const int64_t pitch = from_.strides[2] * sizeof(Element);
+    const char* source = source_ + first * pitch;
+    const auto copy = [&](auto bytes_of) {
 #pragma unroll
-      for (int row = 0; row < kRows; row += kRowsPerPass, source += kRowsPerPass * pitch_) {
-        copy_chunk(target + row * row_bytes, source, row < left ? bytes_ : 0, reading);
+      for (int row = 0; row < kRows; row += kRowsPerPass, source += kRowsPerPass * pitch) {
+        copy_chunk(target + row * row_bytes, source, bytes_of(row), reading);
       }
+    };
+    // A copy of a known size takes a third of the instructions.
+    if (kIsAligned && from_.columns == kDepth && first + kRows <= end) {
+      return copy([](int /*row*/) { return kChunkBytes; });
+    }
+    const int bytes = count_before<int>(from_.columns * sizeof(Element), own_byte(), kChunkBytes);
+    const auto bytes_of = [&](int row) { return row < end - first - own_row() ? bytes : 0; };
+    if (kIsAligned || __builtin_expect(from_.is_aligned, true)) {
+      copy(bytes_of);
     } else {
 #pragma unroll 1
-      for (int row = 0; row < kRows; row += kRowsPerPass, source += kRowsPerPass * pitch_) {
-        copy_chunk_slowly(target + row * row_bytes, source, row < left ? bytes_ : 0);
+      for (int row = 0; row < kRows; row += kRowsPerPass, source += kRowsPerPass * pitch) {
+        copy_chunk_slowly(target + row * row_bytes, source, bytes_of(row));
       }
     }
   }
@@ -54,10 +61,8 @@ class RowReader {
     return threadIdx.x % kChunks * kChunkBytes;
   }
 
+  const Heads& from_;
   const char* source_;
-  int64_t pitch_;
-  int bytes_;
-  bool is_aligned_;
 };
 
 // The work of one block: some queries of one head.
@@ -103,6 +108,7 @@ class Attention {
     }
     await_step<1>();
     const Products products(queries(), warp_query());
+    const int plain_steps = count_plain_steps();
 #pragma unroll 1
     for (int step = 0;; ++step) {
       Sums scores[kWarpKeys / 8] = {};
@@ -115,7 +121,7 @@ class Attention {
         read_next();
         products.add_scores(scores, keys(step) + warp_key() * kPitch);
       }
-      apply_masks(scores, step * kKeysPerStep + warp_key());
+      if (step >= plain_steps) apply_masks(scores, step * kKeysPerStep + warp_key());
       softmax_.weigh(scores, p_.exponent_scale);
       Products::add_values(softmax_.outputs, scores, values(step) + warp_key() * kPitch);
       if ((step + 1) * kKeysPerStep >= end_key_) break;
@@ -169,6 +175,12 @@ class Attention {
 
   __device__ bool is_only_reader_of_keys() const {
     return p_.query_blocks.value == 1 && p_.heads_per_group.value == 1;
+  }
+
+  // The first steps, to whose scores apply_masks would do nothing.
+  __device__ int count_plain_steps() const {
+    if (p_.score_scale != 1 || p_.mask.data != nullptr) return 0;
+    return min(p_.keys, p_.causal ? first_query_ : p_.keys) / kKeysPerStep;
   }
 
   // Of the lane's row 0 or 1.

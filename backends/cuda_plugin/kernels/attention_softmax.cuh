@@ -11,33 +11,26 @@ struct RunningSoftmax {
   // Turns scores into weights, rescaling what was gathered under a smaller maximum.
   template <int kCount>
   __device__ void weigh(Sums (&scores)[kCount], float scale) {
+    const float tops[] = {top_of(scores, 0), top_of(scores, 1)};
+    const auto is_outgrown = [&](int row) {
+      return (tops[row] - largest[row]) * scale > (kHasShortWeights ? kMostGrowth : 0);
+    };
+    if (__any_sync(kWholeWarp, is_outgrown(0) || is_outgrown(1))) raise_rows(tops, scale);
+
+    const auto weigh_all = [&](auto weight) {
 #pragma unroll
-    for (int row = 0; row < 2; ++row) {
-      float top = largest[row];
-#pragma unroll
-      for (const Sums& sums : scores) {
-        top = fmaxf(top, fmaxf(sums[2 * row], sums[2 * row + 1]));
+      for (int i = 0; i < 4 * kCount; ++i) {
+        const int row = i % 4 / 2;
+        float& score = scores[i / 4][i % 4];
+        score = weight(score, largest[row]);
+        totals[row] += score;
       }
-      top = fmaxf(top, __shfl_xor_sync(kWholeWarp, top, 1));
-      top = fmaxf(top, __shfl_xor_sync(kWholeWarp, top, 2));
-      const bool is_outgrown =
-          kHasShortWeights ? (top - largest[row]) * scale > kMostGrowth : top != largest[row];
-      if (__any_sync(kWholeWarp, is_outgrown)) raise(row, top, scale);
-      top = largest[row];
-      const auto weigh_row = [&](auto weight) {
-#pragma unroll
-        for (int i = 0; i < 2 * kCount; ++i) {
-          float& score = scores[i / 2][2 * row + i % 2];
-          score = weight(score);
-          totals[row] += score;
-        }
-      };
-      const float shift = top * scale;
-      if (kHasShortWeights && __all_sync(kWholeWarp, fabsf(shift) < kLargestQuickShift)) {
-        weigh_row([&](float score) { return quick_exp2(score * scale - shift); });
-      } else {
-        weigh_row([&](float score) { return weight_of(score, top, scale); });
-      }
+    };
+    if (kHasShortWeights && has_small_shifts) {
+      weigh_all(
+          [&](float score, float top) { return quick_exp2(fmaf(score, scale, -top * scale)); });
+    } else {
+      weigh_all([&](float score, float top) { return weight_of(score, top, scale); });
     }
   }
 
@@ -63,7 +56,8 @@ struct RunningSoftmax {
 
   alignas(kChunkBytes) Sums outputs[kDepth / 8] = {};
   float largest[2] = {-INFINITY, -INFINITY};
-  float totals[2] = {};  // Of this lane's columns.
+  float totals[2] = {};           // Of this lane's columns.
+  bool has_small_shifts = false;  // In the whole warp.
 
  private:
   // Weights may reach 2 to this power before what was gathered is scaled down, which is then rare.
@@ -75,6 +69,29 @@ struct RunningSoftmax {
   // Subtracts before it scales, since masks hold the lowest float, which scaling would overflow.
   __device__ static float weight_of(float score, float top, float scale) {
     return quick_exp2((score - (top == -INFINITY ? 0 : top)) * scale);
+  }
+
+  // Of this lane's columns.
+  template <int kCount>
+  __device__ static float top_of(const Sums (&scores)[kCount], int row) {
+    float top = fmaxf(scores[0][2 * row], scores[0][2 * row + 1]);
+#pragma unroll
+    for (int i = 1; i < kCount; ++i) {
+      top = fmaxf(top, fmaxf(scores[i][2 * row], scores[i][2 * row + 1]));
+    }
+    return top;
+  }
+
+  // Only here do the four lanes of a row compare their scores.
+  __device__ void raise_rows(const float (&tops)[2], float scale) {
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      float top = fmaxf(largest[row], tops[row]);
+      top = fmaxf(top, __shfl_xor_sync(kWholeWarp, top, 1));
+      raise(row, fmaxf(top, __shfl_xor_sync(kWholeWarp, top, 2)), scale);
+    }
+    const float shift = fmaxf(fabsf(largest[0]), fabsf(largest[1])) * scale;
+    has_small_shifts = __all_sync(kWholeWarp, shift < kLargestQuickShift);
   }
 
   __device__ void raise(int row, float top, float scale) {
