@@ -26,7 +26,6 @@ add_library(tenon_cuda MODULE
   kernels/bundle/small_node.cpp
   kernels/copy.cpp
   kernels/copy.cu
-  kernels/dense_softmax.cu
   kernels/dispatch.cpp
   kernels/elementwise.cpp
   kernels/elementwise_any.cu
@@ -37,6 +36,7 @@ add_library(tenon_cuda MODULE
   kernels/indexing.cpp
   kernels/indexing.cu
   kernels/layout.cpp
+  kernels/long_softmax.cu
   kernels/pixel_pool.cu
   kernels/probe.cu
   kernels/product/convolution.cpp
@@ -55,6 +55,7 @@ add_library(tenon_cuda MODULE
   kernels/product/tiled_half.cu
   kernels/product/tiled_tf32.cu
   kernels/product/tiling.cpp
+  kernels/quad_program.cpp
   kernels/random.cpp
   kernels/random.cu
   kernels/reduce.cpp
@@ -63,6 +64,7 @@ add_library(tenon_cuda MODULE
   kernels/rows.cu
   kernels/scan.cpp
   kernels/scan.cu
+  kernels/short_softmax.cu
   kernels/sort.cpp
   kernels/sort.cu
   kernels/steps.cpp

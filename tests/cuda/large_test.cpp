@@ -48,11 +48,13 @@ class Large : public DeviceTest {
 TENON_TEST_ON_DEVICES(Large);
 
 TEST_P(Large, ProductsWithBiasAndResidual) {
-  const Shape sizes[] = {{8192, 384, 384}, {8192, 768, 512},  {4100, 2312, 136},  {40001, 64, 64},
-                         {30000, 256, 72}, {20011, 40, 200},  {2048, 2048, 1024}, {128, 384, 1536},
-                         {49, 512, 4608},  {1, 1000, 2048},   {16, 32, 30000},    {2000, 1001, 333},
-                         {128, 3072, 768}, {9000, 128, 1000}, {10000, 1, 32},     {1, 32, 10001},
-                         {1, 1, 70000},    {1, 50257, 67},    {8190, 2296, 768}};
+  const Shape sizes[] = {{8192, 384, 384},   {8192, 768, 512},   {4100, 2312, 136},
+                         {40001, 64, 64},    {30000, 256, 72},   {20011, 40, 200},
+                         {2048, 2048, 1024}, {128, 384, 1536},   {49, 512, 4608},
+                         {1, 1000, 2048},    {16, 32, 30000},    {2000, 1001, 333},
+                         {128, 3072, 768},   {9000, 128, 1000},  {10000, 1, 32},
+                         {1, 32, 10001},     {1, 1, 70000},      {1, 50257, 67},
+                         {8190, 2296, 768},  {4096, 1000, 1000}, {3900, 1496, 520}};
   for (const Shape& size : sizes) {
     const std::int64_t m = size[0];
     const std::int64_t n = size[1];
@@ -122,17 +124,49 @@ TEST_P(Large, AttentionWithAMaskAndNarrowSharedHeads) {
   }
 }
 
+// Each row's largest score is outgrown again and again.
+TEST_P(Large, AttentionWithScoresThatKeepGrowing) {
+  const auto attend = [](const Tensors& x) {
+    return scaled_dot_product_attention(x[0], x[1], x[2]);
+  };
+  const Shape shape{4, 12, 1000, 64};
+  const Tensor ramp = floor(arange(shape[2]).to(DType::float32) / 50).unsqueeze(1);
+  for (const double slope : {0.25, 4.0}) {
+    expect_as_on_cpu(attend, {abs(whole(shape)), whole(shape) + ramp * slope, whole(shape)}, 16);
+  }
+}
+
 TEST_P(Large, Rows) {
   for (const Shape& shape :
-       {Shape{8192, 384}, Shape{4001, 768}, Shape{300, 5001}, Shape{3001, 197}, Shape{2000, 1001},
-        Shape{500, 33}, Shape{9, 50257}, Shape{3, 16384}, Shape{20011, 130}, Shape{9001, 450},
-        Shape{70, 1027}, Shape{700, 1280}, Shape{1100, 4096}, Shape{140, 16384}, Shape{3, 130001},
-        Shape{9001, 128}, Shape{9001, 256}, Shape{9001, 512}, Shape{3, 1024}}) {
+       {Shape{8192, 384},   Shape{4001, 768},  Shape{300, 5001}, Shape{3001, 197},
+        Shape{2000, 1001},  Shape{500, 33},    Shape{9, 50257},  Shape{3, 16384},
+        Shape{20011, 130},  Shape{9001, 450},  Shape{70, 1027},  Shape{700, 1280},
+        Shape{1100, 4096},  Shape{140, 16384}, Shape{3, 130001}, Shape{9001, 128},
+        Shape{9001, 256},   Shape{9001, 512},  Shape{3, 1024},   Shape{40003, 32},
+        Shape{40001, 63},   Shape{30002, 96},  Shape{1, 127},    Shape{5, 255},
+        Shape{5003, 514},   Shape{9001, 48},   Shape{9001, 192}, Shape{9001, 301},
+        Shape{150, 128256}, Shape{2, 1000003}}) {
     const Tensors operands = {whole(shape), whole({shape[1]}), whole({shape[1]})};
     expect_as_on_cpu([&](const Tensors& x) { return layer_norm(x[0], shape[1], x[1], x[2]); },
                      operands, 16);
     expect_as_on_cpu([](const Tensors& x) { return softmax(x[0]); }, operands, 16);
     expect_as_on_cpu([](const Tensors& x) { return log_softmax(x[0] * 20); }, operands, 16);
+  }
+}
+
+TEST_P(Large, RowsMayStartElsewhereInAQuadThanTheirResults) {
+  for (const std::int64_t length : {61, 197, 384, 1001, 5001}) {
+    const auto normalize = [&](const Tensors& x) {
+      return layer_norm(x[0].slice(1, 1, length + 1), length, x[1], x[2]);
+    };
+    expect_as_on_cpu(normalize, {whole({1003, length + 3}), whole({length}), whole({length})}, 16);
+  }
+}
+
+TEST_P(Large, RowsOfEqualValuesNormaliseToZero) {
+  for (const std::int64_t length : {41, 197, 384, 1001, 5001}) {
+    const Tensor x = (randint(1, 1000, {500, 1}) + zeros({length})).to(device());
+    EXPECT_EQ(abs(layer_norm(x, length)).max().item<float>(), 0) << length;
   }
 }
 
@@ -182,6 +216,37 @@ TEST_P(Large, FusedProgramsLoadAndStoreNarrowTypes) {
       EXPECT_TRUE(is_close(actual[1].cpu(), wanted[1], 0));
     }
   }
+}
+
+TEST_P(Large, FusedProgramsWithLogic) {
+  const auto program = [](const Tensors& x) {
+    const Tensor either = logical_or(x[0] > 0, logical_not(x[1] < 0));
+    const Tensor one = logical_xor(x[0] == x[1], x[2].to(DType::boolean));
+    return where(logical_and(either, one), x[0], x[2] + 2);
+  };
+  for (const Shape& shape : {Shape{3, 5, 7}, Shape{67, 131, 61}, Shape{66, 130, 64}}) {
+    expect_as_on_cpu(program, {whole(shape), whole({shape[0], 1, shape[2]}), whole({shape[1], 1})});
+  }
+}
+
+TEST_P(Large, ProgramsUpdateOnlyTheViewThatTheyAreGiven) {
+  for (const std::int64_t step : {1, 3}) {
+    const auto update = [&](const Tensors& x) {
+      Tensor y = x[0] + 1;
+      y.slice(1, 1, 1000, step) += x[0].slice(1, 2, 1001, step) * 2;
+      return y;
+    };
+    expect_as_on_cpu(update, {whole({1500, 1004})});
+  }
+}
+
+// Further than the offsets of one launch may reach.
+TEST_P(Large, ProgramsTakeRowsThatLieFarApart) {
+  const Tensor x = whole({3, 1001}).to(DType::int8);
+  const Tensor rows = empty({3, (1 << 29) + 4}, {device(), DType::int8}).slice(1, 0, 1001);
+  rows.copy_from(x);
+  rows *= rows + 2;
+  EXPECT_TRUE(is_close(rows.cpu(), x * (x + 2), 0));
 }
 
 TEST_P(Large, Sums) {

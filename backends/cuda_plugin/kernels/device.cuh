@@ -35,6 +35,14 @@ __device__ inline void await_inputs() {
 #endif
 }
 
+// Waits for every thread of the cluster, and sees what they wrote.
+__device__ inline void meet_cluster() {
+#if __CUDA_ARCH__ >= 900
+  __cluster_barrier_arrive();
+  __cluster_barrier_wait();
+#endif
+}
+
 // Brings a kernel's parameters into the constant cache, while it has nothing to do but wait.
 template <class Params>
 __device__ void warm_up(const Params& params) {
@@ -76,9 +84,8 @@ __device__ T across_lanes(T value, int count, Combine combine) {
   return value;
 }
 
-template <class Combine>
-__device__ float across_warp(float value, Combine combine) {
-  return across_lanes(value, kWarpSize, combine);
+__device__ inline float sum_among(int lanes, float value) {
+  return across_lanes(value, lanes, [](float a, float b) { return a + b; });
 }
 
 // Asks the L2 cache for what lies at an address, and does not wait.

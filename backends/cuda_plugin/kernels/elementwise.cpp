@@ -1,5 +1,6 @@
 #include "backends/cuda_plugin/kernels/elementwise.hpp"
 
+#include <bit>
 #include <optional>
 
 #include "backends/common/scalar_ops.hpp"
@@ -11,7 +12,6 @@ namespace {
 
 constexpr int kMostSharedBytes = 48 << 10;
 constexpr int kEnoughThreads = 512;  // For a multiprocessor. Only beyond that does each take more.
-constexpr int kLanesOfLongRow = 8 * kWarpSize;
 
 using Layout = Dimensions<TENON_MAX_OPERANDS>;
 
@@ -26,46 +26,69 @@ bool has_only_bools_and(tenon_dtype type, const tenon_node& node) {
   });
 }
 
-Layout describe_operands(const tenon_node& node, ElementwiseParams& params) {
-  static constexpr tenon_operand kAbsent{};
-  const tenon_operand* operands[TENON_MAX_OPERANDS];
-  for (int i = 0; i < TENON_MAX_OPERANDS; ++i) {
-    const int output = i - node.input_count;
-    operands[i] = output < 0 ? &node.inputs[i] : &kAbsent;
-    if (output >= 0 && output < node.output_count) operands[i] = &node.outputs[output];
+// Inputs and then outputs.
+struct Operands {
+  explicit Operands(const tenon_node& node) {
+    static constexpr tenon_operand kAbsent{};
+    const tenon_operand* all[TENON_MAX_OPERANDS];
+    for (int i = 0; i < TENON_MAX_OPERANDS; ++i) {
+      const int output = i - node.input_count;
+      all[i] = output < 0 ? &node.inputs[i] : &kAbsent;
+      if (output >= 0 && output < node.output_count) all[i] = &node.outputs[output];
+      elements[i] = elements_of(*all[i]);
+    }
+    layout = merge_dimensions(all, 0, node.outputs[0].rank);
   }
-  const Layout layout = merge_dimensions(operands, 0, node.outputs[0].rank);
-  for (int i = 0; i < TENON_MAX_OPERANDS; ++i) {
-    params.operands[i] = quads_of(elements_of(*operands[i]), layout, i);
+
+  // The part with these coordinates along a dimension.
+  Operands slice(int dimension, std::int64_t first, std::int64_t end) const {
+    Operands part = *this;
+    part.layout.shape[dimension] = end - first;
+    part.layout.count = layout.count / layout.shape[dimension] * (end - first);
+    for (int i = 0; i < TENON_MAX_OPERANDS && elements[i].data != nullptr; ++i) {
+      const std::int64_t bytes = first * layout.strides[i][dimension] * size_of(elements[i].dtype);
+      part.elements[i].data = static_cast<char*>(elements[i].data) + bytes;
+    }
+    return part;
   }
-  return layout;
+
+  Elements elements[TENON_MAX_OPERANDS];
+  Layout layout;
+};
+
+// The dimension along which some operand reaches furthest, if offsets might not fit an int.
+std::optional<int> dimension_to_split(const Layout& layout) {
+  constexpr std::int64_t kLongestReach = std::int64_t{1} << 30;
+  std::array<std::int64_t, TENON_MAX_RANK> reaches{};
+  for (int d = 0; d < layout.rank; ++d) {
+    for (const auto& strides : layout.strides) {
+      reaches[d] = std::max(reaches[d], (layout.shape[d] - 1) * std::abs(strides[d]));
+    }
+  }
+  if (std::reduce(reaches.begin(), reaches.end()) <= kLongestReach) return std::nullopt;
+  return std::ranges::max_element(reaches) - reaches.begin();
 }
 
-int quads_per_thread(const Card& card, const Layout& layout, int most) {
-  const std::int64_t row_quads = divide_up(layout.shape[layout.rank - 1], kQuad);
-  const bool has_plenty = layout.count / kQuad > card.multiprocessors * kEnoughThreads;
-  return has_plenty && 2 * row_quads > most ? most : 1;
-}
-
-void share_out_rows(Layout layout, int quads, ElementwiseParams& params) {
-  const bool is_aligned = std::ranges::all_of(
-      params.operands, [](const Quads& operand) { return operand.is_vector || operand.step == 0; });
-  const int last = layout.rank - 1;
-  const std::int64_t row_size = layout.shape[last];
-  std::int64_t lanes = divide_up(row_size, quads * kQuad);
-  // Whole warps keep the later turns as aligned as the first.
-  if (lanes > kLanesOfLongRow) lanes = round_up(lanes, kWarpSize);
-  params.run_size = is_aligned ? kQuad : 1;
-  params.turn_size = lanes * params.run_size;
-  params.whole_turns = row_size / params.turn_size;
-  params.last_turn_size = row_size % params.turn_size;
-
-  layout.shape[last] = lanes;
-  layout.count = layout.count / row_size * lanes;
-  for (auto& strides : layout.strides) {
-    strides[last] *= params.run_size;
+FlatOperand flatten(const Operands& operands, int i) {
+  const Layout& layout = operands.layout;
+  const std::int64_t* const strides = layout.strides[i];
+  const std::int64_t step = strides[layout.rank - 1];
+  FlatOperand flat{operands.elements[i], FlatOperand::Access::kEach,
+                   static_cast<std::uint32_t>(step)};
+  bool jumps_between_quads = true;
+  bool stays_aligned = is_aligned(flat.data, kQuad * size_of(flat.dtype));
+  std::int64_t period = 1;
+  for (int d = layout.rank - 1; d > 0; --d) {
+    period *= layout.shape[d];
+    const std::int64_t distance = strides[d - 1] - layout.shape[d] * strides[d];
+    if (distance == 0) continue;
+    flat.jumps[flat.jump_count++] = {Divisor<int>(period), static_cast<std::uint32_t>(distance)};
+    jumps_between_quads = jumps_between_quads && period % kQuad == 0;
+    stays_aligned = stays_aligned && distance % kQuad == 0;
   }
-  params.threads = Indexer(layout);
+  if (jumps_between_quads && step == 0) flat.access = FlatOperand::Access::kRepeated;
+  if (jumps_between_quads && step == 1 && stays_aligned) flat.access = FlatOperand::Access::kQuads;
+  return flat;
 }
 
 // Whether the program loads its inputs in order, applies at most one opcode to them in that order,
@@ -108,14 +131,44 @@ std::optional<SimpleParams> describe_simple(const tenon_node& node) {
   return is_vector ? std::optional(params) : std::nullopt;
 }
 
-void add_interpreter(Kernel kernel, int bytes_per_thread, const ElementwiseParams& params,
-                     Plan& plan) {
+Launch interpreter_launch(Kernel kernel, std::int64_t thread_count, int bytes_per_thread) {
   int threads = kMostInterpreterThreads;
   while (threads * bytes_per_thread > kMostSharedBytes) {
     threads /= 2;
   }
-  const std::int64_t blocks = divide_up(params.threads.count, threads);
-  plan.add({kernel, blocks, threads, threads * bytes_per_thread}, params);
+  return {kernel, divide_up(thread_count, threads), threads, threads * bytes_per_thread};
+}
+
+void add_any_program(const tenon_node& node, const Operands& operands, Plan& plan) {
+  AnyProgramParams params{node.params.elementwise->instruction_count, Indexer(operands.layout)};
+  std::ranges::copy(operands.elements, params.operands);
+  const int bytes = translate_for_bits(node, params.steps) * sizeof(std::uint64_t);
+  plan.add(interpreter_launch(interpret_any_kernel(), operands.layout.count, bytes), params);
+}
+
+void add_quad_program(const Card& card, const tenon_node& node, const Operands& operands,
+                      tenon_dtype type, Plan& plan) {
+  if (const std::optional<int> d = dimension_to_split(operands.layout)) {
+    const std::int64_t size = operands.layout.shape[*d];
+    const std::int64_t middle = std::bit_floor<std::uint64_t>(size - 1);  // Keeps the alignment.
+    add_quad_program(card, node, operands.slice(*d, 0, middle), type, plan);
+    return add_quad_program(card, node, operands.slice(*d, middle, size), type, plan);
+  }
+  QuadProgramParams params{static_cast<int>(operands.layout.count)};
+  params.program = translate_for_quads(node, type);
+  for (int i = 0; i < node.input_count + node.output_count; ++i) {
+    params.operands[i] = flatten(operands, i);
+    if (i >= node.input_count && params.operands[i].access != FlatOperand::Access::kQuads) {
+      params.is_interleaved = true;
+    }
+  }
+  const int quad_bytes = kQuad * size_of(type);
+  const bool has_plenty = params.count / kQuad > card.multiprocessors * kEnoughThreads;
+  const int quads = has_plenty ? kMostSlotBytes / quad_bytes : 1;
+  plan.add(interpreter_launch(interpret_quads_kernel(type, quads),
+                              divide_up(params.count, quads * kQuad * kWarpSize) * kWarpSize,
+                              params.program.slot_count * quads * quad_bytes),
+           params);
 }
 
 }  // namespace
@@ -132,20 +185,11 @@ void plan_elementwise(const Card& card, const tenon_node& node, Plan& plan) {
     const int blocks = divide_up(simple->quads, kSimpleThreads * kSimpleQuadsPerThread);
     return plan.add({simple_kernel(), blocks, kSimpleThreads}, *simple);
   }
-  ElementwiseParams params{node.params.elementwise->instruction_count};
-  const Layout layout = describe_operands(node, params);
+  const Operands operands(node);
   for (const tenon_dtype type : {TENON_FLOAT32, TENON_FLOAT64, TENON_INT64}) {
-    if (!has_only_bools_and(type, node)) continue;
-    const int slots = translate_for_type(node, type, params.steps);
-    const int quad_bytes = kQuad * size_of(type);
-    const int quads = quads_per_thread(card, layout, kMostSlotBytes / quad_bytes);
-    share_out_rows(layout, quads, params);
-    return add_interpreter(interpret_quads_kernel(type, quads), slots * quads * quad_bytes, params,
-                           plan);
+    if (has_only_bools_and(type, node)) return add_quad_program(card, node, operands, type, plan);
   }
-  const int slots = translate_for_bits(node, params.steps);
-  params.threads = Indexer(layout);
-  add_interpreter(interpret_any_kernel(), slots * sizeof(std::uint64_t), params, plan);
+  add_any_program(node, operands, plan);
 }
 
 }  // namespace tenon::cuda

@@ -2,31 +2,56 @@
 #pragma once
 
 #include "backends/cuda_plugin/kernels/indexer.hpp"
+#include "backends/cuda_plugin/kernels/quad_program.hpp"
 #include "backends/cuda_plugin/kernels/steps.hpp"
 
 namespace tenon::cuda {
 
 inline constexpr int kMostInterpreterThreads = 128;
 
-// A thread takes elements of one row, so that it works out each operand's offset only once. The
-// row's threads go along it in turns, in each of which they take neighbouring runs of elements.
-struct ElementwiseParams {
+// For any program. A thread takes one element, and a slot holds 64 bits.
+struct AnyProgramParams {
   int step_count;
-  int run_size;  // A quad or, where that would not be aligned, 1.
-  int whole_turns;
-  std::int64_t turn_size, last_turn_size;  // In elements. The last may be empty.
-  Indexer<TENON_MAX_OPERANDS> threads;     // Gives the offset of a thread's first element.
-  Quads operands[TENON_MAX_OPERANDS];
+  Indexer<TENON_MAX_OPERANDS> elements;
+  Elements operands[TENON_MAX_OPERANDS];
   Step steps[TENON_MAX_INSTRUCTIONS];
+};
+
+Kernel interpret_any_kernel();
+
+// Counts elements in row-major order. Element n lies at n * step, plus the distance of each jump
+// for every whole period in n. The terms may wrap, but their sum fits an int.
+struct FlatOperand : Elements {
+  enum class Access : std::uint8_t {
+    kQuads,     // The elements of a quad are one aligned access.
+    kRepeated,  // They are all the same.
+    kEach
+  };
+
+  struct Jump {
+    Divisor<int> period;
+    std::uint32_t distance;
+  };
+
+  Access access;
+  std::uint32_t step;
+  int jump_count;
+  Jump jumps[TENON_MAX_RANK - 1];
+};
+
+// A warp takes a stretch of elements, in which its threads take quads in turn.
+struct QuadProgramParams {
+  int count;
+  // Where an output cannot be stored in quads, they take single elements in turn instead.
+  bool is_interleaved;
+  FlatOperand operands[TENON_MAX_OPERANDS];
+  QuadProgram program;
 };
 
 // For programs of bools and one other type: float32, float64 or int64. A thread takes one quad, or
 // as many as fill this.
 inline constexpr int kMostSlotBytes = 64;
 Kernel interpret_quads_kernel(tenon_dtype type, int quads_per_thread);
-
-// For any program. A thread takes one element, and a slot holds 64 bits.
-Kernel interpret_any_kernel();
 
 // Rows of floats, in whole and aligned quads.
 struct SimpleOperand : Elements {

@@ -7,16 +7,16 @@ namespace {
 
 struct Place {
   __device__ const Elements& operand(int i) const { return p.operands[i]; }
-  __device__ int64_t offset(int i) const { return p.threads.offset(thread_index(), i); }
+  __device__ int64_t offset(int i) const { return p.elements.offset(thread_index(), i); }
 
-  const ElementwiseParams& p;
+  const AnyProgramParams& p;
 };
 
-__global__ void interpret_any(const __grid_constant__ ElementwiseParams p) {
+__global__ void interpret_any(const __grid_constant__ AnyProgramParams p) {
   const Place place{p};
   Interpreter interpreter(p.steps, p.step_count, place);
   await_inputs();
-  if (thread_index() < p.threads.count) interpreter.run(shared_memory<uint64_t>());
+  if (thread_index() < p.elements.count) interpreter.run(shared_memory<uint64_t>());
 }
 
 }  // namespace

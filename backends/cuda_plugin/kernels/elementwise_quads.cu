@@ -1,5 +1,5 @@
-// The interpreter for programs whose values are bools and one other type, T. A bool is held as 0
-// or 1. The latest result stays in registers, and only one that is needed later goes to a slot.
+// The interpreter for programs whose values are bools and one other type, T. The accumulator is in
+// registers, and the slots are in shared memory.
 #include "backends/common/scalar_ops.hpp"
 #include "backends/cuda_plugin/kernels/elementwise_share.cuh"
 
@@ -8,195 +8,167 @@ namespace {
 
 // Opcodes too rare to be worth a copy for each element.
 template <class T>
-__device__ __noinline__ T evaluate_one(tenon_opcode opcode, bool is_bool, T a, T b) {
-  return is_bool ? backend::logic(opcode, a != 0, b != 0) : backend::evaluate(opcode, a, b);
+__device__ __noinline__ T evaluate_one(tenon_opcode opcode, T a, T b) {
+  return backend::evaluate(opcode, a, b);
 }
-
-// Stands for any number of values, in one register.
-template <class T>
-struct Repeated {
-  __device__ T operator[](int /*i*/) const { return value; }
-
-  T value;
-};
 
 template <class T, int kQuads>
 class QuadInterpreter {
  public:
-  __device__ explicit QuadInterpreter(const ElementwiseParams& params)
-      : p_(params), share_(params) {}
+  __device__ explicit QuadInterpreter(const QuadProgramParams& params)
+      : program_(params.program), share_(params) {}
 
   __device__ void run() {
     if (share_.is_empty()) return;
+    int next = 0;
 #pragma unroll 1
-    for (int i = 0; i < p_.step_count; ++i) {
-      const Step step = p_.steps[i];
-      if (step.opcode == TENON_OP_CONSTANT) continue;
-      execute(step);
-      if (step.result == Step::kNone) continue;
-#pragma unroll
-      for (int q = 0; q < kQuads; ++q) {
-        slot(step.result, q) = latest_.quads[q];
-      }
-    }
+    do {
+      execute(program_.steps[next]);
+    } while (++next < program_.step_count);
   }
 
  private:
   using Share = ElementShare<T, kQuads>;
-  using Values = typename Share::Values;
 
-  __device__ static Quad<T>& slot(int number, int q) {
-    return shared_memory<Quad<T>>()[(number * kQuads + q) * blockDim.x + threadIdx.x];
+  // The two kinds of source.
+  struct Slot {
+    __device__ Quad<T>& quad(int q) const { return first[q * kWarpSize]; }
+
+    Quad<T>* first;
+  };
+
+  struct Constant {
+    __device__ Quad<T> quad(int /*q*/) const { return {value, value, value, value}; }
+
+    T value;
+  };
+
+  __device__ Slot slot(int source) const {
+    const int row = warp_index() * program_.slot_count + source;
+    return {shared_memory<Quad<T>>() + row * kQuads * kWarpSize + lane_index()};
   }
 
-  __device__ static bool is_constant(int source) {
-    return source >= Step::kFirstConstant && source < Step::kLatest;
-  }
-
-  __device__ T constant(int source) const {
+  __device__ Constant constant(int source) const {
     using Bits = std::conditional_t<std::is_same_v<T, float>, uint32_t, uint64_t>;
-    return detail::bit_cast<T>(static_cast<Bits>(p_.steps[source - Step::kFirstConstant].constant));
+    const auto bits = static_cast<Bits>(program_.constants[source - QuadStep::kFirstConstant]);
+    return {detail::bit_cast<T>(bits)};
   }
 
-  __device__ Values argument(int source) const {
-    if (source == Step::kLatest) return latest_;
-    Values values;
-    if (is_constant(source)) {
+  __device__ Quad<T> quad_of(int source, int q) const {
+    return source < QuadStep::kFirstConstant ? slot(source).quad(q) : constant(source).quad(q);
+  }
+
+  __device__ void execute(QuadStep step) {
+    switch (step.opcode) {
+      case QuadStep::kSave: return save(slot(step.a));
+      case QuadStep::kRecall: return recall(step.a);
+      case TENON_OP_LOAD: return share_.load(step.a, accumulator_);
+      case TENON_OP_STORE: return share_.store(step.a, accumulator_);
+      case TENON_OP_NARROW: return narrow(step.a);
+      case TENON_OP_SELECT: return select(step.a, step.b);
+      case TENON_OP_EQUAL: return apply_with<TENON_OP_EQUAL>(step.a);
+      case TENON_OP_NOT_EQUAL: return apply_with<TENON_OP_NOT_EQUAL>(step.a);
+      case TENON_OP_LESS: return apply_with<TENON_OP_LESS>(step.a);
+      case TENON_OP_LESS_EQUAL: return apply_with<TENON_OP_LESS_EQUAL>(step.a);
+      case TENON_OP_ADD: return apply_with<TENON_OP_ADD>(step.a);
+      case TENON_OP_SUB: return apply_with<TENON_OP_SUB>(step.a);
+      case TENON_OP_MUL: return apply_with<TENON_OP_MUL>(step.a);
+      case TENON_OP_DIV: return apply_with<TENON_OP_DIV>(step.a);
+      case TENON_OP_MIN: return apply_with<TENON_OP_MIN>(step.a);
+      case TENON_OP_MAX: return apply_with<TENON_OP_MAX>(step.a);
+      case TENON_OP_NEG: return apply<TENON_OP_NEG>(Constant{});
+      case TENON_OP_ABS: return apply<TENON_OP_ABS>(Constant{});
+      case TENON_OP_RELU: return apply<TENON_OP_RELU>(Constant{});
+      case TENON_OP_SQRT: return apply<TENON_OP_SQRT>(Constant{});
+      case TENON_OP_EXP: return apply<TENON_OP_EXP>(Constant{});
+      case TENON_OP_LOG: return apply<TENON_OP_LOG>(Constant{});
+      case TENON_OP_TANH: return apply<TENON_OP_TANH>(Constant{});
+      case TENON_OP_SIGMOID: return apply<TENON_OP_SIGMOID>(Constant{});
+      case TENON_OP_SILU: return apply<TENON_OP_SILU>(Constant{});
+      case TENON_OP_GELU: return apply<TENON_OP_GELU>(Constant{});
+      default: return apply_rare(step.opcode, step.a);
+    }
+  }
+
+  // Sets each value to function(itself, its match in quad_of(q)).
+  template <class QuadOf, class Function>
+  __device__ void update(QuadOf quad_of, Function function) {
 #pragma unroll
-      for (int i = 0; i < Share::kSize; ++i) {
-        values[i] = constant(source);
+    for (int q = 0; q < kQuads; ++q) {
+      const Quad<T> others = quad_of(q);
+#pragma unroll
+      for (int i = 0; i < kQuad; ++i) {
+        accumulator_.quads[q][i] = function(accumulator_.quads[q][i], others[i]);
       }
-    } else {
+    }
+  }
+
+  template <tenon_opcode kOpcode, class Source>
+  __device__ void apply(const Source& source) {
+    // In 64 bits, a division or a function of <math.h> is too long to copy.
+    constexpr bool kIsShort =
+        std::is_same_v<T, float> || (kOpcode <= TENON_OP_MAX && kOpcode != TENON_OP_DIV);
+    const auto evaluate = [](T a, T b) -> T {
+      if (backend::is_comparison(kOpcode)) return backend::compare(kOpcode, a, b);
+      return kIsShort ? backend::evaluate(kOpcode, a, b) : evaluate_one(kOpcode, a, b);
+    };
+    update([&](int q) { return source.quad(q); }, evaluate);
+  }
+
+  template <tenon_opcode kOpcode>
+  __device__ void apply_with(int source) {
+    if (source < QuadStep::kFirstConstant) return apply<kOpcode>(slot(source));
+    apply<kOpcode>(constant(source));
+  }
+
+  __device__ void apply_rare(tenon_opcode opcode, int source) {
+    update([&](int q) { return quad_of(source, q); },
+           [&](T a, T b) { return evaluate_one(opcode, a, b); });
+  }
+
+  __device__ void save(const Slot& to) const {
 #pragma unroll
-      for (int q = 0; q < kQuads; ++q) {
-        values.quads[q] = slot(source, q);
+    for (int q = 0; q < kQuads; ++q) {
+      to.quad(q) = accumulator_.quads[q];
+    }
+  }
+
+  __device__ void recall(int source) {
+#pragma unroll
+    for (int q = 0; q < kQuads; ++q) {
+      accumulator_.quads[q] = quad_of(source, q);
+    }
+  }
+
+  __device__ void select(int if_true, int if_false) {
+#pragma unroll
+    for (int q = 0; q < kQuads; ++q) {
+      const Quad<T> chosen = quad_of(if_true, q), otherwise = quad_of(if_false, q);
+#pragma unroll
+      for (int i = 0; i < kQuad; ++i) {
+        T& value = accumulator_.quads[q][i];
+        value = value != 0 ? chosen[i] : otherwise[i];
       }
     }
-    return values;
-  }
-
-  // Sets each of the latest values to function(itself, its number).
-  template <class Function>
-  __device__ void update(Function function) {
-#pragma unroll
-    for (int i = 0; i < Share::kSize; ++i) {
-      latest_[i] = function(latest_[i], i);
-    }
-  }
-
-  __device__ void make_bools() {
-    update([](T a, int) { return a != 0; });
-  }
-
-  __device__ void execute(const Step& step) {
-    if (step.opcode == TENON_OP_LOAD) {
-      latest_ = share_.load(step.operand);
-      if (step.type == TENON_BOOL) make_bools();
-    } else if (step.opcode == TENON_OP_SELECT) {
-      select(step);
-    } else if (is_constant(step.arguments[1])) {
-      latest_ = argument(step.arguments[0]);
-      combine(step, Repeated<T>{constant(step.arguments[1])});
-    } else if (step.arguments[1] == Step::kNone) {
-      latest_ = argument(step.arguments[0]);
-      transform(step);
-    } else {
-      const Values second = argument(step.arguments[1]);
-      latest_ = argument(step.arguments[0]);
-      combine(step, second);
-    }
-  }
-
-  // The conditions become bits, so that no more than two sets of values are in registers.
-  __device__ void select(const Step& step) {
-    const Values conditions = argument(step.arguments[0]);
-    unsigned truths = 0;
-#pragma unroll
-    for (int i = 0; i < Share::kSize; ++i) {
-      if (conditions[i] != 0) truths |= 1U << i;
-    }
-    const Values otherwise = argument(step.arguments[2]);
-    latest_ = argument(step.arguments[1]);
-    update([&](T chosen, int i) { return (truths >> i & 1) != 0 ? chosen : otherwise[i]; });
   }
 
   __device__ void narrow(tenon_dtype dtype) {
     with_stored_type<T>(dtype, [&](auto type) {
-      update([](T a, int) { return static_cast<T>(static_cast<decltype(type)>(a)); });
-    });
-  }
-
-  // In these two, an opcode of one argument ignores `b`.
-  template <tenon_opcode kOpcode, class Second = Repeated<T>>
-  __device__ void apply(const Second& b = {}) {
-    update([&](T a, int i) -> T {
-      if (backend::is_comparison(kOpcode)) return backend::compare(kOpcode, a, b[i]);
-      return backend::evaluate(kOpcode, a, b[i]);
-    });
-  }
-
-  template <class Second = Repeated<T>>
-  __device__ void apply_rare(const Step& step, const Second& b = {}) {
-    update([&](T a, int i) { return evaluate_one(step.opcode, step.type == TENON_BOOL, a, b[i]); });
-  }
-
-  // A step of one argument.
-  __device__ void transform(const Step& step) {
-    switch (step.opcode) {
-      case TENON_OP_STORE: return share_.store(step.operand, latest_);
-      case TENON_OP_CAST:
-        if (step.type == TENON_BOOL) make_bools();
-        return;
-      case TENON_OP_NARROW: return narrow(step.operand);
-      case TENON_OP_NEG: return apply<TENON_OP_NEG>();
-      case TENON_OP_ABS: return apply<TENON_OP_ABS>();
-      case TENON_OP_RELU: return apply<TENON_OP_RELU>();
-      default: break;
-    }
-    if constexpr (std::is_same_v<T, float>) {
-      switch (step.opcode) {
-        case TENON_OP_SQRT: return apply<TENON_OP_SQRT>();
-        case TENON_OP_EXP: return apply<TENON_OP_EXP>();
-        case TENON_OP_LOG: return apply<TENON_OP_LOG>();
-        case TENON_OP_TANH: return apply<TENON_OP_TANH>();
-        case TENON_OP_SIGMOID: return apply<TENON_OP_SIGMOID>();
-        case TENON_OP_SILU: return apply<TENON_OP_SILU>();
-        case TENON_OP_GELU: return apply<TENON_OP_GELU>();
-        default: break;
+#pragma unroll
+      for (int i = 0; i < Share::kSize; ++i) {
+        accumulator_[i] = static_cast<T>(static_cast<decltype(type)>(accumulator_[i]));
       }
-    }
-    apply_rare(step);
+    });
   }
 
-  // A step of two arguments.
-  template <class Second>
-  __device__ void combine(const Step& step, const Second& b) {
-    switch (step.opcode) {
-      case TENON_OP_EQUAL: return apply<TENON_OP_EQUAL>(b);
-      case TENON_OP_NOT_EQUAL: return apply<TENON_OP_NOT_EQUAL>(b);
-      case TENON_OP_LESS: return apply<TENON_OP_LESS>(b);
-      case TENON_OP_LESS_EQUAL: return apply<TENON_OP_LESS_EQUAL>(b);
-      case TENON_OP_ADD: return apply<TENON_OP_ADD>(b);
-      case TENON_OP_SUB: return apply<TENON_OP_SUB>(b);
-      case TENON_OP_MUL: return apply<TENON_OP_MUL>(b);
-      case TENON_OP_MIN: return apply<TENON_OP_MIN>(b);
-      case TENON_OP_MAX: return apply<TENON_OP_MAX>(b);
-      default: break;
-    }
-    if constexpr (std::is_same_v<T, float>) {
-      if (step.opcode == TENON_OP_DIV) return apply<TENON_OP_DIV>(b);
-    }
-    apply_rare(step, b);
-  }
-
-  const ElementwiseParams& p_;
+  const QuadProgram& program_;
   Share share_;
-  Values latest_{};
+  typename Share::Values accumulator_{};
 };
 
 template <class T, int kQuads>
 __global__ void __launch_bounds__(kMostInterpreterThreads, 8)
-    interpret_quads(const __grid_constant__ ElementwiseParams p) {
+    interpret_quads(const __grid_constant__ QuadProgramParams p) {
   QuadInterpreter<T, kQuads> interpreter(p);
   await_inputs();
   interpreter.run();

@@ -38,57 +38,62 @@ class ElementShare {
     Quad<T> quads[kQuads];
   };
 
-  __device__ explicit ElementShare(const ElementwiseParams& params) : p_(params) {
-    if (thread_index() >= p_.threads.count) return;
-    const auto& lanes = p_.threads.axes[p_.threads.rank - 1].size;
-    const int64_t column = lanes.divide(thread_index()).remainder * p_.run_size;
-    count_ = p_.whole_turns * p_.run_size + count_before(p_.last_turn_size, column, p_.run_size);
-  }
+  __device__ explicit ElementShare(const QuadProgramParams& params)
+      : p_(params),
+        spacing_(p_.is_interleaved ? kWarpSize : 1),
+        first_((thread_index() - lane_index()) * kSize +
+               lane_index() * (p_.is_interleaved ? 1 : kQuad)),
+        has_quads_(!p_.is_interleaved && has(kSize - 1)) {}
 
-  __device__ bool is_empty() const { return count_ == 0; }
+  __device__ bool is_empty() const { return !has(0); }
 
   // Values that the thread lacks are zeros.
-  __device__ Values load(int operand) const {
-    const Quads from = p_.operands[operand];
-    const int64_t offset = p_.threads.offset(thread_index(), operand);
-    Values values;
-    with_stored_type<T>(from.dtype, [&](auto type) {
-      const auto* const first = &element<decltype(type)>(from, offset);
-      values = moves_quads(from) ? load_quads(first) : load_each(first, Strides(p_, from));
-    });
-    return values;
+  __device__ void load(int operand, Values& values) const {
+    const FlatOperand& from = p_.operands[operand];
+    if (has_quads_ && from.access != FlatOperand::Access::kEach) {
+      const Places<kQuads> places = locate<kQuads>(from);
+      with_stored_type<T>(from.dtype, [&](auto type) {
+        const auto* const data = &element<decltype(type)>(from, 0);
+        if (from.access == FlatOperand::Access::kQuads) return load_quads(data, places, values);
+        load_each(data, places, values);
+      });
+    } else {
+      const Places<kSize> places = locate<kSize>(from);
+      with_stored_type<T>(from.dtype, [&](auto type) {
+        load_each(&element<decltype(type)>(from, 0), places, values);
+      });
+    }
   }
 
   __device__ void store(int operand, const Values& values) const {
-    const Quads to = p_.operands[operand];
-    const int64_t offset = p_.threads.offset(thread_index(), operand);
-    with_stored_type<T>(to.dtype, [&](auto type) {
-      auto* next = &element<decltype(type)>(to, offset);
-      if (moves_quads(to)) {
+    const FlatOperand& to = p_.operands[operand];
+    if (has_quads_) {
+      const Places<kQuads> places = locate<kQuads>(to);
+      with_stored_type<T>(to.dtype, [&](auto type) {
 #pragma unroll
-        for (int q = 0; q < kQuads; ++q, next += p_.turn_size) {
-          if (q * kQuad < count_) write_quad(next, values.quads[q]);
+        for (int q = 0; q < kQuads; ++q) {
+          write_quad(&element<decltype(type)>(to, places[q]), values.quads[q]);
         }
-      } else {
-        const Strides strides(p_, to);
+      });
+    } else {
+      const Places<kSize> places = locate<kSize>(to);
+      with_stored_type<T>(to.dtype, [&](auto type) {
+        using Element = decltype(type);
 #pragma unroll
-        for (int i = 0; i < kSize; next += strides.before(++i)) {
-          if (i < count_) *next = static_cast<decltype(type)>(values[i]);
+        for (int i = 0; i < kSize; ++i) {
+          if (has(i)) element<Element>(to, places[i]) = static_cast<Element>(values[i]);
         }
-      }
-    });
+      });
+    }
   }
 
  private:
-  // Between a thread's successive elements of one operand.
-  struct Strides {
-    __device__ Strides(const ElementwiseParams& p, const Quads& operand)
-        : within_quad((p.run_size == kQuad ? 1 : p.turn_size) * operand.step),
-          between_quads((p.turn_size - (p.run_size - 1)) * operand.step) {}
+  // The offsets of the thread's quads, or of all its elements.
+  template <int kCount>
+  struct Places {
+    __device__ int operator[](int i) const { return static_cast<int>(offsets[i]); }
 
-    __device__ int64_t before(int i) const { return i % kQuad == 0 ? between_quads : within_quad; }
-
-    int64_t within_quad, between_quads;
+    uint32_t offsets[kCount];
   };
 
   template <class Element>
@@ -96,39 +101,66 @@ class ElementShare {
     Element elements[kQuad];
   };
 
+  // Of the thread's element i, among all.
+  __device__ int number(int i) const {
+    return first_ + i / kQuad * kQuad * kWarpSize + i % kQuad * spacing_;
+  }
+
+  __device__ bool has(int i) const {
+    return number(i) < p_.count;
+  }
+
+  template <int kCount>
+  __device__ Places<kCount> locate(const FlatOperand& operand) const {
+    constexpr int kElementsPerPlace = kSize / kCount;
+    Places<kCount> places;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      places.offsets[i] = number(i * kElementsPerPlace) * operand.step;
+    }
+#pragma unroll 1
+    for (int j = 0; j < operand.jump_count; ++j) {
+      const auto [period, distance] = operand.jumps[j];
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) {
+        places.offsets[i] += period.divide(number(i * kElementsPerPlace)).quotient * distance;
+      }
+    }
+    return places;
+  }
+
   // These two convert nothing until all is fetched, so that the loads overlap.
   template <class Element>
-  __device__ Values load_quads(const Element* next) const {
+  __device__ static void load_quads(const Element* data, const Places<kQuads>& places,
+                                    Values& values) {
     // Whole words, because the compiler would unpack narrower elements straight after each load.
     struct alignas(Run<Element>) Bits {
       uint32_t words[sizeof(Run<Element>) / sizeof(uint32_t)];
     };
-    Bits fetched[kQuads] = {};
+    Bits fetched[kQuads];
 #pragma unroll
-    for (int q = 0; q < kQuads; ++q, next += p_.turn_size) {
-      if (q * kQuad < count_) fetched[q] = *reinterpret_cast<const Bits*>(next);
+    for (int q = 0; q < kQuads; ++q) {
+      fetched[q] = *reinterpret_cast<const Bits*>(data + places[q]);
     }
-    Values values;
 #pragma unroll
     for (int i = 0; i < kSize; ++i) {
       values[i] = T(detail::bit_cast<Run<Element>>(fetched[i / kQuad]).elements[i % kQuad]);
     }
-    return values;
   }
 
-  template <class Element>
-  __device__ Values load_each(const Element* next, Strides strides) const {
-    Element fetched[kSize] = {};
+  template <class Element, int kCount>
+  __device__ void load_each(const Element* data, const Places<kCount>& places,
+                            Values& values) const {
+    constexpr int kElementsPerPlace = kSize / kCount;
+    Element fetched[kCount] = {};
 #pragma unroll
-    for (int i = 0; i < kSize; next += strides.before(++i)) {
-      if (i < count_) fetched[i] = *next;
+    for (int i = 0; i < kCount; ++i) {
+      if (has(i * kElementsPerPlace)) fetched[i] = data[places[i]];
     }
-    Values values;
 #pragma unroll
     for (int i = 0; i < kSize; ++i) {
-      values[i] = T(fetched[i]);
+      values[i] = T(fetched[i / kElementsPerPlace]);
     }
-    return values;
   }
 
   template <class Element>
@@ -141,12 +173,10 @@ class ElementShare {
     }
   }
 
-  __device__ bool moves_quads(const Quads& operand) const {
-    return operand.is_vector && p_.run_size == kQuad && count_ % kQuad == 0;
-  }
-
-  const ElementwiseParams& p_;
-  int count_ = 0;
+  const QuadProgramParams& p_;
+  int spacing_;  // Between the elements of a quad.
+  int first_;
+  bool has_quads_;  // All whole.
 };
 
 }  // namespace tenon::cuda

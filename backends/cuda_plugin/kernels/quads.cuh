@@ -21,18 +21,24 @@ __device__ Words load_words(const void* address) {
   return kReading == Reading::kLast ? __ldcs(words) : *words;
 }
 
-// These two take whole, aligned quads of float32 or of a 16-bit float.
-template <Reading kReading = Reading::kUsual, class Element>
-__device__ Quad<float> load_quad(const Element* first) {
+// These take whole, aligned quads of float32 or of a 16-bit float.
+template <class Element>
+using QuadWords = std::conditional_t<std::is_same_v<Element, float>, float4, uint2>;
+
+template <class Element>
+__device__ Quad<float> widen_quad(const QuadWords<Element>& words) {
   if constexpr (std::is_same_v<Element, float>) {
-    const float4 values = load_words<kReading, float4>(first);
-    return {values.x, values.y, values.z, values.w};
+    return {words.x, words.y, words.z, words.w};
   } else {
-    const uint2 pairs = load_words<kReading, uint2>(first);
-    const float2 low = unpack_pair<Element>(pairs.x);
-    const float2 high = unpack_pair<Element>(pairs.y);
+    const float2 low = unpack_pair<Element>(words.x);
+    const float2 high = unpack_pair<Element>(words.y);
     return {low.x, low.y, high.x, high.y};
   }
+}
+
+template <class Element>
+__device__ Quad<float> load_quad(const Element* first) {
+  return widen_quad<Element>(load_words<Reading::kUsual, QuadWords<Element>>(first));
 }
 
 template <class Element>
@@ -118,12 +124,8 @@ __device__ Fetched<T> fetch(const Quads& from, int64_t offset, int size) {
 
 __device__ inline Quad<float> decode(const Quads& from, const uint4& bits) {
   if (from.dtype == TENON_FLOAT32) return detail::bit_cast<Quad<float>>(bits);
-  const auto unpack = [&](auto type) -> Quad<float> {
-    const float2 first = unpack_pair<decltype(type)>(bits.x);
-    const float2 second = unpack_pair<decltype(type)>(bits.y);
-    return {first.x, first.y, second.x, second.y};
-  };
-  return from.dtype == TENON_FLOAT16 ? unpack(__half{}) : unpack(__nv_bfloat16{});
+  const uint2 pairs{bits.x, bits.y};
+  return from.dtype == TENON_FLOAT16 ? widen_quad<__half>(pairs) : widen_quad<__nv_bfloat16>(pairs);
 }
 
 template <class T>

@@ -10,6 +10,18 @@ namespace {
 
 constexpr int kThreadsForShortRows = 128;
 constexpr int kThreadsPerMultiprocessor = 1024;
+constexpr int kLanesForEdges = 2 * kQuad;  // Enough for the elements at both edges of a row.
+
+bool rows_are_in_phase(const RowParams& params) {
+  const auto phase = [](const Quads& quads) {
+    return reinterpret_cast<std::uintptr_t>(quads.data) / size_of(quads.dtype) % kQuad;
+  };
+  const auto keeps_phase = [](const auto& axis) {
+    return (axis.strides[0] - axis.strides[1]) % kQuad == 0;
+  };
+  return phase(params.x) == phase(params.y) &&
+         std::all_of(params.rows.axes, params.rows.axes + params.rows.rank, keeps_phase);
+}
 
 RowParams describe_rows(const tenon_node& node) {
   const tenon_operand& x = node.inputs[0];
@@ -17,6 +29,7 @@ RowParams describe_rows(const tenon_node& node) {
   RowParams params{quads_of(x, -1), quads_of(y, -1)};
   params.rows = Indexer(merge_dimensions({&x, &y}, 0, x.rank - 1));
   params.length = element_count(x) / params.rows.count;
+  params.is_in_phase = rows_are_in_phase(params);
   return params;
 }
 
@@ -42,8 +55,8 @@ bool has_aligned_quads(const RowParams& params) {
   return params.length % kQuad == 0 && !any_operand(params, is_unaligned);
 }
 
-bool has_even_rows(const RowParams& params, int shortest, int longest) {
-  return params.length >= shortest && params.length <= longest && params.rows.rank == 1 &&
+bool has_even_rows(const RowParams& params, int longest) {
+  return params.length >= kWarpSize && params.length <= longest && params.rows.rank == 1 &&
          has_dense_floats(params);
 }
 
@@ -52,49 +65,66 @@ bool has_long_rows(const RowParams& params) {
          has_dense_floats(params);
 }
 
-// Whether each row of y starts as far from an aligned quad as its row of x.
-bool rows_are_in_phase(const RowParams& params) {
-  const auto phase = [](const Quads& quads) {
-    return reinterpret_cast<std::uintptr_t>(quads.data) / size_of(quads.dtype) % kQuad;
-  };
-  const auto keeps_phase = [](const auto& axis) {
-    return (axis.strides[0] - axis.strides[1]) % kQuad == 0;
-  };
-  return phase(params.x) == phase(params.y) &&
-         std::all_of(params.rows.axes, params.rows.axes + params.rows.rank, keeps_phase);
-}
-
 void add_short_softmax(const Card& card, RowParams params, Plan& plan) {
-  constexpr int kLeastLanes = 2 * kQuad;  // Enough for the elements at both edges of a row.
   const int quads = params.length / kQuad;
   const std::int64_t spare = card.multiprocessors * kThreadsPerMultiprocessor / params.rows.count;
   const std::int64_t wanted = std::max<std::int64_t>(divide_up(quads, kMostQuadsPerLane), spare);
-  const int lanes = std::bit_ceil<unsigned>(std::clamp<int>(wanted, kLeastLanes, kWarpSize));
+  const int lanes = std::bit_ceil<unsigned>(std::clamp<int>(wanted, kLanesForEdges, kWarpSize));
   params.lanes = Divisor<int>(lanes);
   plan.add({short_softmax_kernel(params.x.dtype, divide_up(quads, lanes)),
             divide_up(params.rows.count * lanes, kShortRowThreads), kShortRowThreads},
            params);
 }
 
-void add_long_softmax(const RowParams& params, Plan& plan) {
-  const std::int64_t lanes = divide_up(params.length, kLongRowQuadsInFlight * kQuad);
+// A row that would crowd the L2 cache between the passes is spread over the shared memory of a
+// cluster. So are rows too few to fill the GPU.
+void add_long_softmax(const Card& card, RowParams params, Plan& plan) {
+  constexpr int kRunLength = kLongRowQuadsInFlight * kQuad;
+  constexpr int kOtherSharedBytes = 2 << 10;
+  const std::int64_t lanes = divide_up(params.length, kRunLength);
   const int threads = std::min<std::int64_t>(round_up(lanes, kWarpSize), kMostRowThreads);
-  plan.add({long_softmax_kernel(params.x.dtype), params.rows.count, threads}, params);
+  const int runs = divide_up(lanes, threads);
+  const int run_bytes = threads * kRunLength * size_of(params.x.dtype);
+  const int room = (card.shared_bytes / kLongSoftmaxBlocks - kOtherSharedBytes) / run_bytes;
+
+  int blocks = 1;
+  if (card.architecture >= kHopper && runs > 1) {
+    const int spare = card.multiprocessors / params.rows.count;
+    const int needed = divide_up(runs - 1, std::max(room, 1));
+    blocks = std::min({std::max(needed, spare), runs, kMostClusterBlocks});
+  }
+  params.blocks = Divisor<int>(blocks);
+  params.lanes = Divisor<int>(blocks * threads);
+  params.kept_runs = std::min(room, divide_up(runs, blocks));
+  plan.add({long_softmax_kernel(params.x.dtype), params.rows.count * blocks, threads,
+            params.kept_runs * run_bytes, blocks},
+           params);
 }
 
-// A warp, or for wide rows a block, takes row after row.
+// Edges cost the same however many quads a lane takes, so then it takes more.
+int lanes_to_normalize(int length, bool is_aligned) {
+  if (length > kLongestShortRow) return divide_up(length, kLongestShortRow) * kWarpSize;
+  const int quads_per_lane = is_aligned ? 4 : 6;
+  const int least = is_aligned ? 4 : kLanesForEdges;
+  const int wanted = divide_up(length, quads_per_lane * kQuad);
+  return std::bit_ceil<unsigned>(std::clamp(wanted, least, kWarpSize));
+}
+
+// Some lanes, or for wide rows a block, take row after row.
 void add_held_normalize(const Card& card, const RowParams& params, Plan& plan) {
-  const int length = params.length;
-  const Kernel kernel = held_normalize_kernel(length, has_aligned_quads(params));
-  if (length <= kLongestShortRow) {
-    const std::int64_t blocks = divide_up(params.rows.count, kShortRowThreads / kWarpSize);
-    const std::int64_t resident =
-        card.multiprocessors * short_normalize_blocks(card.architecture, length);
-    return plan.add({kernel, std::min(blocks, resident), kShortRowThreads}, params);
-  }
-  const int threads = divide_up(length, kLongestShortRow) * kWarpSize;
-  const std::int64_t resident = card.multiprocessors * (kMostRowThreads / threads);
-  plan.add({kernel, std::min(params.rows.count, resident), threads}, params);
+  const bool is_aligned = has_aligned_quads(params);
+  const int lanes = lanes_to_normalize(params.length, is_aligned);
+  const int quads = divide_up(params.length, lanes * kQuad);
+  const bool is_short = lanes <= kWarpSize;
+  const int threads = is_short ? kShortRowThreads : lanes;
+  const int resident = is_short
+                           ? short_normalize_blocks(card.architecture, lanes, quads, is_aligned)
+                           : kMostRowThreads / threads;
+  const int multiple = is_aligned || is_short ? 1 : kQuad;
+  const std::int64_t sets =
+      std::min<std::int64_t>(divide_up(params.rows.count, threads / lanes * multiple),
+                             std::max(card.multiprocessors * resident / multiple, 1));
+  plan.add({held_normalize_kernel(lanes, quads, is_aligned), sets * multiple, threads}, params);
 }
 
 void add_rows(const Card& card, RowParams params, Kernel (*kernel)(bool, int), Plan& plan) {
@@ -120,9 +150,8 @@ void add_rows(const Card& card, RowParams params, Kernel (*kernel)(bool, int), P
 void plan_softmax(const Card& card, const tenon_node& node, Plan& plan) {
   RowParams params = describe_rows(node);
   params.logarithm = node.params.softmax->logarithm != 0;
-  const bool is_in_phase = rows_are_in_phase(params);
-  if (is_in_phase && has_long_rows(params)) return add_long_softmax(params, plan);
-  if (is_in_phase && has_even_rows(params, kWarpSize, kLongestShortRow) && !params.logarithm) {
+  if (params.is_in_phase && has_long_rows(params)) return add_long_softmax(card, params, plan);
+  if (params.is_in_phase && has_even_rows(params, kLongestShortRow) && !params.logarithm) {
     return add_short_softmax(card, params, plan);
   }
   add_rows(card, params, softmax_kernel, plan);
@@ -140,10 +169,9 @@ void plan_normalize(const Card& card, const tenon_node& node, Plan& plan) {
   params.center = node.params.normalize->center != 0;
   params.epsilon = node.params.normalize->epsilon;
 
-  // A warp is better shared among shorter rows, and a few wide ones among more threads.
-  const int shortest = has_aligned_quads(params) ? kWarpSize * kQuad : kWarpSize;
+  // A few wide rows are better shared among more threads.
   const int longest = params.rows.count < card.multiprocessors ? kLongestShortRow : kLongestHeldRow;
-  if (has_even_rows(params, shortest, longest)) return add_held_normalize(card, params, plan);
+  if (has_even_rows(params, longest)) return add_held_normalize(card, params, plan);
   add_rows(card, params, normalize_kernel, plan);
 }
 

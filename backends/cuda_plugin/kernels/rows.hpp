@@ -11,13 +11,16 @@ inline constexpr int kMostCachedQuads = 4;
 struct RowParams {
   Quads x, y;
   std::int64_t length;
-  Divisor<int> lanes;  // Threads to a row: a power of two within a warp, or else the whole block.
+  Divisor<int> lanes;  // Threads to a row: a power of two within a warp, or else whole blocks.
   bool logarithm;
+  Divisor<int> blocks;  // To a long row.
+  int kept_runs;
 
   Quads weight, bias;
   bool has_constant_weights;
   bool center;
   bool goes_back;
+  bool is_in_phase;  // Each row of y starts as far from an aligned quad as its row of x.
   double epsilon;
 
   Indexer<2> rows;
@@ -33,21 +36,24 @@ inline constexpr int kShortRowThreads = 128;
 
 // How many blocks a multiprocessor holds. Some GPUs have threads for only eight.
 inline constexpr int kShortSoftmaxBlocks = 8;
-TENON_HOST_DEVICE constexpr int short_normalize_blocks(int architecture, std::int64_t length) {
-  if (architecture == kHopper && length <= 512) return length <= 256 ? 16 : 10;
-  return length <= 768 ? 8 : 6;
+TENON_HOST_DEVICE constexpr int short_normalize_blocks(int architecture, int lanes, int quads,
+                                                       bool is_aligned) {
+  if (architecture == kHopper && is_aligned && lanes == kWarpSize && quads <= 4) return 10;
+  return quads <= (is_aligned ? 6 : 4) ? 8 : 6;
 }
 
-// Holds a row in registers. Aligned rows are of whole and aligned quads.
+// Holds a row in registers. Aligned rows are of whole and aligned quads. For others, the grid
+// must take a multiple of kQuad rows at a time.
 inline constexpr int kLongestHeldRow = kMostRowThreads / kWarpSize * kLongestShortRow;
-Kernel held_normalize_kernel(int length, bool is_aligned);
+Kernel held_normalize_kernel(int lanes, int quads_per_lane, bool is_aligned);
 
-// For rows of x and y that start equally far from an aligned quad.
+// For rows that are in phase.
 inline constexpr int kMostQuadsPerLane = kLongestShortRow / kQuad / kWarpSize;
 Kernel short_softmax_kernel(tenon_dtype dtype, int quads_per_lane);  // Not for logarithms.
 
-// The same for longer rows, which may lie anywhere. A block takes one.
+// The same for longer rows, which may lie anywhere. A thread takes runs of this many quads.
 inline constexpr int kLongRowQuadsInFlight = 6;
+inline constexpr int kLongSoftmaxBlocks = 2;
 inline constexpr std::int64_t kLongestLongRow = std::int64_t{1} << 30;
 Kernel long_softmax_kernel(tenon_dtype dtype);
 

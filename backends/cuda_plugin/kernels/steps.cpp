@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <span>
-#include <vector>
 
 #include "backends/common/operands.hpp"
 #include "backends/common/slots.hpp"
@@ -16,17 +15,7 @@ std::uint64_t real_bits(double value, tenon_dtype type) {
   return std::bit_cast<std::uint32_t>(static_cast<float>(value));
 }
 
-std::uint64_t constant_bits(const tenon_instruction& instruction, tenon_dtype bool_type) {
-  if (backend::is_floating(instruction.type))
-    return real_bits(instruction.constant.real, instruction.type);
-  if (instruction.type != TENON_BOOL) return instruction.constant.integer;
-  const int truth = instruction.constant.integer != 0 ? 1 : 0;
-  return backend::is_floating(bool_type) ? real_bits(truth, bool_type) : truth;
-}
-
-// `bool_type` is the type as which slots hold bools.
-void translate(const tenon_node& node, const backend::Slots& slots, tenon_dtype bool_type,
-               Step* steps) {
+void translate(const tenon_node& node, const backend::Slots& slots, Step* steps) {
   const auto [instructions, count] = *node.params.elementwise;
   for (int position = 0; position < count; ++position) {
     const tenon_instruction& instruction = instructions[position];
@@ -40,7 +29,7 @@ void translate(const tenon_node& node, const backend::Slots& slots, tenon_dtype 
       step.argument_type = instructions[instruction.arguments[0]].type;
     }
     if (step.opcode == TENON_OP_STORE) step.operand += node.input_count;
-    if (step.opcode == TENON_OP_CONSTANT) step.constant = constant_bits(instruction, bool_type);
+    if (step.opcode == TENON_OP_CONSTANT) step.constant = constant_bits(instruction, TENON_BOOL);
   }
 }
 
@@ -64,36 +53,12 @@ bool is_arithmetic(const Step& step) {
 
 }  // namespace
 
-int translate_for_type(const tenon_node& node, tenon_dtype type, Step* steps) {
-  const tenon_elementwise_params& program = *node.params.elementwise;
-  const backend::Slots slots = backend::assign_slots(program);
-  translate(node, slots, type, steps);
-
-  // Some slots stay unused, so the others are numbered anew, in order of use.
-  std::vector<std::uint8_t> used;
-  const auto renumber = [&](std::uint8_t slot) {
-    if (std::ranges::find(used, slot) == used.end()) used.push_back(slot);
-    return std::ranges::find(used, slot) - used.begin();
-  };
-  int latest = -1;
-  const auto source_of = [&](int value) -> std::uint8_t {
-    if (program.instructions[value].opcode == TENON_OP_CONSTANT)
-      return Step::kFirstConstant + value;
-    if (value == latest) return Step::kLatest;
-    return steps[value].result = renumber(slots.of[value]);
-  };
-  for (int position = 0; position < program.instruction_count; ++position) {
-    const tenon_instruction& instruction = program.instructions[position];
-    Step& step = steps[position];
-    step.result = Step::kNone;
-    for (int a = 0; a < std::ssize(step.arguments); ++a) {
-      const bool exists = a < instruction.argument_count;
-      step.arguments[a] = exists ? source_of(instruction.arguments[a]) : Step::kNone;
-    }
-    if (step.opcode == TENON_OP_CONSTANT) continue;
-    latest = step.opcode == TENON_OP_STORE ? instruction.arguments[0] : position;
-  }
-  return static_cast<int>(used.size());
+std::uint64_t constant_bits(const tenon_instruction& instruction, tenon_dtype bool_type) {
+  if (backend::is_floating(instruction.type))
+    return real_bits(instruction.constant.real, instruction.type);
+  if (instruction.type != TENON_BOOL) return instruction.constant.integer;
+  const int truth = instruction.constant.integer != 0 ? 1 : 0;
+  return backend::is_floating(bool_type) ? real_bits(truth, bool_type) : truth;
 }
 
 int translate_for_bits(const tenon_node& node, Step* steps) {
@@ -108,7 +73,7 @@ int translate_for_bits(const tenon_node& node, Step* steps) {
     if (unconverted_bytes(node.inputs[instructions[i].operand].dtype) > 0)
       slots.of[i] = early_loads++;
   }
-  translate(node, slots, TENON_BOOL, steps);
+  translate(node, slots, steps);
 
   const auto is_early = [](const Step& step) { return step.result < kEarlyLoads; };
   for (Step& step : std::span(steps, count)) {

@@ -1,4 +1,4 @@
-// Elementwise programs in the form that the kernels interpret.
+// Elementwise programs in the form that the interpreter of any types takes.
 #pragma once
 
 #include <cstdint>
@@ -12,12 +12,6 @@ inline constexpr int kEarlyLoads = 4;
 
 // An instruction whose values have been given slots.
 struct alignas(8) Step {
-  // In place of a slot: a constant, counted on from here by its position, the latest value, or
-  // none.
-  static constexpr std::uint8_t kFirstConstant = TENON_MAX_INSTRUCTIONS;
-  static constexpr std::uint8_t kLatest = 2 * TENON_MAX_INSTRUCTIONS;
-  static constexpr std::uint8_t kNone = kLatest + 1;
-
   tenon_opcode opcode;
   std::uint8_t type;
   std::uint8_t argument_type;  // Of the first argument.
@@ -32,13 +26,11 @@ struct alignas(8) Step {
   std::uint64_t constant;  // As a slot holds it.
 };
 
-// Both fill in a step for each instruction, and return the number of slots.
-
-// For slots that hold values of one type, and bools as those. Constants take no slot, and neither
-// does a value that only the next step uses.
-int translate_for_type(const tenon_node& node, tenon_dtype type, Step* steps);
-
-// For slots that hold the bits of any value. Only these steps have early loads and shortcuts.
+// Fills in a step for each instruction, and returns the number of slots. A slot holds the bits of
+// a value of any type.
 int translate_for_bits(const tenon_node& node, Step* steps);
+
+// The bits of a constant's value. A bool is 0 or 1 of `bool_type`.
+std::uint64_t constant_bits(const tenon_instruction& instruction, tenon_dtype bool_type);
 
 }  // namespace tenon::cuda

@@ -18,6 +18,15 @@ class Barrier {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
   }
 
+  // At its twin in a block of the cluster.
+  __device__ void arrive_in(int block) {
+    asm volatile(
+        "{ .reg .b32 twin; mapa.shared::cluster.u32 twin, %0, %1;"
+        "  mbarrier.arrive.shared::cluster.b64 _, [twin]; }" ::"r"(address()),
+        "r"(block)
+        : "memory");
+  }
+
   __device__ void arrive_expecting(int bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
                  "r"(bytes)
@@ -52,23 +61,22 @@ __device__ inline void prefetch_map(const CUtensorMap& map) {
 }
 
 // What lies outside the matrix arrives as zeros.
-__device__ inline void load_box(uint32_t target, const CUtensorMap& matrix, int row, int column,
-                                Barrier& barrier) {
-  asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      " [%0], [%1, {%2, %3}], [%4];" ::"r"(target),
-      "l"(&matrix), "r"(column), "r"(row), "r"(barrier.address())
-      : "memory");
-}
-
-// The same, as Reading::kLast.
-__device__ inline void load_box_last(uint32_t target, const CUtensorMap& matrix, int row,
-                                     int column, Barrier& barrier) {
-  asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
-      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(target),
-      "l"(&matrix), "r"(column), "r"(row), "r"(barrier.address()), "l"(last_reading_policy())
-      : "memory");
+template <Reading kReading = Reading::kUsual>
+__device__ void load_box(uint32_t target, const CUtensorMap& matrix, int row, int column,
+                         Barrier& barrier) {
+  if constexpr (kReading == Reading::kLast) {
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+        " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(target),
+        "l"(&matrix), "r"(column), "r"(row), "r"(barrier.address()), "l"(last_reading_policy())
+        : "memory");
+  } else {
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%2, %3}], [%4];" ::"r"(target),
+        "l"(&matrix), "r"(column), "r"(row), "r"(barrier.address())
+        : "memory");
+  }
 }
 
 // Loads the lines of both factors for the tile with a given corner.
@@ -101,6 +109,17 @@ class FactorBoxes {
 
   __device__ void read_b(int line, uint32_t target, Barrier& barrier) const {
     load_box(target, maps_.b, column_, line * kBoxColumns, barrier);
+  }
+
+  // From this column of the tile on, to the same target and barrier in both blocks of a pair.
+  __device__ void read_b_for_pair(int line, int column, uint32_t target, Barrier& barrier) const {
+    constexpr std::uint16_t kBothBlocks = 0b11;
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(target),
+        "l"(&maps_.b), "r"(line * kBoxColumns), "r"(column_ + column), "r"(barrier.address()),
+        "h"(kBothBlocks)
+        : "memory");
   }
 
   // Into the L2 cache.

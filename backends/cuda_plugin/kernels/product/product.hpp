@@ -11,7 +11,6 @@ namespace tenon::cuda {
 
 inline constexpr int kLineBytes = 128;
 inline constexpr int kChunksPerLine = kLineBytes / kChunkBytes;
-inline constexpr int kMostClusterBlocks = 8;
 
 // The part of y that one block computes, and how its warps divide it.
 struct Tile {

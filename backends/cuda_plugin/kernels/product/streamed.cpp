@@ -5,6 +5,16 @@
 #include "backends/cuda_plugin/kernels/plan.hpp"
 
 namespace tenon::cuda {
+namespace {
+
+// Rows that start within a sector halve the copy engine's speed, so that it pays to share its work.
+bool gains_from_pairs(const ProductParams& product) {
+  constexpr int kElementsPerSector = 16;
+  return product.m > kStreamedRows &&
+         (product.a.pitch % kElementsPerSector != 0 || product.b.pitch % kElementsPerSector != 0);
+}
+
+}  // namespace
 
 bool can_stream(const ProductParams& product) {
   const ProductOutput& output = product.output;
@@ -23,13 +33,15 @@ void add_streamed(const Card& card, const ProductParams& product, const Image* i
   const ProductOutput& output = product.output;
   const std::int64_t m = product.m;
   const std::int64_t n = product.n;
-  StreamedParams params{map_factors(product, image, kStreamedRows, shape.columns)};
+  const int blocks = image == nullptr && gains_from_pairs(product) ? 2 : 1;
+  StreamedParams params{map_factors(product, image, kStreamedRows, shape.columns / blocks)};
+  params.is_paired = blocks == 2;
   params.has_residual = output.residual.data != nullptr;
   if (params.has_residual) {
     params.residual = map_matrix(output.residual.data, m, n, output.residual_pitch, kBoxRows);
   }
   params.y = map_matrix(output.y.data, m, n, output.y_pitch, kBoxRows);
-  params.row_tiles = Divisor<int>(divide_up(m, kStreamedRows));
+  params.row_tiles = Divisor<int>(divide_up(m, blocks * kStreamedRows));
   params.column_tiles = Divisor<int>(divide_up(n, shape.columns));
   params.lines = divide_up(product.k, kBoxColumns);
   params.n = n;
@@ -38,8 +50,9 @@ void add_streamed(const Card& card, const ProductParams& product, const Image* i
   params.epilogue = output.epilogue;
 
   const int tiles = params.row_tiles.value * params.column_tiles.value;
-  plan.add({streamed_kernel(output.y.dtype, tile), std::min(tiles, card.multiprocessors),
-            kStreamedThreads, shape.shared_bytes()},
+  plan.add({streamed_kernel(output.y.dtype, tile),
+            std::min(tiles, card.multiprocessors / blocks) * blocks, kStreamedThreads,
+            shape.shared_bytes(), blocks},
            params);
 }
 

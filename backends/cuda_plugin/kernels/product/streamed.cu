@@ -37,10 +37,10 @@ struct Pipeline {
            (warp * Shape::kBoxesPerWarp + index) * kBoxBytes;
   }
 
-  __device__ void initialise() {
+  __device__ void initialise(bool is_paired) {
     for (int i = 0; i < Shape::kStages; ++i) {
       filled[i].initialise(1);
-      emptied[i].initialise(kStreamedWarps / Shape::kTeams);
+      emptied[i].initialise((is_paired ? 2 : 1) * kStreamedWarps / Shape::kTeams);
     }
     for (Barrier& barrier : turns) {
       barrier.initialise(kWarpgroupWarps);
@@ -49,6 +49,13 @@ struct Pipeline {
       barrier.initialise(1);
     }
     publish_shared_memory();
+  }
+
+  // In a pair, each block fills a part of the other's stages too.
+  __device__ void release(unsigned line, bool is_paired) {
+    Barrier& barrier = emptied[stage(line)];
+    barrier.arrive();
+    if (is_paired) barrier.arrive_in(1 - blockIdx.x % 2);
   }
 
   Barrier filled[Shape::kStages];
@@ -61,10 +68,12 @@ struct Pipeline {
 template <class Shape>
 struct Corner {
   __device__ Corner(const StreamedParams& p, int round) {
-    const auto [tile_row, tile_column] = p.column_tiles.divide(blockIdx.x + round * gridDim.x);
+    const int number = blockIdx.x + round * gridDim.x;
+    const auto [tile_row, tile_column] = p.column_tiles.divide(p.is_paired ? number / 2 : number);
     const TilePlace place = in_bands({tile_row, tile_column}, p.row_tiles, p.column_tiles);
     exists = tile_row < p.row_tiles.value;
     row = (p.goes_back ? p.row_tiles.value - 1 - place.row : place.row) * kStreamedRows;
+    if (p.is_paired) row = 2 * row + blockIdx.x % 2 * kStreamedRows;
     column = place.column * Shape::kColumns;
   }
 
@@ -85,7 +94,12 @@ __device__ void feed(const StreamedParams& p, Pipeline<Shape>& pipeline) {
       pipeline.emptied[pipeline.stage(line)].wait(pipeline.lap(line) - 1);
       filled.arrive_expecting(Shape::kStageBytes);
       factors.read_a(i, pipeline.a(line), filled);
-      factors.read_b(i, pipeline.b(line), filled);
+      if (p.is_paired) {
+        const int column = blockIdx.x % 2 * (Shape::kColumns / 2);
+        factors.read_b_for_pair(i, column, pipeline.b(line) + column * kLineBytes, filled);
+      } else {
+        factors.read_b(i, pipeline.b(line), filled);
+      }
     }
   }
 }
@@ -174,7 +188,7 @@ class Worker {
       commit_warpgroup_batch();
       await_warpgroup_batches<1>();
       if (is_elected()) {
-        if (i > 0) pipeline_.emptied[pipeline_.stage(line - 1)].arrive();
+        if (i > 0) pipeline_.release(line - 1, p_.is_paired);
         if (i == min(1, p_.lines - 1)) prepare_boxes(corner);
       }
       __syncwarp();
@@ -182,7 +196,7 @@ class Worker {
     if (Shape::kTakesTurns && is_elected()) pipeline_.turns[1 - group_].arrive();
     await_warpgroup_batches<0>();
     pin_all_sums();
-    if (is_elected()) pipeline_.emptied[pipeline_.stage(line - 1)].arrive();
+    if (is_elected()) pipeline_.release(line - 1, p_.is_paired);
   }
 
   __device__ void pin_all_sums() {
@@ -201,8 +215,8 @@ class Worker {
     loaded.arrive_expecting(Shape::kBoxesPerWarp * kBoxBytes);
 #pragma unroll
     for (int box = 0; box < Shape::kBoxesPerWarp; ++box) {
-      load_box_last(pipeline_.box(warp_, box), p_.residual, box_row(corner, box),
-                    box_column(corner, box), loaded);
+      load_box<Reading::kLast>(pipeline_.box(warp_, box), p_.residual, box_row(corner, box),
+                               box_column(corner, box), loaded);
     }
   }
 
@@ -273,9 +287,10 @@ __global__ void __launch_bounds__(kStreamedThreads, 1)
       prefetch_map(p.factors.a);
       prefetch_map(p.factors.b);
       prefetch_map(p.y);
-      pipeline.initialise();
+      pipeline.initialise(p.is_paired);
     }
     __syncthreads();
+    if (p.is_paired) meet_cluster();
     await_inputs();
     // The feeding warpgroup hands most of its registers to the other two.
     if (warp >= kStreamedWarps) {
@@ -285,6 +300,7 @@ __global__ void __launch_bounds__(kStreamedThreads, 1)
       asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
       Worker<Element, Shape>(p, pipeline, warp).run();
     }
+    if (p.is_paired) meet_cluster();  // The other block may still signal this one.
   }
 }
 

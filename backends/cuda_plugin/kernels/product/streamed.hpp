@@ -33,7 +33,7 @@ struct StreamedTile {
 };
 
 inline constexpr StreamedTile kStreamedTiles[] = {
-    {64, true, 8}, {128, true, 5}, {128, false, 6}, {192, false, 4}};
+    {64, true, 8}, {128, true, 5}, {128, false, 6}, {192, false, 4}, {256, false, 3}};
 inline constexpr int kStreamedTileCount = sizeof kStreamedTiles / sizeof kStreamedTiles[0];
 
 struct StreamedParams {
@@ -45,6 +45,9 @@ struct StreamedParams {
   Quads bias;
   bool has_residual;
   bool goes_back;
+  // Two blocks of a cluster take tiles one above the other, which count as one, and each loads half
+  // of b for both.
+  bool is_paired;
   tenon_epilogue epilogue;
 };
 

@@ -29,7 +29,7 @@ constexpr Cost kTensorCoreCosts[kTileCount] = {
 constexpr Cost kMappedCosts[kTileCount] = {
     {3.4, 1.8, 0.33}, {2.4, 1.0, 0.22}, {1.9, 0.5, 0.145}, {1.5, 0.25, 0.1}};
 constexpr Cost kStreamedCosts[kStreamedTileCount] = {
-    {2.4, 0.3, 0.22}, {3.2, 0.3, 0.31}, {2.6, 0.7, 0.31}, {3.4, 1.0, 0.42}};
+    {2.4, 0.3, 0.22}, {3.2, 0.3, 0.31}, {2.6, 0.7, 0.31}, {3.4, 1.0, 0.42}, {4.2, 1.3, 0.56}};
 
 // A cluster must lie within one group of about this many multiprocessors.
 constexpr int kGroupSize = 16;

@@ -27,6 +27,11 @@ inline constexpr int kWarpgroupWarps = 4;
   TENON_NAMES_64                                                                     \
   ", %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81" \
   ", %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97"
+#define TENON_NAMES_128                                                                            \
+  TENON_NAMES_96                                                                                   \
+  ", %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113" \
+  ", %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127, %128, "   \
+  "%129"
 #define TENON_WGMMA_OF(types, columns, names, ...)                                     \
   asm volatile("wgmma.mma_async.sync.aligned.m64n" columns "k16.f32." types " {" names \
                "}, %0, %1, 1, 1, 1, 0, 0;"                                             \
@@ -46,9 +51,11 @@ __device__ void wgmma(Sums (&sums)[kCount], uint64_t a, uint64_t b) {
     TENON_WGMMA("64", TENON_NAMES_32, TENON_SUMS_32(0))
   } else if constexpr (kCount == 16) {
     TENON_WGMMA("128", TENON_NAMES_64, TENON_SUMS_64(0))
-  } else {
-    static_assert(kCount == 24);
+  } else if constexpr (kCount == 24) {
     TENON_WGMMA("192", TENON_NAMES_96, TENON_SUMS_64(0), TENON_SUMS_32(16))
+  } else {
+    static_assert(kCount == 32);
+    TENON_WGMMA("256", TENON_NAMES_128, TENON_SUMS_64(0), TENON_SUMS_64(16))
   }
 }
 

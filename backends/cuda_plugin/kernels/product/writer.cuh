@@ -84,8 +84,7 @@ class Writer {
   // Each block adds up its share of the rows, always in the order of the parts.
   __device__ void add_cluster_parts([[maybe_unused]] Sum* tile) const {
 #if __CUDA_ARCH__ >= 900
-    __cluster_barrier_arrive();
-    __cluster_barrier_wait();
+    meet_cluster();
 #pragma unroll 1
     for (int row = first_row_; row < end_row_; row += kRowsPerPass) {
       Quad<Sum>& own = own_quad(tile, row);

@@ -1,0 +1,116 @@
+#include "backends/cuda_plugin/kernels/quad_program.hpp"
+
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "backends/common/slots.hpp"
+#include "backends/cuda_plugin/kernels/steps.hpp"
+
+namespace tenon::cuda {
+namespace {
+
+// Logic becomes arithmetic on 0 and 1. An absent second argument is 0.
+tenon_opcode numeric_opcode(const tenon_instruction& instruction) {
+  if (instruction.type != TENON_BOOL) return instruction.opcode;
+  switch (instruction.opcode) {
+    case TENON_OP_NOT: return TENON_OP_EQUAL;
+    case TENON_OP_AND: return TENON_OP_MUL;
+    case TENON_OP_OR: return TENON_OP_MAX;
+    case TENON_OP_XOR:
+    case TENON_OP_CAST: return TENON_OP_NOT_EQUAL;
+    default: return instruction.opcode;
+  }
+}
+
+bool is_commutative(tenon_opcode opcode) {
+  return opcode == TENON_OP_ADD || opcode == TENON_OP_MUL || opcode == TENON_OP_EQUAL ||
+         opcode == TENON_OP_NOT_EQUAL || (opcode >= TENON_OP_AND && opcode <= TENON_OP_XOR);
+}
+
+class QuadTranslator {
+ public:
+  QuadTranslator(const tenon_node& node, tenon_dtype type)
+      : node_(node), type_(type), slots_(backend::assign_slots(*node.params.elementwise)) {}
+
+  // The first pass finds which values must be saved.
+  QuadProgram run() {
+    translate_all();
+    translate_all();
+    return program_;
+  }
+
+ private:
+  const tenon_instruction& instruction(int position) const {
+    return node_.params.elementwise->instructions[position];
+  }
+
+  bool is_constant(int position) const { return instruction(position).opcode == TENON_OP_CONSTANT; }
+
+  void translate_all() {
+    program_.step_count = 0;
+    latest_ = -1;
+    for (int position = 0; position < node_.params.elementwise->instruction_count; ++position) {
+      if (is_constant(position)) {
+        program_.constants[position] = constant_bits(instruction(position), type_);
+        continue;
+      }
+      translate(position);
+      if (is_saved_[position]) add(QuadStep::kSave, source_of(position));
+    }
+  }
+
+  void translate(int position) {
+    const tenon_instruction& own = instruction(position);
+    auto [first, second, third] = std::to_array(own.arguments);
+    if (is_commutative(own.opcode) && second == latest_) std::swap(first, second);
+    if (own.argument_count > 0 && first != latest_) add(QuadStep::kRecall, source_of(first));
+    latest_ = own.opcode == TENON_OP_STORE ? first : position;
+
+    const int zero = QuadStep::kFirstConstant + position;  // No constant has this place.
+    const tenon_opcode opcode = numeric_opcode(own);
+    switch (opcode) {
+      case TENON_OP_LOAD:
+        add(opcode, own.operand);
+        if (own.type == TENON_BOOL) add(TENON_OP_NOT_EQUAL, zero);
+        return;
+      case TENON_OP_STORE: return add(opcode, node_.input_count + own.operand);
+      case TENON_OP_CAST: return;
+      case TENON_OP_NARROW: return add(opcode, own.operand);
+      case TENON_OP_SELECT: {
+        const int chosen = source_of(second);
+        return add(opcode, chosen, source_of(third));
+      }
+      default: return add(opcode, own.argument_count > 1 ? source_of(second) : zero);
+    }
+  }
+
+  void add(tenon_opcode opcode, std::uint8_t a, std::uint8_t b = 0) {
+    program_.steps[program_.step_count++] = {opcode, a, b};
+  }
+
+  // Has the value saved. Many never are, so slots are numbered anew, in order of use.
+  int source_of(int value) {
+    if (is_constant(value)) return QuadStep::kFirstConstant + value;
+    is_saved_[value] = true;
+    std::optional<int>& number = slot_numbers_[slots_.of[value]];
+    if (!number) number = program_.slot_count++;
+    return *number;
+  }
+
+  const tenon_node& node_;
+  tenon_dtype type_;
+  backend::Slots slots_;
+  std::array<std::optional<int>, TENON_MAX_INSTRUCTIONS> slot_numbers_;
+  std::array<bool, TENON_MAX_INSTRUCTIONS> is_saved_{};
+  int latest_ = -1;  // The value in the accumulator.
+  QuadProgram program_{};
+};
+
+}  // namespace
+
+QuadProgram translate_for_quads(const tenon_node& node, tenon_dtype type) {
+  return QuadTranslator(node, type).run();
+}
+
+}  // namespace tenon::cuda

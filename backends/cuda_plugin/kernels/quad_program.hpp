@@ -1,0 +1,39 @@
+// Elementwise programs for an interpreter with one accumulator.
+#pragma once
+
+#include <cstdint>
+
+#include <tenon/plugin.h>
+
+namespace tenon::cuda {
+
+// Changes the accumulator, which is an opcode's first argument.
+struct alignas(4) QuadStep {
+  // Numbers that no opcode has, to copy the accumulator to a slot, and a source to it.
+  static constexpr tenon_opcode kSave = TENON_OP_SELECT + 1;
+  static constexpr tenon_opcode kRecall = TENON_OP_SELECT + 2;
+
+  // A source is the number of a slot, or of a constant counted on from here.
+  static constexpr int kFirstConstant = TENON_MAX_INSTRUCTIONS;
+
+  tenon_opcode opcode;
+  // The sources of further arguments. For a load or a store, `a` counts inputs and outputs
+  // together, and for TENON_OP_NARROW it is the type.
+  std::uint8_t a, b;
+};
+
+struct QuadProgram {
+  // An instruction takes at most a recall, or else a test of what it loads, its own step and a
+  // save.
+  static constexpr int kMostSteps = 3 * TENON_MAX_INSTRUCTIONS;
+
+  int step_count;
+  int slot_count;
+  QuadStep steps[kMostSteps];
+  std::uint64_t constants[TENON_MAX_INSTRUCTIONS];  // Their bits.
+};
+
+// For a program whose values are of one type, or bools, which become 0 and 1 of that type.
+QuadProgram translate_for_quads(const tenon_node& node, tenon_dtype type);
+
+}  // namespace tenon::cuda
