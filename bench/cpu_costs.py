@@ -26,6 +26,7 @@ from cpu_peers import Case, Tenon
 MODEL = "minilm-stock"
 THREADS = 2
 ROUNDS = 7
+PRECISION_ROUNDS = 31
 BATCHES = (1, 8, 80)
 LEAST_COSINE = 0.999
 
@@ -75,7 +76,8 @@ def measure_bfloat16(command: Path, case: Case) -> None:
     cosine = ((actual * expected).sum(-1) / lengths).min()
     if not cosine >= LEAST_COSINE:
         sys.exit(f"{case}: in bfloat16 a token's cosine to PyTorch's is {cosine:.5f}")
-    ratio = statistics.median(exact.median_ms(25) / narrow.median_ms(25) for _ in range(ROUNDS))
+    ratios = [exact.median_ms(20) / narrow.median_ms(20) for _ in range(PRECISION_ROUNDS)]
+    ratio = statistics.median(ratios)
     print(f"{case}: bfloat16 is {ratio:.2f} times as fast, with cosines of at least {cosine:.5f}")
 
 

@@ -82,7 +82,7 @@ class BfloatMatmul {
  private:
   static constexpr std::int64_t kBlockBytes = 256 << 10;
   static constexpr std::int64_t kBlockRows = 8 * kBfloatSide;
-  static constexpr std::int64_t kBlocksPerThread = 3;
+  static constexpr std::int64_t kBlocksPerThread = 6;
 
   static FloatRows float_rows_of(const tenon_operand& operand) {
     return {data_of<std::byte>(operand), operand.rank < 2 ? 0 : stride_from_end(operand, -2),

@@ -46,7 +46,8 @@ class Interpreter {
     tenon_opcode opcode;
     std::uint8_t slot;
     std::uint8_t arguments[3];
-    bool in_place;  // The value may lie in the operand itself, wherever that is dense.
+    bool in_place;  // The value may lie in the operand `home`, wherever that is dense.
+    std::int16_t home;
     std::int16_t operand;
     int detail;
     BlockFunction function;
@@ -94,7 +95,7 @@ class Interpreter {
 
   static void compile_load(Step& step, const tenon_instruction& load, const tenon_node& node) {
     const tenon_dtype dtype = node.inputs[load.operand].dtype;
-    step.operand = static_cast<std::int16_t>(load.operand);
+    step.home = step.operand = static_cast<std::int16_t>(load.operand);
     step.transfer = find_load(dtype);
     step.in_place = dtype == load.type && dtype != TENON_BOOL;
   }
@@ -105,13 +106,13 @@ class Interpreter {
     step.operand = static_cast<std::int16_t>(node.input_count + store.operand);
     step.transfer = find_store(dtype);
     Step& source = steps_[store.arguments[0]];
-    if (source.opcode == TENON_OP_LOAD) {
+    if (source.opcode == TENON_OP_LOAD && node.inputs[source.operand].dtype == store.type) {
       // An earlier store could overwrite that input.
       if (node.output_count > 1) source.in_place = false;
     } else if (store.arguments[0] == position - 1 && dtype == store.type) {
       // Nothing is computed later, so nothing can miss an input that this overwrites.
       source.in_place = true;
-      source.operand = step.operand;
+      source.home = step.operand;
     }
   }
 
@@ -193,14 +194,15 @@ class Interpreter {
       const Step& step = steps_[i];
       const Patch& patch = patches[step.operand];
       const auto& [a, b, c] = step.arguments;
-      const bool in_place = step.in_place && patch.rows == 1 && patch.column_stride == 1;
-      values[i] = in_place ? patch.data : slots + step.slot * block_size_ * kLargestValue;
+      const Patch& home = patches[step.home];
+      const bool in_place = step.in_place && home.rows == 1 && home.column_stride == 1;
+      values[i] = in_place ? home.data : slots + step.slot * block_size_ * kLargestValue;
       if (step.function != nullptr) {
         step.function({values[i], values[a], values[b], values[c], count, step.detail});
       } else if (step.opcode == TENON_OP_CONSTANT) {
         step.transfer({const_cast<std::byte*>(step.constant), 1, count, 0, 0}, values[i]);
       } else if (step.opcode == TENON_OP_LOAD) {
-        if (!in_place) step.transfer(patch, values[i]);
+        if (!in_place || step.home != step.operand) step.transfer(patch, values[i]);
       } else if (values[a] != patch.data) {
         step.transfer(patch, values[a]);
       }

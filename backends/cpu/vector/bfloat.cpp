@@ -38,8 +38,9 @@ __mmask16 first_lanes(std::int64_t count) {
   return (1U << std::min<std::int64_t>(count, kHalfSide)) - 1;
 }
 
-// Applies the epilogue to the square that starts at `column`, and stores it.
-[[TENON_BF16]] void finish(const BfloatStrip strip, std::int64_t column, Square& square) {
+// Adds the bias and the addend to the square that starts at `column`, and stores it at `to`.
+[[TENON_BF16]] void add_terms(const BfloatStrip strip, std::int64_t column, const Square& square,
+                              const FloatRows to) {
   const std::int64_t width = std::min<std::int64_t>(kSide, strip.columns - column);
   for (int part = 0; part < width; part += kHalfSide) {
     const __mmask16 lanes = first_lanes(width - part);
@@ -50,13 +51,22 @@ __mmask16 first_lanes(std::int64_t count) {
       if (strip.addend.data != nullptr) {
         sums += load_lanes(strip.addend, row * strip.addend.pitch + column + part, lanes);
       }
-      _mm512_store_ps(&square.sums[row][part], sums);
+      store_lanes(to, row * to.pitch + part, lanes, sums);
     }
   }
+}
+
+[[TENON_BF16]] void finish(const BfloatStrip& strip, std::int64_t column, Square& square) {
+  const FloatRows y = strip.y.at(column);
+  if (strip.epilogue.activation == TENON_ACTIVATION_NONE)
+    return add_terms(strip, column, square, y);
+
+  add_terms(strip, column, square, {reinterpret_cast<std::byte*>(square.sums), kSide, false});
   routines<float>().activate(strip.epilogue, square.sums[0], kSide * kSide);
+  const std::int64_t width = std::min<std::int64_t>(kSide, strip.columns - column);
   for (int row = strip.first_row; row < kSide; ++row) {
     for (int part = 0; part < width; part += kHalfSide) {
-      store_lanes(strip.y, row * strip.y.pitch + column + part, first_lanes(width - part),
+      store_lanes(y, row * y.pitch + part, first_lanes(width - part),
                   _mm512_load_ps(&square.sums[row][part]));
     }
   }
