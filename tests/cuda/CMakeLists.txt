@@ -2,7 +2,9 @@ if(NOT TARGET tenon_cuda)
   return()
 endif()
 
-tenon_add_test(large ON_DEVICES SOURCES large_test.cpp)
+tenon_add_test(large ON_DEVICES
+  SOURCES large_products_test.cpp large_programs_test.cpp large_reductions_test.cpp
+          large_rows_test.cpp)
 add_dependencies(large_test tenon_cuda)
 
 tenon_add_test(guest ON_DEVICES

@@ -164,7 +164,8 @@ void add_quad_program(const Card& card, const tenon_node& node, const Operands& 
   }
   const int quad_bytes = kQuad * size_of(type);
   const bool has_plenty = params.count / kQuad > card.multiprocessors * kEnoughThreads;
-  const int quads = has_plenty ? kMostSlotBytes / quad_bytes : 1;
+  const bool fits_warp = params.program.slot_count * kMostSlotBytes * kWarpSize <= kMostSharedBytes;
+  const int quads = has_plenty && fits_warp ? kMostSlotBytes / quad_bytes : 1;
   plan.add(interpreter_launch(interpret_quads_kernel(type, quads),
                               divide_up(params.count, quads * kQuad * kWarpSize) * kWarpSize,
                               params.program.slot_count * quads * quad_bytes),

@@ -29,6 +29,8 @@ struct Share {
   static constexpr int kRowsPerBlock = kSpansBlock ? 1 : kThreads / kSpacing;
   static constexpr int kBlocks =
       kSpansBlock ? 1 : short_normalize_blocks(kArchitecture, kLanes, kQuads, kIsAligned);
+  static constexpr bool kSharesWeights =
+      !kSpansBlock && can_share_weights(kArchitecture, kLanes, kIsAligned);
 
   // The threads that share a row are a team.
   __device__ static int team() {
@@ -144,7 +146,6 @@ __device__ Row read_weights(Kind kind, const RowParams& p, const RowCut& cut) {
   return kind == kWeights ? Row::of_weights(p.weight, cut, 1) : Row::of_weights(p.bias, cut, 0);
 }
 
-// For a block that takes one row at a time, so that no two threads need the same weights.
 template <class Row>
 class WeightsInRegisters {
  public:
@@ -158,8 +159,8 @@ class WeightsInRegisters {
   Row kinds_[kKinds];
 };
 
-// For blocks that take several, of which more fit with the weights out of their registers. Every
-// thread must construct it.
+// For blocks that take several rows at a time, of which more fit with the weights out of their
+// registers. Every thread must construct it.
 template <class Row>
 class SharedWeights {
  public:
@@ -248,8 +249,8 @@ __global__ void __launch_bounds__(Row::kThreads, Row::kBlocks)
     return fmaf(fmaf(-estimate, length, sum), reciprocal, estimate);
   };
   if (!p.has_constant_weights) await_inputs();
-  const std::conditional_t<Row::kSpansBlock, WeightsInRegisters<Row>, SharedWeights<Row>> held(p,
-                                                                                               cut);
+  const std::conditional_t<Row::kSharesWeights, SharedWeights<Row>, WeightsInRegisters<Row>> held(
+      p, cut);
   await_inputs();
 
   // Lanes that have no row left still take part in the shuffles of their warp.

@@ -11,10 +11,10 @@ inline constexpr int kMostCachedQuads = 4;
 struct RowParams {
   Quads x, y;
   std::int64_t length;
-  Divisor<int> lanes;  // Threads to a row: a power of two within a warp, or else whole blocks.
+  Divisor<int> lanes;  // Threads to a row: a power of two within a warp, or else its blocks'.
   bool logarithm;
   Divisor<int> blocks;  // To a long row.
-  int kept_runs;
+  int kept_runs;        // By each of its threads, in shared memory.
 
   Quads weight, bias;
   bool has_constant_weights;
@@ -34,10 +34,17 @@ Kernel normalize_kernel(bool in_doubles, int cached_quads);
 inline constexpr int kLongestShortRow = 1024;
 inline constexpr int kShortRowThreads = 128;
 
+// Rows with edges need a copy of the weights for each way of cutting them. If those are long, only
+// Hopper has the shared memory.
+TENON_HOST_DEVICE constexpr bool can_share_weights(int architecture, int lanes, bool is_aligned) {
+  return is_aligned || lanes < kWarpSize || architecture == kHopper;
+}
+
 // How many blocks a multiprocessor holds. Some GPUs have threads for only eight.
 inline constexpr int kShortSoftmaxBlocks = 8;
 TENON_HOST_DEVICE constexpr int short_normalize_blocks(int architecture, int lanes, int quads,
                                                        bool is_aligned) {
+  if (!can_share_weights(architecture, lanes, is_aligned)) return 4;
   if (architecture == kHopper && is_aligned && lanes == kWarpSize && quads <= 4) return 10;
   return quads <= (is_aligned ? 6 : 4) ? 8 : 6;
 }

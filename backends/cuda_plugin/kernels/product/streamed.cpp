@@ -8,10 +8,19 @@ namespace tenon::cuda {
 namespace {
 
 // Rows that start within a sector halve the copy engine's speed, so that it pays to share its work.
-bool gains_from_pairs(const ProductParams& product) {
+// But an odd row of tiles leaves some blocks idle, which may add a round.
+bool gains_from_pairs(const Card& card, const ProductParams& product, const StreamedTile& shape) {
   constexpr int kElementsPerSector = 16;
-  return product.m > kStreamedRows &&
-         (product.a.pitch % kElementsPerSector != 0 || product.b.pitch % kElementsPerSector != 0);
+  constexpr double kGain = 1.4;
+  if (product.a.pitch % kElementsPerSector == 0 && product.b.pitch % kElementsPerSector == 0) {
+    return false;
+  }
+  const auto rounds = [&](int blocks) {
+    const std::int64_t tiles =
+        divide_up(product.m, blocks * kStreamedRows) * divide_up(product.n, shape.columns);
+    return divide_up(tiles, card.multiprocessors / blocks);
+  };
+  return product.m > kStreamedRows && rounds(2) < kGain * rounds(1);
 }
 
 }  // namespace
@@ -33,7 +42,7 @@ void add_streamed(const Card& card, const ProductParams& product, const Image* i
   const ProductOutput& output = product.output;
   const std::int64_t m = product.m;
   const std::int64_t n = product.n;
-  const int blocks = image == nullptr && gains_from_pairs(product) ? 2 : 1;
+  const int blocks = image == nullptr && gains_from_pairs(card, product, shape) ? 2 : 1;
   StreamedParams params{map_factors(product, image, kStreamedRows, shape.columns / blocks)};
   params.is_paired = blocks == 2;
   params.has_residual = output.residual.data != nullptr;

@@ -1,0 +1,56 @@
+// Large sums, scatters and pools.
+#include "tests/cuda/large.hpp"
+
+namespace tenon::test {
+namespace {
+
+TEST_P(Large, Sums) {
+  for (const std::int64_t dim : {0, 1}) {
+    expect_as_on_cpu([&](const Tensors& x) { return x[0].sum({dim}); }, {whole({3001, 2004})});
+  }
+  expect_as_on_cpu([](const Tensors& x) { return x[0].sum(); }, {whole({5000004})});
+}
+
+TEST_P(Large, ScattersToFewAndManyTargets) {
+  constexpr std::int64_t kUpdates = 10000;
+  for (const std::int64_t targets : {100, 5000}) {
+    const Tensor indices = randint(-targets, targets, {kUpdates});
+    const Tensor on_device = indices.to(device());
+    const auto add = [&](const Tensors& x) {
+      return index_add(x[0], 0, x[0].device() == device() ? on_device : indices, x[1]);
+    };
+    expect_as_on_cpu(add, {whole({targets, 2}), whole({kUpdates, 2})});
+  }
+}
+
+// More steps than one kernel takes, which fill anything from a lane to most of the GPU.
+TEST_P(Large, SmallStepsThatNeedEachOther) {
+  for (const std::int64_t rows : {1, 100, 500, 513, 10000, 16384}) {
+    const Tensor groups = randint(-50, 50, {rows});
+    const Tensor placed_groups = groups.to(device());
+    const auto body = [&](const Tensors& x) {
+      const Tensor& indices = x[0].device() == device() ? placed_groups : groups;
+      const Tensor scores = sign(matmul(x[0], x[1]) + index_select(x[2], 0, indices));
+      const Tensor by_group = sign(index_add(x[2], 0, indices, scores));
+      const Tensor by_column = sign(matmul(scores, x[0]));
+      Tensor total = sign(scores.sum()) + (by_group * x[2]).sum();
+      for (int round = 0; round < 5; ++round) {
+        total = sign((by_column * total + x[1]).sum()) + sign((by_group - total).sum());
+      }
+      return cat({by_group + total, by_column - total, scores * total}, 0);
+    };
+    expect_as_on_cpu(body, {whole({rows, 24}), whole({24}), whole({50})});
+  }
+}
+
+TEST_P(Large, Pooling) {
+  const Tensors operands = {whole({4, 64, 57, 55})};
+  const auto channels_last = [](const Tensor& x) {
+    return permute(permute(x, {0, 2, 3, 1}).contiguous(), {0, 3, 1, 2});
+  };
+  expect_as_on_cpu([&](const Tensors& x) { return max_pool2d(channels_last(x[0]), 3, 2, 1); },
+                   operands);
+}
+
+}  // namespace
+}  // namespace tenon::test
