@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 import onnx
@@ -38,6 +39,7 @@ class Case:
     shapes: list[tuple[int, ...]]
     peer: Callable[..., object]
     attributes: dict[str, int] = field(default_factory=dict)
+    axis: int | None = None  # Of a reduction, which otherwise takes all.
 
 
 def copy_of(share: float) -> Callable[..., object]:
@@ -67,16 +69,18 @@ def odd_cases() -> Iterator[Case]:
     """Sizes that fit no tile, to show any cliff."""
     for rows in (1, 7, 77, 129, 1000, 8191):
         yield Case("Gemm", "f16", [(rows, 768), (3072, 768)], F.linear, {"transB": 1})
-    for width in (385, 1000, 1001, 4095):
+    for width in (385, 776, 1000, 1001, 3000, 4095):
         yield Case("Gemm", "f16", [(4096, width), (width, width)], F.linear, {"transB": 1})
     for length, width in ((77, 64), (197, 64), (1001, 64), (1024, 32), (1024, 80)):
         shape = (32, 16, length, width)
         yield Case("Attention", "f16", [shape] * 3, F.scaled_dot_product_attention)
-    for width in (197, 1001, 50257):
+    for width in (197, 1001, 13000, 50257, 128256):
         yield Case("Softmax", "f16", [((1 << 27) // width, width)], copy_of(1))
-    for width in (197, 1001, 1280, 4096, 5001):
+    for width in (33, 64, 197, 1001, 1280, 4096, 5001):
         shapes = [((1 << 27) // width, width), (width,), (width,)]
         yield Case("LayerNormalization", "f16", shapes, copy_of(1))
+    for operator, axis, width in product(("ReduceSum", "ReduceMax"), (0, 1), (197, 1001, 1024)):
+        yield Case(operator, "f16", [((1 << 27) // width, width)], copy_of(0.5), axis=axis)
     yield Case("Add", "f16", [((1 << 27) // 1001, 1001), (1001,)], copy_of(1))
 
 
@@ -88,8 +92,12 @@ def save_model(case: Case, path: Path) -> None:
     ]
     node = helper.make_node(case.operator, [x.name for x in inputs], ["y"])
     node.attribute.extend(helper.make_attribute(*item) for item in case.attributes.items())
+    constants = []
+    if case.axis is not None:
+        node.input.append("axes")
+        constants.append(helper.make_tensor("axes", TensorProto.INT64, [1], [case.axis]))
     output = helper.make_tensor_value_info("y", element, None)
-    graph = helper.make_graph([node], case.operator, inputs, [output])
+    graph = helper.make_graph([node], case.operator, inputs, [output], constants)
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)]), path)
 
 
@@ -115,6 +123,8 @@ def main() -> None:
     for case in (*cases(), *odd_cases()):
         own, peer = time_tenon(arguments.tenon.resolve(), case), time_peer(case)
         label = f"{case.operator} {case.dtype} {list(case.shapes[0])}"
+        if case.axis is not None:
+            label += f" along {case.axis}"
         print(f"{label:40} Tenon {own:7.1f} us  peer {peer:7.1f} us ({peer / own:.2f}x)")
 
 

@@ -64,6 +64,7 @@ add_library(tenon_cuda MODULE
   kernels/rows.cu
   kernels/scan.cpp
   kernels/scan.cu
+  kernels/short_reduce.cu
   kernels/short_softmax.cu
   kernels/sort.cpp
   kernels/sort.cu

@@ -59,15 +59,14 @@ TEST_P(Large, FusedProgramsWithLogic) {
 
 TEST_P(Large, FusedProgramsWithManyValuesAliveAtOnce) {
   const auto program = [](const Tensors& x) {
-    Tensor total = x[0];
-    for (const Tensor& term : x) {
+    Tensor total = x[0][0];
+    for (std::int64_t i = 0; i < x[0].size(0); ++i) {
+      const Tensor term = x[0][i];
       total = total + abs(term) + relu(term) + sign(term) + floor(term);
     }
     return total;
   };
-  Tensors operands(7);
-  std::generate(operands.begin(), operands.end(), [] { return whole({400001}); });
-  expect_as_on_cpu(program, operands);
+  expect_as_on_cpu(program, {whole({7, 400001})});
 }
 
 TEST_P(Large, ProgramsUpdateOnlyTheViewThatTheyAreGiven) {

@@ -11,6 +11,24 @@ TEST_P(Large, Sums) {
   expect_as_on_cpu([](const Tensors& x) { return x[0].sum(); }, {whole({5000004})});
 }
 
+TEST_P(Large, ReductionsOfOddAndEvenWidths) {
+  for (const Shape& shape :
+       {Shape{3001, 197}, Shape{1003, 1000}, Shape{3, 700001}, Shape{40001, 9}, Shape{40001, 64},
+        Shape{34001, 101}, Shape{34001, 197}, Shape{34001, 385}, Shape{34001, 515}}) {
+    // Values of one sign, so that a stray zero would show.
+    const Tensor positive = randint(1, 250, shape).to(DType::float32);
+    for (const std::int64_t dim : {0, 1}) {
+      expect_as_on_cpu([&](const Tensors& x) { return x[0].sum({dim}); }, {whole(shape)});
+      expect_as_on_cpu([&](const Tensors& x) { return amax(x[0], {dim}); }, {-positive});
+      expect_as_on_cpu([&](const Tensors& x) { return amin(x[0], {dim}); }, {positive});
+    }
+  }
+}
+
+TEST_P(Large, MeansOfManyShortRows) {
+  expect_as_on_cpu([](const Tensors& x) { return x[0].mean({1}); }, {whole({40001, 99})}, 2);
+}
+
 TEST_P(Large, ScattersToFewAndManyTargets) {
   constexpr std::int64_t kUpdates = 10000;
   for (const std::int64_t targets : {100, 5000}) {

@@ -55,6 +55,7 @@ inline Elements elements_of(const tenon_operand& operand) {
 
 // Kernels move elements in quads: up to four neighbours along one dimension.
 inline constexpr int kQuad = 4;
+inline constexpr int kMostEdges = 2 * (kQuad - 1);  // Elements of a row outside its aligned quads.
 
 struct Quads : Elements {
   bool is_vector;     // Every whole quad is one aligned access.

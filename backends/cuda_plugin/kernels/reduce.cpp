@@ -10,6 +10,7 @@ namespace {
 
 constexpr int kBlocksPerMultiprocessor = 8;
 constexpr int kCoalescedLanes = 8;
+constexpr int kStreamingLanes = 128;  // Memory reaches its full speed only in longer runs.
 constexpr int kLeastStepsPerLane = 4;
 constexpr int kLeastStepsPerLaneOfPart = 16;
 constexpr int kMostStepsPerLane = 4096;  // Bounds the rounding error of a running sum.
@@ -53,7 +54,9 @@ struct Pass {
         kBlockSize);
     // Neighbouring threads must read neighbouring quads, whichever way those run.
     if (params.is_across) {
-      return std::min(useful, kBlockSize / power_of_two(items, kCoalescedLanes));
+      const bool is_large = items * steps > wanted_threads * kLeastStepsPerLaneOfPart;
+      const int side_by_side = power_of_two(items, is_large ? kStreamingLanes : kCoalescedLanes);
+      return std::min(useful, kBlockSize / side_by_side);
     }
     return std::max(useful, power_of_two(steps, kCoalescedLanes));
   }
@@ -122,6 +125,27 @@ void add_last_pass(Pass& pass, const Elements& x, std::int64_t count, const teno
   pass.add(x, finds_positions(pass.params.combiner) ? Elements{} : elements_of(y), plan);
 }
 
+bool has_many_short_rows(const Card& card, const Pass& pass, tenon_dtype dtype) {
+  const tenon_combiner combiner = pass.params.combiner;
+  return total_type(dtype) == TENON_FLOAT32 && !finds_positions(combiner) &&
+         combiner != TENON_COMBINE_PRODUCT && pass.kept.rank == 1 && pass.reduced.rank == 1 &&
+         pass.reduced.strides[0][0] == 1 && pass.reduced.count >= 2 * kQuad &&
+         pass.reduced.count <= kLongestShortReduce &&
+         pass.blocks >= card.multiprocessors * kBlocksPerMultiprocessor;
+}
+
+void add_short_rows(const Pass& pass, const tenon_node& node, Plan& plan) {
+  const ShortReduceParams params{.x = elements_of(node.inputs[0]),
+                                 .y = elements_of(node.outputs[0]),
+                                 .x_pitch = pass.kept.strides[0][0],
+                                 .y_pitch = pass.kept.strides[1][0],
+                                 .rows = pass.kept.count,
+                                 .length = static_cast<int>(pass.reduced.count),
+                                 .combiner = pass.params.combiner};
+  const auto [kernel, rows_per_block] = short_reducer(params.length);
+  plan.add({kernel, divide_up(params.rows, rows_per_block), kShortReduceThreads}, params);
+}
+
 }  // namespace
 
 bool query_reduce(const Card& card, const tenon_node& node, tenon_needs& needs) {
@@ -133,8 +157,10 @@ bool query_reduce(const Card& card, const tenon_node& node, tenon_needs& needs) 
 void plan_reduce(const Card& card, const tenon_node& node, Plan& plan) {
   const Elements x = elements_of(node.inputs[0]);
   Pass first = first_pass(card, node);
-  if (first.params.parts.value == 1)
+  if (has_many_short_rows(card, first, x.dtype)) return add_short_rows(first, node, plan);
+  if (first.params.parts.value == 1) {
     return add_last_pass(first, x, first.reduced.count, node, plan);
+  }
 
   Pass second = split(card, first, node);
   const Elements partials{node.workspace, total_type(x.dtype)};

@@ -78,13 +78,12 @@ __device__ void accumulate(const ReduceParams& p, tenon_combiner combiner, int64
   }
 }
 
-// The same for a sum of whole, aligned quads that lie evenly apart.
-template <class Element>
-__device__ void add_evenly(const ReduceParams& p, int64_t x_offset, int64_t first, int64_t end,
-                           Total<float> (&totals)[kQuad]) {
+// These two do the same for floats in dense quads that lie evenly apart.
+template <tenon_combiner kCombiner, class Element>
+__device__ void fold_whole_quads(const ReduceParams& p, const Element* x, int64_t first,
+                                 int64_t end, Total<float> (&totals)[kQuad]) {
   constexpr int kInFlight = 8;
   const int64_t stride = p.reduced.axes[0].strides[0];
-  const Element* const x = &element<Element>(p.x, x_offset);
   for (; first < end; first += kInFlight * p.lanes) {
     Quad<float> quads[kInFlight];
 #pragma unroll
@@ -93,24 +92,69 @@ __device__ void add_evenly(const ReduceParams& p, int64_t x_offset, int64_t firs
     }
 #pragma unroll
     for (int i = 0; i < kInFlight * kQuad; ++i) {
-      if (first + i / kQuad * p.lanes < end) totals[i % kQuad].value += quads[i / kQuad][i % kQuad];
+      if (first + i / kQuad * p.lanes >= end) continue;
+      totals[i % kQuad].take(kCombiner, {quads[i / kQuad][i % kQuad]});
     }
   }
+}
+
+template <tenon_combiner kCombiner, class Element>
+__device__ void fold_elements(const ReduceParams& p, const Element* x, int outputs, int64_t first,
+                              int64_t end, Total<float> (&totals)[kQuad]) {
+  constexpr int kInFlight = 6;
+  const int64_t stride = p.reduced.axes[0].strides[0];
+  const int64_t hop = p.lanes * stride;
+  // Counted from the thread's next quad.
+  int steps = end - first;
+  int elements = p.is_across ? outputs : min(p.reduced.row_size, end * kQuad) - first * kQuad;
+  for (x += first * stride; steps > 0;) {
+    Element values[kInFlight * kQuad];
+#pragma unroll
+    for (int f = 0; f < kInFlight; ++f) {
+      const int size = steps > 0 ? elements : 0;
+      for (int i = 0; i < kQuad; ++i) {
+        values[f * kQuad + i] = i < size ? x[i] : Element(identity<float>(kCombiner));
+      }
+      x += hop;
+      steps -= p.lanes;
+      if (!p.is_across) elements -= p.lanes * kQuad;
+    }
+#pragma unroll
+    for (int i = 0; i < kInFlight * kQuad; ++i) {
+      totals[i % kQuad].take(kCombiner, {static_cast<float>(values[i])});
+    }
+  }
+}
+
+// With loops that have no switch in them.
+template <tenon_combiner kCombiner>
+__device__ void fold_floats(const ReduceParams& p, int64_t x_offset, int outputs, int64_t first,
+                            int64_t end, Total<float> (&totals)[kQuad]) {
+  if (p.reduced.rank > 1 || p.x.step != 1) {
+    return accumulate(p, kCombiner, x_offset, outputs, first, end, totals);
+  }
+  const bool is_whole = p.is_across ? outputs == kQuad : p.reduced.row_size % kQuad == 0;
+  with_float_type(p.x.dtype, [&](auto type) {
+    const auto* const x = &element<decltype(type)>(p.x, x_offset);
+    if (is_whole && p.x.is_vector) return fold_whole_quads<kCombiner>(p, x, first, end, totals);
+    fold_elements<kCombiner>(p, x, outputs, first, end, totals);
+  });
 }
 
 template <class State>
 __device__ void accumulate_quickly(const ReduceParams& p, int64_t x_offset, int outputs,
                                    int64_t first, int64_t end, State (&totals)[kQuad]) {
+  if (first >= end) return;
   if constexpr (std::is_same_v<State, Total<float>>) {
-    const bool is_sum = p.combiner == TENON_COMBINE_SUM || p.combiner == TENON_COMBINE_MEAN;
-    const bool is_whole = p.is_across ? outputs == kQuad : p.reduced.row_size % kQuad == 0;
-    if (is_sum && is_whole && p.x.is_vector && p.reduced.rank == 1) {
-      return with_float_type(p.x.dtype, [&](auto type) {
-        add_evenly<decltype(type)>(p, x_offset, first, end, totals);
-      });
+    switch (p.combiner) {
+      case TENON_COMBINE_SUM:
+      case TENON_COMBINE_MEAN:
+        return fold_floats<TENON_COMBINE_SUM>(p, x_offset, outputs, first, end, totals);
+      case TENON_COMBINE_MAX:
+        return fold_floats<TENON_COMBINE_MAX>(p, x_offset, outputs, first, end, totals);
+      case TENON_COMBINE_MIN:
+        return fold_floats<TENON_COMBINE_MIN>(p, x_offset, outputs, first, end, totals);
     }
-    // A loop without the switch.
-    if (is_sum) return accumulate(p, TENON_COMBINE_SUM, x_offset, outputs, first, end, totals);
   }
   accumulate(p, p.combiner, x_offset, outputs, first, end, totals);
 }

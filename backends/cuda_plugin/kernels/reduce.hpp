@@ -28,4 +28,24 @@ struct ReduceParams {
 
 Kernel reduce_kernel(tenon_dtype value_type, bool finds_positions);
 
+// For rows of floats with a step of 1, and a combiner that is no product and finds no position.
+struct ShortReduceParams {
+  Elements x, y;
+  std::int64_t x_pitch, y_pitch;
+  std::int64_t rows;
+  int length;
+  tenon_combiner combiner;
+};
+
+inline constexpr int kShortReduceThreads = 128;
+inline constexpr int kShortReduceQuads = 8;  // That a thread takes.
+inline constexpr int kLongestShortReduce = kWarpSize * kShortReduceQuads * kQuad;
+
+struct ShortReducer {
+  Kernel kernel;
+  int rows_per_block;
+};
+
+ShortReducer short_reducer(int length);
+
 }  // namespace tenon::cuda

@@ -10,7 +10,6 @@ namespace {
 
 constexpr int kThreadsForShortRows = 128;
 constexpr int kThreadsPerMultiprocessor = 1024;
-constexpr int kLanesForEdges = 2 * kQuad;  // Enough for the elements at both edges of a row.
 
 bool rows_are_in_phase(const RowParams& params) {
   const auto phase = [](const Quads& quads) {
@@ -69,7 +68,7 @@ void add_short_softmax(const Card& card, RowParams params, Plan& plan) {
   const int quads = params.length / kQuad;
   const std::int64_t spare = card.multiprocessors * kThreadsPerMultiprocessor / params.rows.count;
   const std::int64_t wanted = std::max<std::int64_t>(divide_up(quads, kMostQuadsPerLane), spare);
-  const int lanes = std::bit_ceil<unsigned>(std::clamp<int>(wanted, kLanesForEdges, kWarpSize));
+  const int lanes = std::bit_ceil<unsigned>(std::clamp<int>(wanted, kMostEdges, kWarpSize));
   params.lanes = Divisor<int>(lanes);
   plan.add({short_softmax_kernel(params.x.dtype, divide_up(quads, lanes)),
             divide_up(params.rows.count * lanes, kShortRowThreads), kShortRowThreads},
@@ -80,12 +79,20 @@ void add_short_softmax(const Card& card, RowParams params, Plan& plan) {
 // cluster. So are rows too few to fill the GPU.
 void add_long_softmax(const Card& card, RowParams params, Plan& plan) {
   constexpr int kRunLength = kLongRowQuadsInFlight * kQuad;
-  constexpr int kOtherSharedBytes = 2 << 10;
+  constexpr int kKeptBytes = 192;  // For each thread, if the multiprocessor has that much.
+  const int thread_run_bytes = kRunLength * size_of(params.x.dtype);
+  const int room =
+      std::min(kKeptBytes, card.shared_bytes / kThreadsPerMultiprocessor) / thread_run_bytes;
+
+  // Where rows are many, small blocks leave fewer threads idle.
   const std::int64_t lanes = divide_up(params.length, kRunLength);
-  const int threads = std::min<std::int64_t>(round_up(lanes, kWarpSize), kMostRowThreads);
+  int most_threads = kMostRowThreads;
+  if (params.rows.count * lanes > 4 * card.multiprocessors * kThreadsPerMultiprocessor) {
+    most_threads = std::bit_ceil<unsigned>(
+        std::clamp<int>(lanes / (room + 1), kShortRowThreads, kMostRowThreads));
+  }
+  const int threads = std::min<std::int64_t>(round_up(lanes, kWarpSize), most_threads);
   const int runs = divide_up(lanes, threads);
-  const int run_bytes = threads * kRunLength * size_of(params.x.dtype);
-  const int room = (card.shared_bytes / kLongSoftmaxBlocks - kOtherSharedBytes) / run_bytes;
 
   int blocks = 1;
   if (card.architecture >= kHopper && runs > 1) {
@@ -97,7 +104,7 @@ void add_long_softmax(const Card& card, RowParams params, Plan& plan) {
   params.lanes = Divisor<int>(blocks * threads);
   params.kept_runs = std::min(room, divide_up(runs, blocks));
   plan.add({long_softmax_kernel(params.x.dtype), params.rows.count * blocks, threads,
-            params.kept_runs * run_bytes, blocks},
+            params.kept_runs * threads * thread_run_bytes, blocks},
            params);
 }
 
@@ -105,7 +112,7 @@ void add_long_softmax(const Card& card, RowParams params, Plan& plan) {
 int lanes_to_normalize(int length, bool is_aligned) {
   if (length > kLongestShortRow) return divide_up(length, kLongestShortRow) * kWarpSize;
   const int quads_per_lane = is_aligned ? 4 : 6;
-  const int least = is_aligned ? 4 : kLanesForEdges;
+  const int least = is_aligned ? 4 : kMostEdges;
   const int wanted = divide_up(length, quads_per_lane * kQuad);
   return std::bit_ceil<unsigned>(std::clamp(wanted, least, kWarpSize));
 }
