@@ -74,12 +74,12 @@ def odd_cases() -> Iterator[Case]:
     for length, width in ((77, 64), (197, 64), (1001, 64), (1024, 32), (1024, 80)):
         shape = (32, 16, length, width)
         yield Case("Attention", "f16", [shape] * 3, F.scaled_dot_product_attention)
-    for width in (197, 1001, 13000, 50257, 128256):
+    for width in (10, 33, 197, 1001, 13000, 50257, 128256):
         yield Case("Softmax", "f16", [((1 << 27) // width, width)], copy_of(1))
-    for width in (33, 64, 197, 1001, 1280, 4096, 5001):
+    for width in (3, 16, 33, 62, 65, 197, 1001, 1280, 4096, 5001):
         shapes = [((1 << 27) // width, width), (width,), (width,)]
         yield Case("LayerNormalization", "f16", shapes, copy_of(1))
-    for operator, axis, width in product(("ReduceSum", "ReduceMax"), (0, 1), (197, 1001, 1024)):
+    for operator, axis, width in product(("ReduceSum", "ReduceMax"), (0, 1), (64, 197, 1001, 1024)):
         yield Case(operator, "f16", [((1 << 27) // width, width)], copy_of(0.5), axis=axis)
     yield Case("Add", "f16", [((1 << 27) // 1001, 1001), (1001,)], copy_of(1))
 

@@ -37,6 +37,7 @@ add_library(tenon_cuda MODULE
   kernels/indexing.cu
   kernels/layout.cpp
   kernels/long_softmax.cu
+  kernels/narrow_rows.cu
   kernels/pixel_pool.cu
   kernels/probe.cu
   kernels/product/convolution.cpp

@@ -6,15 +6,16 @@ namespace {
 
 TEST_P(Large, Rows) {
   for (const Shape& shape :
-       {Shape{8192, 384},   Shape{4001, 768},  Shape{300, 5001}, Shape{3001, 197},
-        Shape{2000, 1001},  Shape{500, 33},    Shape{9, 50257},  Shape{3, 16384},
-        Shape{20011, 130},  Shape{9001, 450},  Shape{70, 1027},  Shape{700, 1280},
-        Shape{1100, 4096},  Shape{140, 16384}, Shape{3, 130001}, Shape{9001, 128},
-        Shape{9001, 256},   Shape{9001, 512},  Shape{3, 1024},   Shape{40003, 32},
-        Shape{40001, 63},   Shape{30002, 96},  Shape{1, 127},    Shape{5, 255},
-        Shape{5003, 514},   Shape{300, 1027},  Shape{9001, 48},  Shape{9001, 90},
-        Shape{9001, 99},    Shape{1700, 8191}, Shape{9001, 192}, Shape{9001, 301},
-        Shape{150, 128256}, Shape{2, 1000003}}) {
+       {Shape{8192, 384},  Shape{4001, 768},   Shape{300, 5001},  Shape{3001, 197},
+        Shape{2000, 1001}, Shape{500, 33},     Shape{9, 50257},   Shape{3, 16384},
+        Shape{20011, 130}, Shape{9001, 450},   Shape{70, 1027},   Shape{700, 1280},
+        Shape{1100, 4096}, Shape{140, 16384},  Shape{3, 130001},  Shape{9001, 128},
+        Shape{9001, 256},  Shape{9001, 512},   Shape{3, 1024},    Shape{40003, 32},
+        Shape{40001, 63},  Shape{30002, 96},   Shape{1, 127},     Shape{5, 255},
+        Shape{5003, 514},  Shape{300, 1027},   Shape{9001, 48},   Shape{9001, 61},
+        Shape{50001, 3},   Shape{20001, 10},   Shape{20001, 16},  Shape{20001, 62},
+        Shape{9001, 90},   Shape{9001, 99},    Shape{1700, 8191}, Shape{9001, 192},
+        Shape{9001, 301},  Shape{150, 128256}, Shape{2, 1000003}}) {
     const Tensors operands = {whole(shape), whole({shape[1]}), whole({shape[1]})};
     expect_as_on_cpu([&](const Tensors& x) { return layer_norm(x[0], shape[1], x[1], x[2]); },
                      operands, 16);
@@ -46,7 +47,8 @@ TEST_P(Large, RowsMayStartElsewhereInAQuadThanTheirResults) {
 
 TEST_P(Large, RowsOfEqualValuesNormaliseToZero) {
   for (const std::int64_t length : {41, 197, 384, 1001, 5001}) {
-    const Tensor x = (randint(1, 1000, {500, 1}) + zeros({length})).to(device());
+    const Tensor x =
+        (randint(1, 1000, {length < 64 ? 20000 : 500, 1}) + zeros({length})).to(device());
     EXPECT_EQ(abs(layer_norm(x, length)).max().item<float>(), 0) << length;
   }
 }

@@ -120,6 +120,12 @@ __device__ inline float quick_exp2(float x) {
   return x;
 }
 
+// In three instructions. A bare product with the reciprocal would miss the mean of equal values.
+__device__ inline float quick_divide(float dividend, float divisor, float reciprocal) {
+  const float estimate = dividend * reciprocal;
+  return fmaf(fmaf(-estimate, divisor, dividend), reciprocal, estimate);
+}
+
 __device__ inline float quick_sigmoid(float x) {
   return __fdividef(1, 1 + quick_exp2(-kLog2E * x));
 }

@@ -242,12 +242,7 @@ __global__ void __launch_bounds__(Row::kThreads, Row::kBlocks)
     });
   }
   RowCut cut(start, length);
-  // A division in three instructions. A bare product would miss the mean of equal values.
   const float reciprocal = 1.0F / length;
-  const auto per_element = [&](float sum) {
-    const float estimate = sum * reciprocal;
-    return fmaf(fmaf(-estimate, length, sum), reciprocal, estimate);
-  };
   if (!p.has_constant_weights) await_inputs();
   const std::conditional_t<Row::kSharesWeights, SharedWeights<Row>, WeightsInRegisters<Row>> held(
       p, cut);
@@ -266,7 +261,8 @@ __global__ void __launch_bounds__(Row::kThreads, Row::kBlocks)
     constexpr Reading kReading = Row::kHasEdges ? Reading::kUsual : Reading::kLast;
     Row x;
     x.template read<kReading>(p.x, x_offset, cut, !Row::kHasEdges || p.is_in_phase);
-    const float mean = p.center ? per_element(x.sum(cut, [](float value) { return value; })) : 0;
+    const float sum = p.center ? x.sum(cut, [](float value) { return value; }) : 0;
+    const float mean = quick_divide(sum, length, reciprocal);
     const float squares = x.sum(cut, [&](float value) { return (value - mean) * (value - mean); });
     const float scale = rsqrt(squares * reciprocal + epsilon);
     const auto finish = [&](float& value, float weight, float bias) {
@@ -306,7 +302,7 @@ Kernel for_aligned_rows(int lanes, int quads) {
 
 Kernel for_rows_with_edges(int lanes, int quads) {
   switch (lanes) {
-    case 8: return for_quads<false, 8, 2, 4, 6>(quads);
+    case 8: return for_quads<false, 8, 3, 4, 6>(quads);
     case 16: return for_quads<false, 16, 4, 6>(quads);
     case kWarpSize: return for_quads<false, kWarpSize, 4, 6, 8>(quads);
     default: return for_quads<false, kWholeBlock, 6, 8>(quads);

@@ -10,7 +10,6 @@ namespace {
 
 constexpr int kBlocksPerMultiprocessor = 8;
 constexpr int kCoalescedLanes = 8;
-constexpr int kStreamingLanes = 128;  // Memory reaches its full speed only in longer runs.
 constexpr int kLeastStepsPerLane = 4;
 constexpr int kLeastStepsPerLaneOfPart = 16;
 constexpr int kMostStepsPerLane = 4096;  // Bounds the rounding error of a running sum.
@@ -38,8 +37,10 @@ struct Pass {
     const std::int64_t wanted_blocks = card.multiprocessors * kBlocksPerMultiprocessor;
     params.lanes = choose_lanes(items, steps, wanted_blocks * kBlockSize);
     blocks = divide_up(items, kBlockSize / params.lanes);
+    // Across, each block leaves many totals for the second pass.
+    const std::int64_t most_parts = wanted_blocks / blocks / (params.is_across ? 2 : 1);
     const std::int64_t parts =
-        std::max(std::min(wanted_blocks / blocks, steps / params.lanes / kLeastStepsPerLaneOfPart),
+        std::max(std::min(most_parts, steps / params.lanes / kLeastStepsPerLaneOfPart),
                  divide_up(steps, params.lanes * kMostStepsPerLane));
     params.part_size = divide_up(steps, parts);
     params.parts = Divisor<std::int64_t>(divide_up(steps, params.part_size));
@@ -54,8 +55,9 @@ struct Pass {
         kBlockSize);
     // Neighbouring threads must read neighbouring quads, whichever way those run.
     if (params.is_across) {
+      // Memory reaches its full speed only in long runs.
       const bool is_large = items * steps > wanted_threads * kLeastStepsPerLaneOfPart;
-      const int side_by_side = power_of_two(items, is_large ? kStreamingLanes : kCoalescedLanes);
+      const int side_by_side = power_of_two(items, is_large ? kBlockSize : kCoalescedLanes);
       return std::min(useful, kBlockSize / side_by_side);
     }
     return std::max(useful, power_of_two(steps, kCoalescedLanes));

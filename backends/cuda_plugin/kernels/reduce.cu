@@ -101,7 +101,7 @@ __device__ void fold_whole_quads(const ReduceParams& p, const Element* x, int64_
 template <tenon_combiner kCombiner, class Element>
 __device__ void fold_elements(const ReduceParams& p, const Element* x, int outputs, int64_t first,
                               int64_t end, Total<float> (&totals)[kQuad]) {
-  constexpr int kInFlight = 6;
+  constexpr int kInFlight = 8;
   const int64_t stride = p.reduced.axes[0].strides[0];
   const int64_t hop = p.lanes * stride;
   // Counted from the thread's next quad.

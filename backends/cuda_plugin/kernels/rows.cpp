@@ -64,6 +64,25 @@ bool has_long_rows(const RowParams& params) {
          has_dense_floats(params);
 }
 
+bool has_many_narrow_rows(const Card& card, const RowParams& params) {
+  const auto lies_end_to_end = [&](const Quads& quads, int operand) {
+    return params.rows.axes[0].strides[operand] == params.length &&
+           is_aligned(quads.data, kQuad * size_of(quads.dtype));
+  };
+  return params.length <= kLongestNarrowRow && params.rows.rank == 1 && has_dense_floats(params) &&
+         params.rows.count >= card.multiprocessors * kShortRowThreads &&
+         lies_end_to_end(params.x, 0) && lies_end_to_end(params.y, 1);
+}
+
+void add_narrow_rows(RowParams params, Kernel kernel, Plan& plan) {
+  constexpr int kElementsPerThread = 32;
+  params.rows_per_block = std::max<int>(kElementsPerThread / params.length, 1) * kShortRowThreads;
+  const int shared_bytes = params.rows_per_block * params.length * sizeof(float);
+  plan.add(
+      {kernel, divide_up(params.rows.count, params.rows_per_block), kShortRowThreads, shared_bytes},
+      params);
+}
+
 void add_short_softmax(const Card& card, RowParams params, Plan& plan) {
   const int quads = params.length / kQuad;
   const std::int64_t spare = card.multiprocessors * kThreadsPerMultiprocessor / params.rows.count;
@@ -157,6 +176,9 @@ void add_rows(const Card& card, RowParams params, Kernel (*kernel)(bool, int), P
 void plan_softmax(const Card& card, const tenon_node& node, Plan& plan) {
   RowParams params = describe_rows(node);
   params.logarithm = node.params.softmax->logarithm != 0;
+  if (has_many_narrow_rows(card, params) && !params.logarithm) {
+    return add_narrow_rows(params, narrow_softmax_kernel(params.x.dtype), plan);
+  }
   if (params.is_in_phase && has_long_rows(params)) return add_long_softmax(card, params, plan);
   if (params.is_in_phase && has_even_rows(params, kLongestShortRow) && !params.logarithm) {
     return add_short_softmax(card, params, plan);
@@ -176,6 +198,9 @@ void plan_normalize(const Card& card, const tenon_node& node, Plan& plan) {
   params.center = node.params.normalize->center != 0;
   params.epsilon = node.params.normalize->epsilon;
 
+  if (has_many_narrow_rows(card, params)) {
+    return add_narrow_rows(params, narrow_normalize_kernel(), plan);
+  }
   // A few wide rows are better shared among more threads.
   const int longest = params.rows.count < card.multiprocessors ? kLongestShortRow : kLongestHeldRow;
   if (has_even_rows(params, longest)) return add_held_normalize(card, params, plan);

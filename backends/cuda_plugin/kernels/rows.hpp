@@ -15,6 +15,7 @@ struct RowParams {
   bool logarithm;
   Divisor<int> blocks;  // To a long row.
   int kept_runs;        // By each of its threads, in shared memory.
+  int rows_per_block;   // Of narrow ones.
 
   Quads weight, bias;
   bool has_constant_weights;
@@ -63,5 +64,10 @@ inline constexpr int kLongRowQuadsInFlight = 6;
 inline constexpr int kLongSoftmaxBlocks = 2;
 inline constexpr std::int64_t kLongestLongRow = std::int64_t{1} << 30;
 Kernel long_softmax_kernel(tenon_dtype dtype);
+
+// For rows that lie end to end from an aligned quad on. A block keeps its rows in shared memory.
+inline constexpr int kLongestNarrowRow = 63;
+Kernel narrow_softmax_kernel(tenon_dtype dtype);  // Not for logarithms.
+Kernel narrow_normalize_kernel();
 
 }  // namespace tenon::cuda
