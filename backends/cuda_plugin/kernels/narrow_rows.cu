@@ -38,15 +38,21 @@ __device__ void write_stretch(Element* to, int count) {
   if (last < count) to[last] = shared_memory<float>()[last];
 }
 
-// A row of even length is taken in pairs. Such rows may start in the same few banks, so each thread
-// begins at a pair of its own.
+// Where this lane begins in a row of `count` pairs, so that no two of a half-warp meet in a bank.
+__device__ int staggered_start(int count) {
+  constexpr int kBanks = 16;  // Of a pair each.
+  const int lanes_to_a_bank = min(count & -count, kBanks);
+  return lane_index() % kBanks * lanes_to_a_bank / kBanks;
+}
+
+// A row of even length is taken in pairs.
 template <int kWidth>
 class NarrowRow {
  public:
   __device__ NarrowRow(float* values, int length)
       : units_(reinterpret_cast<Unit*>(values)),
         count_(length / kWidth),
-        start_(kWidth > 1 ? lane_index() % count_ : 0) {}
+        start_(kWidth > 1 ? staggered_start(count_) : 0) {}
 
   template <class Use>
   __device__ void for_each(Use use) const {
