@@ -33,6 +33,7 @@ add_library(tenon_core OBJECT
   graph/passes/copies.cpp
   graph/passes/epilogues.cpp
   graph/passes/fusion.cpp
+  graph/passes/in_place.cpp
   graph/passes/liveness.cpp
   graph/passes/normalization.cpp
   graph/passes/precision.cpp

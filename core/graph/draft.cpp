@@ -21,8 +21,10 @@ bool keeps_to_abi(const Node& node) {
   }
   for_each_input(node, [&](const Tensor& input) {
     keeps = keeps && (node.is_copy() || !runs_backwards(input));
+    const bool may_be_output =
+        program || (node.is<tenon_normalize_params>() && &input == &node.inputs[kNormalized]);
     for (const Tensor& output : node.outputs)
-      keeps = keeps && (!may_overlap(input, output) || (program && same_view(input, output)));
+      keeps = keeps && (!may_overlap(input, output) || (may_be_output && same_view(input, output)));
   });
   return keeps;
 }

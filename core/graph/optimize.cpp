@@ -20,7 +20,7 @@ void optimize(Draft& draft) {
   draft.separate_constants();
   draft.legalize_steps();
   Dataflow::run(draft, {forward_copies, share_repeated_steps, fuse_elementwise, forward_copies,
-                        write_in_place_of_copies, drop_dead_steps});
+                        write_in_place_of_copies, drop_dead_steps, normalize_in_place});
   draft.lower_steps();
 }
 

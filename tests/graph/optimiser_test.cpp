@@ -122,6 +122,24 @@ TEST_P(Optimiser, RecognisesLayerNorm) {
   }));
 }
 
+TEST_P(Optimiser, NormalisesATemporaryInPlace) {
+  const Graph graph = optimise([&] { return -layer_norm(x_ + other_, 64, row_); });
+  EXPECT_EQ(graph.arena_bytes(), x_.nbytes()) << graph.plan();
+}
+
+TEST_P(Optimiser, NormalisesElsewhereWhatIsStillNeeded) {
+  const auto read_later = [&] {
+    const Tensor sum = cumsum(x_, 1);
+    return layer_norm(sum, 64) + sum;
+  };
+  const auto read_as_weight = [&] {
+    const Tensor sum = cumsum(x_, 1);
+    return -layer_norm(sum, 64, sum.select(0, 0));
+  };
+  EXPECT_EQ(optimise(read_later).arena_bytes(), 2 * x_.nbytes());
+  EXPECT_EQ(optimise(read_as_weight).arena_bytes(), 2 * x_.nbytes());
+}
+
 TEST_P(Optimiser, RecognisesAttention) {
   const Shape shape = {2, 4, 16, 32};
   const Tensor query = input(shape);

@@ -45,4 +45,8 @@ void share_repeated_steps(Dataflow& flow);
 // Steps that are marked for it compute with 16-bit factors, and pass on 16-bit results.
 void lower_precision(Draft& draft);
 
+// A normalisation overwrites an input that nothing else reads. A backend can then join it to the
+// step before, with no need to store what passes between them.
+void normalize_in_place(Dataflow& flow);
+
 }  // namespace tenon::core

@@ -59,7 +59,8 @@ enum {
   /* (x) -> (y), of one shape and floating type, along the last dimension. */
   TENON_NODE_SOFTMAX = 8,
 
-  /* (x[..., N], weight[N]?, bias[N]?) -> (y[..., N]), each of any floating type. */
+  /* (x[..., N], weight[N]?, bias[N]?) -> (y[..., N]), each of any floating type. y may be the very
+   * same view as x. */
   TENON_NODE_NORMALIZE = 9,
 
   /* (q[B, H, L, D], k[B, G, S, D], v[B, G, S, E], mask[B, H, L, S]?) -> (y[B, H, L, E]).
