@@ -46,6 +46,14 @@ TEST_P(Large, FusedProgramsLoadAndStoreNarrowTypes) {
   }
 }
 
+TEST_P(Large, TransposedOperands) {
+  const Tensors operands = {whole({3, 601, 1001}), whole({3, 1001, 601})};
+  expect_as_on_cpu([](const Tensors& x) { return x[1] * 2 + x[0].transpose(1, 2); }, operands);
+  const Tensor bytes = operands[0].to(DType::int8);
+  EXPECT_TRUE(
+      is_close(bytes.to(device()).transpose(1, 2).contiguous().cpu(), bytes.transpose(1, 2)));
+}
+
 TEST_P(Large, FusedProgramsWithLogic) {
   const auto program = [](const Tensors& x) {
     const Tensor either = logical_or(x[0] > 0, logical_not(x[1] < 0));

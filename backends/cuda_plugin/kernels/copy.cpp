@@ -40,7 +40,8 @@ void add_transpose(const tenon_operand& x, const tenon_operand& y, Dimensions<2>
   dimensions.rank -= 1;
   params.matrices = Indexer(dimensions);
   const std::int64_t tiles = dimensions.count * params.row_tiles.value * params.column_tiles.value;
-  plan.add({transpose_kernel(size_of(x.dtype)), tiles, kBlockSize}, params);
+  plan.add({transpose_kernel(size_of(x.dtype)), tiles, transpose_threads(size_of(x.dtype))},
+           params);
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ __global__ void copy_words(const __grid_constant__ CopyParams p) {
 
 template <class Word>
 __global__ void transpose(const __grid_constant__ TransposeParams p) {
-  constexpr int kWarps = kBlockSize / kWarpSize;
+  constexpr int kWarps = transpose_threads(sizeof(Word)) / kWarpSize;
   __shared__ Word tile[kTransposeTile][kTransposeTile + 1];  // Padded against bank conflicts.
   const auto [band, column_tile] = p.column_tiles.divide(blockIdx.x);
   const auto [matrix, row_tile] = p.row_tiles.divide(band);

@@ -15,6 +15,11 @@ struct CopyParams {
 
 inline constexpr int kTransposeTile = 32;
 
+// With smaller words, smaller blocks keep as many bytes on their way.
+TENON_HOST_DEVICE constexpr int transpose_threads(int word_bytes) {
+  return word_bytes < 4 ? kBlockSize * word_bytes / 4 : kBlockSize;
+}
+
 // x lies along the rows of each matrix, and y along the columns.
 struct TransposeParams {
   const void* x;

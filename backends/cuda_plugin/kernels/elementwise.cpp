@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kMostSharedBytes = 48 << 10;
 constexpr int kEnoughThreads = 512;  // For a multiprocessor. Only beyond that does each take more.
+constexpr int kLeadPerMultiprocessor = 8192;  // Half of the elements that it has in hand.
 
 using Layout = Dimensions<TENON_MAX_OPERANDS>;
 
@@ -154,7 +155,8 @@ void add_quad_program(const Card& card, const tenon_node& node, const Operands& 
     add_quad_program(card, node, operands.slice(*d, 0, middle), type, plan);
     return add_quad_program(card, node, operands.slice(*d, middle, size), type, plan);
   }
-  QuadProgramParams params{static_cast<int>(operands.layout.count)};
+  QuadProgramParams params{static_cast<int>(operands.layout.count),
+                           card.multiprocessors * kLeadPerMultiprocessor};
   params.program = translate_for_quads(node, type);
   for (int i = 0; i < node.input_count + node.output_count; ++i) {
     params.operands[i] = flatten(operands, i);
@@ -172,9 +174,24 @@ void add_quad_program(const Card& card, const tenon_node& node, const Operands& 
            params);
 }
 
+// Neighbouring threads would each read a sector of their own, which takes longer than a transpose.
+bool is_large_and_transposed(const tenon_operand& x, const tenon_operand& y) {
+  constexpr std::int64_t kLeastElements = 1 << 20;
+  const int last = x.rank - 1;
+  if (x.shape[last] < kWarpSize || x.strides[last] < kWarpSize) return false;
+  const std::span strides(x.strides, x.rank);
+  return element_count(x) >= kLeastElements && backend::is_row_major(y) &&
+         std::ranges::count(strides, 0) == 0 && std::ranges::count(strides, 1) > 0;
+}
+
 }  // namespace
 
-bool query_elementwise(const Card& /*card*/, const tenon_node& node, tenon_needs& /*needs*/) {
+bool query_elementwise(const Card& /*card*/, const tenon_node& node, tenon_needs& needs) {
+  for (int i = 0; i < node.input_count; ++i) {
+    if (is_large_and_transposed(node.inputs[i], node.outputs[0])) {
+      backend::want_row_major(node.inputs[i], needs.inputs[i]);
+    }
+  }
   const std::span instructions = instructions_of(node);
   return std::all_of(instructions.begin(), instructions.end(), [](const auto& instruction) {
     return backend::is_known_opcode(instruction.opcode);

@@ -42,6 +42,7 @@ struct FlatOperand : Elements {
 // A warp takes a stretch of elements, in which its threads take quads in turn.
 struct QuadProgramParams {
   int count;
+  int lead;  // How far ahead the cache is asked for elements.
   // Where an output cannot be stored in quads, they take single elements in turn instead.
   bool is_interleaved;
   FlatOperand operands[TENON_MAX_OPERANDS];

@@ -54,6 +54,7 @@ class ElementShare {
       const Places<kQuads> places = locate<kQuads>(from);
       with_stored_type<T>(from.dtype, [&](auto type) {
         const auto* const data = &element<decltype(type)>(from, 0);
+        look_ahead(from, data);
         if (from.access == FlatOperand::Access::kQuads) return load_quads(data, places, values);
         load_each(data, places, values);
       });
@@ -127,6 +128,14 @@ class ElementShare {
       }
     }
     return places;
+  }
+
+  // The loads of 16-bit elements are too small to keep memory busy by themselves.
+  template <class Element>
+  __device__ void look_ahead(const FlatOperand& from, const Element* data) const {
+    if (sizeof(Element) != 2 || kQuads == 1 || from.step != 1 || from.jump_count != 0) return;
+    const int own = thread_index() * kSize;
+    if (own < p_.count - p_.lead) prefetch(data + own + p_.lead);
   }
 
   // These two convert nothing until all is fetched, so that the loads overlap.
