@@ -32,12 +32,10 @@ add_library(tenon_cuda MODULE
   kernels/elementwise_quads.cu
   kernels/elementwise_simple.cu
   kernels/foreign.cpp
-  kernels/held_normalize.cu
   kernels/indexing.cpp
   kernels/indexing.cu
   kernels/layout.cpp
-  kernels/long_softmax.cu
-  kernels/narrow_rows.cu
+  kernels/narrow_rows.cpp
   kernels/pixel_pool.cu
   kernels/probe.cu
   kernels/product/convolution.cpp
@@ -59,14 +57,21 @@ add_library(tenon_cuda MODULE
   kernels/quad_program.cpp
   kernels/random.cpp
   kernels/random.cu
-  kernels/reduce.cpp
-  kernels/reduce.cu
-  kernels/rows.cpp
-  kernels/rows.cu
+  kernels/reduce/columns.cpp
+  kernels/reduce/pass.cpp
+  kernels/reduce/reduce.cpp
+  kernels/reduce/reduce.cu
+  kernels/reduce/short_reduce.cu
+  kernels/rows/held_normalize.cu
+  kernels/rows/long_normalize.cu
+  kernels/rows/long_softmax.cu
+  kernels/rows/narrow_rows.cu
+  kernels/rows/rows.cpp
+  kernels/rows/rows.cu
+  kernels/rows/short_softmax.cu
+  kernels/rows/strided_softmax.cu
   kernels/scan.cpp
   kernels/scan.cu
-  kernels/short_reduce.cu
-  kernels/short_softmax.cu
   kernels/sort.cpp
   kernels/sort.cu
   kernels/steps.cpp

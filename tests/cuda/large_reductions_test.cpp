@@ -12,9 +12,9 @@ TEST_P(Large, Sums) {
 }
 
 TEST_P(Large, ReductionsOfOddAndEvenWidths) {
-  for (const Shape& shape :
-       {Shape{3001, 197}, Shape{1003, 1000}, Shape{3, 700001}, Shape{40001, 9}, Shape{40001, 64},
-        Shape{34001, 101}, Shape{34001, 197}, Shape{34001, 385}, Shape{34001, 515}}) {
+  for (const Shape& shape : {Shape{3001, 197}, Shape{1003, 1000}, Shape{3, 700001}, Shape{40001, 9},
+                             Shape{40001, 64}, Shape{34001, 101}, Shape{34001, 197},
+                             Shape{34002, 385}, Shape{34000, 515}, Shape{500003, 3}}) {
     // Values of one sign, so that a stray zero would show.
     const Tensor positive = randint(1, 250, shape).to(DType::float32);
     for (const std::int64_t dim : {0, 1}) {
@@ -25,8 +25,57 @@ TEST_P(Large, ReductionsOfOddAndEvenWidths) {
   }
 }
 
-TEST_P(Large, MeansOfManyShortRows) {
-  expect_as_on_cpu([](const Tensors& x) { return x[0].mean({1}); }, {whole({40001, 99})}, 2);
+// Large enough that several rows are taken as one, with and without some left over.
+TEST_P(Large, ColumnsOfTallMatrices) {
+  for (const Shape& shape : {Shape{180001, 197}, Shape{33024, 1028}, Shape{11200003, 3}}) {
+    const Tensor x = whole(shape);
+    expect_as_on_cpu([](const Tensors& x) { return x[0].sum({0}); }, {x});
+    expect_as_on_cpu([](const Tensors& x) { return x[0].mean({0}); }, {x + 3}, 2);
+    expect_as_on_cpu([](const Tensors& x) { return amin(x[0], {0}); }, {x + 3});
+  }
+}
+
+TEST_P(Large, ReductionsAroundAKeptDimension) {
+  for (const Shape& shape : {Shape{2203, 311, 49}, Shape{67, 160, 3136}}) {
+    const Tensor x = whole(shape) + 3;
+    expect_as_on_cpu([](const Tensors& x) { return x[0].mean({0, 2}); }, {x}, 2);
+    expect_as_on_cpu([](const Tensors& x) { return amin(x[0].transpose(0, 2), {0, 2}); }, {x});
+  }
+}
+
+TEST_P(Large, ProductsOfRowsAndColumns) {
+  for (const Shape& shape : {Shape{40001, 5}, Shape{34001, 197}, Shape{300, 5001}}) {
+    for (const std::int64_t dim : {0, 1}) {
+      expect_as_on_cpu([&](const Tensors& x) { return prod(x[0], {dim}); },
+                       {sign(whole(shape) + 0.5)});
+    }
+  }
+}
+
+// The values tie often. Some rows and columns hold NaNs, and the first holds only infinities.
+TEST_P(Large, PositionsOfTheBest) {
+  for (const Shape& shape :
+       {Shape{40001, 3}, Shape{40001, 10}, Shape{40001, 64}, Shape{34001, 101}, Shape{34001, 197},
+        Shape{9001, 1000}, Shape{300, 5001}, Shape{8, 128256}}) {
+    const Tensor draws =
+        randint(0, std::min<std::int64_t>(shape[1], 200), shape).to(DType::float32);
+    const Tensor x = where(rand(shape) < 0.2 / static_cast<double>(shape[1]), draws * kNan, draws);
+    x.select(0, 0).fill(-kInfinity);
+    x.select(1, 0).fill(-kInfinity);
+    for (const DType dtype : kTypes) {
+      const Tensor placed = x.to(device(), dtype);
+      for (const std::int64_t dim : {0, 1}) {
+        EXPECT_TRUE(is_close(argmax(placed, dim).cpu(), argmax(x, dim), 0)) << shape[1];
+        EXPECT_TRUE(is_close(argmin(-placed, dim).cpu(), argmin(-x, dim), 0)) << shape[1];
+      }
+    }
+  }
+}
+
+TEST_P(Large, MeansOfManyShortRowsAndOfTheirColumns) {
+  for (const std::int64_t dim : {0, 1}) {
+    expect_as_on_cpu([&](const Tensors& x) { return x[0].mean({dim}); }, {whole({40001, 99})}, 2);
+  }
 }
 
 TEST_P(Large, ScattersToFewAndManyTargets) {

@@ -36,6 +36,35 @@ TEST_P(Large, KernelsOfOddSizesInAChain) {
                    {whole({3900, 520}), whole({1496, 520})});
 }
 
+TEST_P(Large, LongRowsWithADriftingMean) {
+  for (const Shape& shape : {Shape{32, 327680}, Shape{301, 20001}}) {
+    const Tensor x = whole(shape) + floor(linspace(100, 120, shape[1]));
+    expect_as_on_cpu([&](const Tensors& x) { return layer_norm(x[0], shape[1]); }, {x}, 64);
+    expect_as_on_cpu([&](const Tensors& x) { return rms_norm(x[0], shape[1], x[1]); },
+                     {x, whole({shape[1]})}, 16);
+  }
+}
+
+TEST_P(Large, RowsThatLieSideBySide) {
+  for (const Shape& shape :
+       {Shape{3, 2, 5003}, Shape{2, 13, 4099}, Shape{2, 21, 5003}, Shape{700, 33, 7},
+        Shape{1, 197, 4501}, Shape{1, 1024, 4501}, Shape{2, 1500, 300}}) {
+    const Tensors operands = {whole(shape)};
+    expect_as_on_cpu([](const Tensors& x) { return softmax(x[0], 1); }, operands, 16);
+    expect_as_on_cpu([](const Tensors& x) { return log_softmax(x[0] * 20, 1); }, operands, 16);
+    expect_as_on_cpu([&](const Tensors& x) { return layer_norm(x[0].transpose(1, 2), shape[1]); },
+                     operands, 16);
+  }
+}
+
+TEST_P(Large, RowsNormalisedInPlace) {
+  for (const Shape& shape :
+       {Shape{20001, 10}, Shape{9001, 197}, Shape{4001, 768}, Shape{300, 5001}, Shape{9, 50257}}) {
+    expect_as_on_cpu([&](const Tensors& x) { return -layer_norm(x[0] * 3, shape[1], x[1]); },
+                     {whole(shape), whole({shape[1]})}, 16);
+  }
+}
+
 TEST_P(Large, RowsMayStartElsewhereInAQuadThanTheirResults) {
   for (const std::int64_t length : {61, 197, 384, 1001, 5001}) {
     const auto normalize = [&](const Tensors& x) {
@@ -46,7 +75,7 @@ TEST_P(Large, RowsMayStartElsewhereInAQuadThanTheirResults) {
 }
 
 TEST_P(Large, RowsOfEqualValuesNormaliseToZero) {
-  for (const std::int64_t length : {41, 197, 384, 1001, 5001}) {
+  for (const std::int64_t length : {41, 197, 384, 1001, 5001, 40001}) {
     const Tensor x =
         (randint(1, 1000, {length < 64 ? 20000 : 500, 1}) + zeros({length})).to(device());
     EXPECT_EQ(abs(layer_norm(x, length)).max().item<float>(), 0) << length;

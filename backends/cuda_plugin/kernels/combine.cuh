@@ -1,4 +1,4 @@
-// The value that each combiner starts from.
+// What kernels need of combiners.
 #pragma once
 
 #include "backends/common/scalar_ops.hpp"
@@ -12,6 +12,44 @@ __device__ T identity(tenon_combiner combiner) {
   const bool is_minimum = combiner == TENON_COMBINE_MIN || combiner == TENON_COMBINE_ARGMIN;
   if (is_maximum || is_minimum) return backend::cast<T>(is_maximum ? -INFINITY : INFINITY);
   return combiner == TENON_COMBINE_PRODUCT ? 1 : 0;
+}
+
+template <tenon_combiner kCombiner>
+using Known = std::integral_constant<tenon_combiner, kCombiner>;
+
+// These call `use` with the combiner as a constant. A mean is a sum.
+template <class Use>
+__device__ void with_value_combiner(tenon_combiner combiner, Use use) {
+  switch (combiner) {
+    case TENON_COMBINE_MAX: return use(Known<TENON_COMBINE_MAX>());
+    case TENON_COMBINE_MIN: return use(Known<TENON_COMBINE_MIN>());
+    case TENON_COMBINE_PRODUCT: return use(Known<TENON_COMBINE_PRODUCT>());
+    default: return use(Known<TENON_COMBINE_SUM>());
+  }
+}
+
+template <class Use>
+__device__ void with_position_combiner(tenon_combiner combiner, Use use) {
+  if (combiner == TENON_COMBINE_ARGMAX) return use(Known<TENON_COMBINE_ARGMAX>());
+  use(Known<TENON_COMBINE_ARGMIN>());
+}
+
+// For a position combiner, gives the better value.
+template <tenon_combiner kCombiner>
+__device__ float combine_values(float a, float b) {
+  if (kCombiner == TENON_COMBINE_MAX || kCombiner == TENON_COMBINE_ARGMAX) {
+    return quick_maximum(a, b);
+  }
+  if (kCombiner == TENON_COMBINE_MIN || kCombiner == TENON_COMBINE_ARGMIN) {
+    return -quick_maximum(-a, -b);
+  }
+  return backend::combine(kCombiner, a, b);
+}
+
+// For a position combiner. NaN beats all but itself.
+template <class T>
+__device__ bool beats(tenon_combiner combiner, T a, T b) {
+  return !backend::is_nan(b) && !(combiner == TENON_COMBINE_ARGMAX ? a <= b : a >= b);
 }
 
 }  // namespace tenon::cuda

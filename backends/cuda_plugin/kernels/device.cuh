@@ -43,6 +43,19 @@ __device__ inline void meet_cluster() {
 #endif
 }
 
+// These two are the same in halves, but publish no writes.
+__device__ inline void arrive_in_cluster() {
+#if __CUDA_ARCH__ >= 900
+  __cluster_barrier_arrive_relaxed();
+#endif
+}
+
+__device__ inline void await_cluster() {
+#if __CUDA_ARCH__ >= 900
+  __cluster_barrier_wait();
+#endif
+}
+
 // Brings a kernel's parameters into the constant cache, while it has nothing to do but wait.
 template <class Params>
 __device__ void warm_up(const Params& params) {

@@ -22,8 +22,8 @@ Family family_of(tenon_node_kind kind) {
     case TENON_NODE_MATMUL: return {plan_matmul, query_matmul};
     case TENON_NODE_CONVOLUTION: return {plan_convolution, query_convolution};
     case TENON_NODE_POOL: return {plan_pool, query_pool};
-    case TENON_NODE_SOFTMAX: return {plan_softmax};
-    case TENON_NODE_NORMALIZE: return {plan_normalize};
+    case TENON_NODE_SOFTMAX: return {plan_softmax, query_rows};
+    case TENON_NODE_NORMALIZE: return {plan_normalize, query_rows};
     case TENON_NODE_ATTENTION: return {plan_attention, query_attention};
     case TENON_NODE_GATHER: return {plan_gather};
     case TENON_NODE_SCATTER: return {plan_scatter, query_scatter};

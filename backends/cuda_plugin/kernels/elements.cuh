@@ -83,6 +83,13 @@ __device__ void with_float_type(tenon_dtype dtype, Use use) {
   }
 }
 
+// The instance of a kernel for such a type. `pick` is called with a value of it.
+template <class Pick>
+Kernel for_float_type(tenon_dtype dtype, Pick pick) {
+  if (dtype == TENON_FLOAT16) return pick(__half{});
+  return dtype == TENON_FLOAT32 ? pick(float{}) : pick(__nv_bfloat16{});
+}
+
 // Two floats as a pair of 16-bit ones, the first in the low half.
 template <class Short>
 __device__ uint32_t pack_pair(float first, float second) {

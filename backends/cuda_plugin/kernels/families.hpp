@@ -11,7 +11,7 @@ using Query = bool(const Card& card, const tenon_node& node, tenon_needs& needs)
 using Planner = void(const Card& card, const tenon_node& node, Plan& plan);
 
 Query query_attention, query_convolution, query_custom, query_elementwise, query_matmul, query_pool,
-    query_random, query_reduce, query_scan, query_scatter, query_sort;
+    query_random, query_reduce, query_rows, query_scan, query_scatter, query_sort;
 
 Planner plan_attention, plan_convolution, plan_copy, plan_custom, plan_elementwise, plan_gather,
     plan_matmul, plan_normalize, plan_pack, plan_pool, plan_random, plan_reduce, plan_scan,

@@ -6,6 +6,10 @@
 
 namespace tenon::cuda {
 
+TENON_HOST_DEVICE constexpr bool finds_positions(tenon_combiner combiner) {
+  return combiner == TENON_COMBINE_ARGMAX || combiner == TENON_COMBINE_ARGMIN;
+}
+
 struct ReduceParams {
   Quads x;
   Quads y;  // Null in a pass that finds positions and is the last.
@@ -26,9 +30,9 @@ struct ReduceParams {
   QuadIndexer<1> reduced;
 };
 
-Kernel reduce_kernel(tenon_dtype value_type, bool finds_positions);
+Kernel reduce_kernel(tenon_dtype value_type, bool has_positions);
 
-// For rows of floats with a step of 1, and a combiner that is no product and finds no position.
+// For rows of floats with a step of 1.
 struct ShortReduceParams {
   Elements x, y;
   std::int64_t x_pitch, y_pitch;
@@ -46,6 +50,9 @@ struct ShortReducer {
   int rows_per_block;
 };
 
-ShortReducer short_reducer(int length);
+ShortReducer short_reducer(int length, bool has_positions);
+
+// For the rows of narrow_rows.hpp.
+Kernel narrow_reduce_kernel();
 
 }  // namespace tenon::cuda

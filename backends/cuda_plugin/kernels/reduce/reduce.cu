@@ -1,6 +1,6 @@
 #include "backends/cuda_plugin/kernels/combine.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
-#include "backends/cuda_plugin/kernels/reduce.hpp"
+#include "backends/cuda_plugin/kernels/reduce/reduce.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -30,11 +30,8 @@ struct Best {
   __device__ static Best of(T value, int64_t position) { return {value, position}; }
 
   __device__ void take(tenon_combiner combiner, const Best& next) {
-    const auto beats = [&](T a, T b) {
-      if (backend::is_nan(a)) return !backend::is_nan(b);
-      return combiner == TENON_COMBINE_ARGMAX ? a > b : a < b;
-    };
-    if (beats(next.value, value) || (next.position < position && !beats(value, next.value))) {
+    if (beats(combiner, next.value, value) ||
+        (next.position < position && !beats(combiner, value, next.value))) {
       *this = next;
     }
   }
@@ -78,13 +75,29 @@ __device__ void accumulate(const ReduceParams& p, tenon_combiner combiner, int64
   }
 }
 
-// These two do the same for floats in dense quads that lie evenly apart.
+// What one thread gathers of floats that it takes in order, for a loop with no switch in it.
+template <tenon_combiner kCombiner>
+struct Running {
+  __device__ void take(float next, int turn) {
+    if constexpr (!finds_positions(kCombiner)) {
+      value = combine_values<kCombiner>(value, next);
+    } else if (beats(kCombiner, next, value)) {
+      value = next;
+      best_turn = turn;
+    }
+  }
+
+  float value = identity<float>(kCombiner);
+  int best_turn = 0;
+};
+
+// These two do the same as accumulate for floats in dense quads that lie evenly apart.
 template <tenon_combiner kCombiner, class Element>
 __device__ void fold_whole_quads(const ReduceParams& p, const Element* x, int64_t first,
-                                 int64_t end, Total<float> (&totals)[kQuad]) {
+                                 int64_t end, Running<kCombiner> (&totals)[kQuad]) {
   constexpr int kInFlight = 8;
   const int64_t stride = p.reduced.axes[0].strides[0];
-  for (; first < end; first += kInFlight * p.lanes) {
+  for (int turn = 0; first < end; first += kInFlight * p.lanes, turn += kInFlight) {
     Quad<float> quads[kInFlight];
 #pragma unroll
     for (int f = 0; f < kInFlight; ++f) {
@@ -93,21 +106,22 @@ __device__ void fold_whole_quads(const ReduceParams& p, const Element* x, int64_
 #pragma unroll
     for (int i = 0; i < kInFlight * kQuad; ++i) {
       if (first + i / kQuad * p.lanes >= end) continue;
-      totals[i % kQuad].take(kCombiner, {quads[i / kQuad][i % kQuad]});
+      totals[i % kQuad].take(quads[i / kQuad][i % kQuad], turn + i / kQuad);
     }
   }
 }
 
 template <tenon_combiner kCombiner, class Element>
 __device__ void fold_elements(const ReduceParams& p, const Element* x, int outputs, int64_t first,
-                              int64_t end, Total<float> (&totals)[kQuad]) {
+                              int64_t end, Running<kCombiner> (&totals)[kQuad]) {
   constexpr int kInFlight = 8;
   const int64_t stride = p.reduced.axes[0].strides[0];
   const int64_t hop = p.lanes * stride;
   // Counted from the thread's next quad.
   int steps = end - first;
   int elements = p.is_across ? outputs : min(p.reduced.row_size, end * kQuad) - first * kQuad;
-  for (x += first * stride; steps > 0;) {
+  x += first * stride;
+  for (int turn = 0; steps > 0; turn += kInFlight) {
     Element values[kInFlight * kQuad];
 #pragma unroll
     for (int f = 0; f < kInFlight; ++f) {
@@ -121,42 +135,45 @@ __device__ void fold_elements(const ReduceParams& p, const Element* x, int outpu
     }
 #pragma unroll
     for (int i = 0; i < kInFlight * kQuad; ++i) {
-      totals[i % kQuad].take(kCombiner, {static_cast<float>(values[i])});
+      totals[i % kQuad].take(static_cast<float>(values[i]), turn + i / kQuad);
     }
   }
 }
 
-// With loops that have no switch in them.
-template <tenon_combiner kCombiner>
+template <tenon_combiner kCombiner, class State>
 __device__ void fold_floats(const ReduceParams& p, int64_t x_offset, int outputs, int64_t first,
-                            int64_t end, Total<float> (&totals)[kQuad]) {
+                            int64_t end, State (&totals)[kQuad]) {
   if (p.reduced.rank > 1 || p.x.step != 1) {
     return accumulate(p, kCombiner, x_offset, outputs, first, end, totals);
   }
   const bool is_whole = p.is_across ? outputs == kQuad : p.reduced.row_size % kQuad == 0;
+  Running<kCombiner> running[kQuad];
   with_float_type(p.x.dtype, [&](auto type) {
     const auto* const x = &element<decltype(type)>(p.x, x_offset);
-    if (is_whole && p.x.is_vector) return fold_whole_quads<kCombiner>(p, x, first, end, totals);
-    fold_elements<kCombiner>(p, x, outputs, first, end, totals);
+    if (is_whole && p.x.is_vector) return fold_whole_quads(p, x, first, end, running);
+    fold_elements(p, x, outputs, first, end, running);
   });
+#pragma unroll
+  for (int i = 0; i < kQuad; ++i) {
+    const int64_t step = first + int64_t{running[i].best_turn} * p.lanes;
+    totals[i] = State::of(running[i].value, p.is_across ? step : step * kQuad + i);
+  }
 }
 
 template <class State>
 __device__ void accumulate_quickly(const ReduceParams& p, int64_t x_offset, int outputs,
                                    int64_t first, int64_t end, State (&totals)[kQuad]) {
   if (first >= end) return;
+  const auto fold = [&](auto combiner) {
+    fold_floats<decltype(combiner)::value>(p, x_offset, outputs, first, end, totals);
+  };
   if constexpr (std::is_same_v<State, Total<float>>) {
-    switch (p.combiner) {
-      case TENON_COMBINE_SUM:
-      case TENON_COMBINE_MEAN:
-        return fold_floats<TENON_COMBINE_SUM>(p, x_offset, outputs, first, end, totals);
-      case TENON_COMBINE_MAX:
-        return fold_floats<TENON_COMBINE_MAX>(p, x_offset, outputs, first, end, totals);
-      case TENON_COMBINE_MIN:
-        return fold_floats<TENON_COMBINE_MIN>(p, x_offset, outputs, first, end, totals);
-    }
+    with_value_combiner(p.combiner, fold);
+  } else if constexpr (std::is_same_v<State, Best<float>>) {
+    with_position_combiner(p.combiner, fold);
+  } else {
+    accumulate(p, p.combiner, x_offset, outputs, first, end, totals);
   }
-  accumulate(p, p.combiner, x_offset, outputs, first, end, totals);
 }
 
 template <class State>
@@ -200,10 +217,10 @@ __global__ void __launch_bounds__(kBlockSize, 4) reduce(const __grid_constant__ 
 
 }  // namespace
 
-Kernel reduce_kernel(tenon_dtype value_type, bool finds_positions) {
+Kernel reduce_kernel(tenon_dtype value_type, bool has_positions) {
   return for_value_type(value_type, [&](auto type) {
     using T = decltype(type);
-    return finds_positions ? address_of(reduce<Best<T>>) : address_of(reduce<Total<T>>);
+    return has_positions ? address_of(reduce<Best<T>>) : address_of(reduce<Total<T>>);
   });
 }
 

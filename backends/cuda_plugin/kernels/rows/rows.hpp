@@ -15,7 +15,6 @@ struct RowParams {
   bool logarithm;
   Divisor<int> blocks;  // To a long row.
   int kept_runs;        // By each of its threads, in shared memory.
-  int rows_per_block;   // Of narrow ones.
 
   Quads weight, bias;
   bool has_constant_weights;
@@ -52,22 +51,27 @@ TENON_HOST_DEVICE constexpr int short_normalize_blocks(int architecture, int lan
 
 // Holds a row in registers. Aligned rows are of whole and aligned quads. For others, the grid
 // must take a multiple of kQuad rows at a time.
-inline constexpr int kLongestHeldRow = kMostRowThreads / kWarpSize * kLongestShortRow;
+inline constexpr int kLongestHeldRow = 8 * kLongestShortRow;
 Kernel held_normalize_kernel(int lanes, int quads_per_lane, bool is_aligned);
 
 // For rows that are in phase.
 inline constexpr int kMostQuadsPerLane = kLongestShortRow / kQuad / kWarpSize;
-Kernel short_softmax_kernel(tenon_dtype dtype, int quads_per_lane);  // Not for logarithms.
+Kernel short_softmax_kernel(tenon_dtype dtype, int quads_per_lane, bool logarithm);
 
 // The same for longer rows, which may lie anywhere. A thread takes runs of this many quads.
 inline constexpr int kLongRowQuadsInFlight = 6;
-inline constexpr int kLongSoftmaxBlocks = 2;
+inline constexpr int kLongRowBlocks = 2;
 inline constexpr std::int64_t kLongestLongRow = std::int64_t{1} << 30;
 Kernel long_softmax_kernel(tenon_dtype dtype);
+Kernel long_normalize_kernel(tenon_dtype dtype);
 
-// For rows that lie end to end from an aligned quad on. A block keeps its rows in shared memory.
-inline constexpr int kLongestNarrowRow = 63;
-Kernel narrow_softmax_kernel(tenon_dtype dtype);  // Not for logarithms.
+// For float rows with any step. A block has a power of two of threads, and of lanes to a row.
+inline constexpr int kMostStridedValues = 32;  // For each lane.
+inline constexpr int kLongestStridedRow = kWarpSize * kMostStridedValues;
+Kernel strided_softmax_kernel(tenon_dtype dtype, int values_per_lane, bool logarithm);
+
+// For the rows of narrow_rows.hpp.
+Kernel narrow_softmax_kernel(tenon_dtype dtype, bool logarithm);
 Kernel narrow_normalize_kernel();
 
 }  // namespace tenon::cuda

@@ -1,5 +1,5 @@
 #include "backends/cuda_plugin/kernels/quads.cuh"
-#include "backends/cuda_plugin/kernels/rows.hpp"
+#include "backends/cuda_plugin/kernels/rows/rows.hpp"
 
 namespace tenon::cuda {
 namespace {

@@ -1,7 +1,7 @@
 // Normalisation of rows that fit in the registers of some lanes, or of a block.
 #include "backends/cuda_plugin/kernels/quads.cuh"
 #include "backends/cuda_plugin/kernels/row_cut.cuh"
-#include "backends/cuda_plugin/kernels/rows.hpp"
+#include "backends/cuda_plugin/kernels/rows/rows.hpp"
 
 namespace tenon::cuda {
 namespace {

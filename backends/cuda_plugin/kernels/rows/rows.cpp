@@ -1,9 +1,10 @@
-#include "backends/cuda_plugin/kernels/rows.hpp"
+#include "backends/cuda_plugin/kernels/rows/rows.hpp"
 
 #include <bit>
 
 #include "backends/cuda_plugin/kernels/families.hpp"
 #include "backends/cuda_plugin/kernels/layout.hpp"
+#include "backends/cuda_plugin/kernels/narrow_rows.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -26,7 +27,7 @@ RowParams describe_rows(const tenon_node& node) {
   const tenon_operand& x = node.inputs[0];
   const tenon_operand& y = node.outputs[0];
   RowParams params{quads_of(x, -1), quads_of(y, -1)};
-  params.rows = Indexer(merge_dimensions({&x, &y}, 0, x.rank - 1));
+  params.rows = Indexer(in_memory_order(merge_dimensions({&x, &y}, 0, x.rank - 1), 1));
   params.length = element_count(x) / params.rows.count;
   params.is_in_phase = rows_are_in_phase(params);
   return params;
@@ -61,26 +62,26 @@ bool has_even_rows(const RowParams& params, int longest) {
 
 bool has_long_rows(const RowParams& params) {
   return params.length > kLongestShortRow && params.length <= kLongestLongRow &&
-         has_dense_floats(params);
+         params.is_in_phase && has_dense_floats(params);
+}
+
+bool has_rows_side_by_side(const Card& card, const RowParams& params) {
+  const auto& strides = params.rows.axes[params.rows.rank - 1].strides;
+  return params.y.step != 1 && strides[1] == 1 && params.length <= kLongestStridedRow &&
+         params.rows.count >= card.multiprocessors * kWarpSize && !is_double(params.x);
 }
 
 bool has_many_narrow_rows(const Card& card, const RowParams& params) {
-  const auto lies_end_to_end = [&](const Quads& quads, int operand) {
-    return params.rows.axes[0].strides[operand] == params.length &&
-           is_aligned(quads.data, kQuad * size_of(quads.dtype));
+  const auto suits = [&](const Quads& quads, int operand) {
+    return are_many_narrow_rows(card, quads, params.rows.count, params.length,
+                                params.rows.axes[0].strides[operand]);
   };
-  return params.length <= kLongestNarrowRow && params.rows.rank == 1 && has_dense_floats(params) &&
-         params.rows.count >= card.multiprocessors * kShortRowThreads &&
-         lies_end_to_end(params.x, 0) && lies_end_to_end(params.y, 1);
+  return params.rows.rank == 1 && has_dense_floats(params) && suits(params.x, 0) &&
+         suits(params.y, 1);
 }
 
-void add_narrow_rows(RowParams params, Kernel kernel, Plan& plan) {
-  constexpr int kElementsPerThread = 32;
-  params.rows_per_block = std::max<int>(kElementsPerThread / params.length, 1) * kShortRowThreads;
-  const int shared_bytes = params.rows_per_block * params.length * sizeof(float);
-  plan.add(
-      {kernel, divide_up(params.rows.count, params.rows_per_block), kShortRowThreads, shared_bytes},
-      params);
+void add_narrow_rows(const RowParams& params, Kernel kernel, Plan& plan) {
+  plan.add(narrow_rows_launch(kernel, params.rows.count, params.length), params);
 }
 
 void add_short_softmax(const Card& card, RowParams params, Plan& plan) {
@@ -89,14 +90,24 @@ void add_short_softmax(const Card& card, RowParams params, Plan& plan) {
   const std::int64_t wanted = std::max<std::int64_t>(divide_up(quads, kMostQuadsPerLane), spare);
   const int lanes = std::bit_ceil<unsigned>(std::clamp<int>(wanted, kMostEdges, kWarpSize));
   params.lanes = Divisor<int>(lanes);
-  plan.add({short_softmax_kernel(params.x.dtype, divide_up(quads, lanes)),
+  plan.add({short_softmax_kernel(params.x.dtype, divide_up(quads, lanes), params.logarithm),
             divide_up(params.rows.count * lanes, kShortRowThreads), kShortRowThreads},
            params);
 }
 
+void add_strided_softmax(RowParams params, Plan& plan) {
+  const int lanes = std::bit_ceil<unsigned>(divide_up(params.length, kMostStridedValues));
+  const int threads = std::clamp(lanes * 2 * kWarpSize, kShortRowThreads, kMostRowThreads);
+  params.lanes = Divisor<int>(lanes);
+  plan.add(
+      {strided_softmax_kernel(params.x.dtype, divide_up(params.length, lanes), params.logarithm),
+       divide_up(params.rows.count, threads / lanes), threads},
+      params);
+}
+
 // A row that would crowd the L2 cache between the passes is spread over the shared memory of a
 // cluster. So are rows too few to fill the GPU.
-void add_long_softmax(const Card& card, RowParams params, Plan& plan) {
+void add_long_rows(const Card& card, RowParams params, Kernel kernel, Plan& plan) {
   constexpr int kRunLength = kLongRowQuadsInFlight * kQuad;
   constexpr int kKeptBytes = 192;  // For each thread, if the multiprocessor has that much.
   const int thread_run_bytes = kRunLength * size_of(params.x.dtype);
@@ -108,7 +119,7 @@ void add_long_softmax(const Card& card, RowParams params, Plan& plan) {
   int most_threads = kMostRowThreads;
   if (params.rows.count * lanes > 4 * card.multiprocessors * kThreadsPerMultiprocessor) {
     most_threads = std::bit_ceil<unsigned>(
-        std::clamp<int>(lanes / (room + 1), kShortRowThreads, kMostRowThreads));
+        std::clamp<int>(divide_up(lanes, room + 1), kWarpSize, kMostRowThreads));
   }
   const int threads = std::min<std::int64_t>(round_up(lanes, kWarpSize), most_threads);
   const int runs = divide_up(lanes, threads);
@@ -122,7 +133,7 @@ void add_long_softmax(const Card& card, RowParams params, Plan& plan) {
   params.blocks = Divisor<int>(blocks);
   params.lanes = Divisor<int>(blocks * threads);
   params.kept_runs = std::min(room, divide_up(runs, blocks));
-  plan.add({long_softmax_kernel(params.x.dtype), params.rows.count * blocks, threads,
+  plan.add({kernel, params.rows.count * blocks, threads,
             params.kept_runs * threads * thread_run_bytes, blocks},
            params);
 }
@@ -173,14 +184,27 @@ void add_rows(const Card& card, RowParams params, Kernel (*kernel)(bool, int), P
 
 }  // namespace
 
+// Long rows with gaps between their elements are faster between two transposes.
+bool query_rows(const Card& /*card*/, const tenon_node& node, tenon_needs& needs) {
+  const tenon_operand& x = node.inputs[0];
+  if (x.rank > 0 && x.shape[x.rank - 1] > kLongestStridedRow) {
+    backend::want_unit_inner_stride(x, needs.inputs[0]);
+    backend::want_unit_inner_stride(node.outputs[0], needs.outputs[0]);
+  }
+  return true;
+}
+
 void plan_softmax(const Card& card, const tenon_node& node, Plan& plan) {
   RowParams params = describe_rows(node);
   params.logarithm = node.params.softmax->logarithm != 0;
-  if (has_many_narrow_rows(card, params) && !params.logarithm) {
-    return add_narrow_rows(params, narrow_softmax_kernel(params.x.dtype), plan);
+  if (has_many_narrow_rows(card, params)) {
+    return add_narrow_rows(params, narrow_softmax_kernel(params.x.dtype, params.logarithm), plan);
   }
-  if (params.is_in_phase && has_long_rows(params)) return add_long_softmax(card, params, plan);
-  if (params.is_in_phase && has_even_rows(params, kLongestShortRow) && !params.logarithm) {
+  if (has_long_rows(params)) {
+    return add_long_rows(card, params, long_softmax_kernel(params.x.dtype), plan);
+  }
+  if (has_rows_side_by_side(card, params)) return add_strided_softmax(params, plan);
+  if (params.is_in_phase && has_even_rows(params, kLongestShortRow)) {
     return add_short_softmax(card, params, plan);
   }
   add_rows(card, params, softmax_kernel, plan);
@@ -204,6 +228,9 @@ void plan_normalize(const Card& card, const tenon_node& node, Plan& plan) {
   // A few wide rows are better shared among more threads.
   const int longest = params.rows.count < card.multiprocessors ? kLongestShortRow : kLongestHeldRow;
   if (has_even_rows(params, longest)) return add_held_normalize(card, params, plan);
+  if (params.length > kLongestHeldRow && has_long_rows(params)) {
+    return add_long_rows(card, params, long_normalize_kernel(params.x.dtype), plan);
+  }
   add_rows(card, params, normalize_kernel, plan);
 }
 

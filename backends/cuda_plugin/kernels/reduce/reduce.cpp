@@ -1,0 +1,63 @@
+// The choice among the kernels for a reduction.
+#include "backends/cuda_plugin/kernels/families.hpp"
+#include "backends/cuda_plugin/kernels/layout.hpp"
+#include "backends/cuda_plugin/kernels/narrow_rows.hpp"
+#include "backends/cuda_plugin/kernels/reduce/columns.hpp"
+
+namespace tenon::cuda {
+namespace {
+
+Pass pass_over(const Card& card, const tenon_node& node) {
+  const tenon_operand& x = node.inputs[0];
+  const tenon_operand& y = node.outputs[0];
+  return {card, node.params.reduce->combiner, merge_dimensions({&x, &y}, 0, y.rank),
+          merge_dimensions({&x}, y.rank, x.rank)};
+}
+
+bool try_to_add_short_rows(const Card& card, const Pass& pass, const Elements& x, const Elements& y,
+                           Plan& plan) {
+  const Dimensions<2>& kept = pass.kept();
+  const Dimensions<1>& reduced = pass.reduced();
+  if (total_type(x.dtype) != TENON_FLOAT32 || kept.rank > 1 || reduced.rank > 1 ||
+      reduced.strides[0][0] != 1 || reduced.count > kLongestShortReduce) {
+    return false;
+  }
+  const ShortReduceParams params{.x = x,
+                                 .y = y,
+                                 .x_pitch = kept.strides[0][0],
+                                 .y_pitch = kept.strides[1][0],
+                                 .rows = kept.count,
+                                 .length = static_cast<int>(reduced.count),
+                                 .combiner = pass.combiner()};
+  if (are_many_narrow_rows(card, x, params.rows, params.length, params.x_pitch)) {
+    plan.add(narrow_rows_launch(narrow_reduce_kernel(), params.rows, params.length), params);
+    return true;
+  }
+  if (params.length < 2 * kQuad || !pass.fills_gpu()) return false;
+  const auto [kernel, rows_per_block] =
+      short_reducer(params.length, finds_positions(params.combiner));
+  plan.add({kernel, divide_up(params.rows, rows_per_block), kShortReduceThreads}, params);
+  return true;
+}
+
+}  // namespace
+
+bool query_reduce(const Card& card, const tenon_node& node, tenon_needs& needs) {
+  const Pass pass = pass_over(card, node);
+  const auto columns = ColumnsFirst::in_place_of(card, pass, node.inputs[0].dtype);
+  needs.workspace_bytes = columns ? columns->workspace_bytes() : pass.workspace_bytes();
+  return pass.combiner() >= TENON_COMBINE_SUM && pass.combiner() <= TENON_COMBINE_MEAN;
+}
+
+void plan_reduce(const Card& card, const tenon_node& node, Plan& plan) {
+  const Elements x = elements_of(node.inputs[0]);
+  const Elements y = elements_of(node.outputs[0]);
+  const Pass pass = pass_over(card, node);
+  if (try_to_add_short_rows(card, pass, x, y, plan)) return;
+  if (const auto columns = ColumnsFirst::in_place_of(card, pass, x.dtype)) {
+    return columns->add(x, y, node.workspace, plan);
+  }
+  pass.add_all(x, y, pass.reduced().count, node.workspace, plan);
+}
+
+}  // namespace tenon::cuda

@@ -1,0 +1,183 @@
+// Sums, maxima and minima of many short and dense rows of floats. Some lanes of a warp share a row,
+// and take several at once if that leaves them few quads each.
+#include "backends/cuda_plugin/kernels/combine.cuh"
+#include "backends/cuda_plugin/kernels/narrow_rows.cuh"
+#include "backends/cuda_plugin/kernels/reduce/reduce.hpp"
+#include "backends/cuda_plugin/kernels/row_cut.cuh"
+
+namespace tenon::cuda {
+namespace {
+
+constexpr int kNowhere = kLongestShortReduce;  // A column past all.
+
+// A position is found in two steps: the best value, and then where it is. If any value of a row is
+// NaN, so is its best.
+__device__ bool is_best(float value, float best) {
+  return value == best || isnan(value);
+}
+
+__device__ void write(const ShortReduceParams& p, int64_t row, float total) {
+  store<float>(p.y, row * p.y_pitch, p.combiner == TENON_COMBINE_MEAN ? total / p.length : total);
+}
+
+__device__ void write(const ShortReduceParams& p, int64_t row, int position) {
+  element<int64_t>(p.y, row * p.y_pitch) = position;
+}
+
+// A lane's share of a row, as it is stored, so that the loads of several overlap.
+template <class Element, int kLanes, int kQuads>
+class FetchedShare {
+ public:
+  __device__ void fetch(const Element* row, int length, int lane) {
+    const RowCut cut(address_in_elements(row), length);
+    edge_column_ = lane < cut.edges ? cut.edge_column(lane) : kNowhere;
+    if (has_edge()) edge_ = row[edge_column_];
+    first_column_ = cut.quad_column(lane);
+    quads_left_ = cut.quads - lane;
+    const auto* const first = reinterpret_cast<const Words*>(row + first_column_);
+#pragma unroll
+    for (int q = 0; q < kQuads; ++q) {
+      if (q * kLanes < quads_left_) words_[q] = first[q * kLanes];
+    }
+  }
+
+  template <class Combine>
+  __device__ float fold(float total, Combine combine) const {
+    if (has_edge()) total = combine(total, static_cast<float>(edge_));
+#pragma unroll
+    for (int q = 0; q < kQuads; ++q) {
+      const Quad<float> quad = widen_quad<Element>(words_[q]);
+      const float part = combine(combine(quad[0], quad[1]), combine(quad[2], quad[3]));
+      if (q * kLanes < quads_left_) total = combine(total, part);
+    }
+    return total;
+  }
+
+  // The first column that holds the best of the whole row, if this lane has any.
+  __device__ int find(float best) const {
+    int column = kNowhere;
+#pragma unroll
+    for (int q = kQuads - 1; q >= 0; --q) {
+      const Quad<float> quad = widen_quad<Element>(words_[q]);
+#pragma unroll
+      for (int i = kQuad - 1; i >= 0; --i) {
+        if (q * kLanes < quads_left_ && is_best(quad[i], best)) column = q * kLanes * kQuad + i;
+      }
+    }
+    column += first_column_;
+    return is_best(static_cast<float>(edge_), best) ? min(column, edge_column_) : column;
+  }
+
+ private:
+  using Words = QuadWords<Element>;
+
+  __device__ bool has_edge() const {
+    return edge_column_ != kNowhere;
+  }
+
+  Words words_[kQuads] = {};
+  Element edge_{};
+  int edge_column_, first_column_;
+  int quads_left_;
+};
+
+template <tenon_combiner kCombiner, int kLanes, int kQuads, class Element>
+__device__ void reduce_rows_of(const ShortReduceParams& p, const Element* x) {
+  constexpr int kRows = kShortReduceQuads / kQuads;
+  constexpr int kTeams = kShortReduceThreads / kLanes;
+  const auto combine = [](float a, float b) { return combine_values<kCombiner>(a, b); };
+  const int lane = threadIdx.x % kLanes;
+  const int64_t first = int64_t{blockIdx.x} * kRows * kTeams + threadIdx.x / kLanes;
+  FetchedShare<Element, kLanes, kQuads> shares[kRows];
+#pragma unroll
+  for (int r = 0; r < kRows; ++r) {
+    shares[r].fetch(x + min(first + r * kTeams, p.rows - 1) * p.x_pitch, p.length, lane);
+  }
+  // The result of the row with this lane's number.
+  std::conditional_t<finds_positions(kCombiner), int, float> own = 0;
+#pragma unroll
+  for (int r = 0; r < kRows; ++r) {
+    const float part = shares[r].fold(identity<float>(kCombiner), combine);
+    const float total = across_lanes(part, kLanes, combine);
+    if constexpr (finds_positions(kCombiner)) {
+      const auto earlier = [](int a, int b) { return min(a, b); };
+      const int position = across_lanes(shares[r].find(total), kLanes, earlier);
+      if (lane == r) own = position;
+    } else if (lane == r) {
+      own = total;
+    }
+  }
+  const int64_t row = first + lane * kTeams;
+  if (lane < kRows && row < p.rows) write(p, row, own);
+}
+
+template <int kLanes, int kQuads, bool kHasPositions>
+__global__ void __launch_bounds__(kShortReduceThreads, 8)
+    reduce_short_rows(const __grid_constant__ ShortReduceParams p) {
+  await_inputs();
+  with_float_type(p.x.dtype, [&](auto type) {
+    const auto reduce = [&](auto combiner) {
+      reduce_rows_of<decltype(combiner)::value, kLanes, kQuads>(p,
+                                                                &element<decltype(type)>(p.x, 0));
+    };
+    if constexpr (kHasPositions) {
+      with_position_combiner(p.combiner, reduce);
+    } else {
+      with_value_combiner(p.combiner, reduce);
+    }
+  });
+}
+
+template <tenon_combiner kCombiner>
+__device__ void reduce_stretch(const ShortReduceParams& p, const Stretch& stretch) {
+  stretch.for_each_row([&](const auto& row, int64_t number) {
+    float total = identity<float>(kCombiner);
+    row.for_each([&](float value, int) { total = combine_values<kCombiner>(total, value); });
+    if constexpr (finds_positions(kCombiner)) {
+      int position = kNowhere;
+      row.for_each([&](float value, int column) {
+        if (is_best(value, total)) position = min(position, column);
+      });
+      write(p, number, position);
+    } else {
+      write(p, number, total);
+    }
+  });
+}
+
+__global__ void __launch_bounds__(kNarrowRowThreads, kNarrowRowBlocks)
+    reduce_narrow_rows(const __grid_constant__ ShortReduceParams p) {
+  const Stretch stretch(p.rows, p.length);
+  await_inputs();
+  stretch.read(p.x);
+  const auto reduce = [&](auto combiner) { reduce_stretch<decltype(combiner)::value>(p, stretch); };
+  if (finds_positions(p.combiner)) {
+    with_position_combiner(p.combiner, reduce);
+  } else {
+    with_value_combiner(p.combiner, reduce);
+  }
+}
+
+template <int kLanes, int kQuads>
+ShortReducer reducer(bool has_positions) {
+  return {address_of(has_positions ? reduce_short_rows<kLanes, kQuads, true>
+                                   : reduce_short_rows<kLanes, kQuads, false>),
+          kShortReduceThreads / kLanes * (kShortReduceQuads / kQuads)};
+}
+
+}  // namespace
+
+ShortReducer short_reducer(int length, bool has_positions) {
+  const int quads = length / kQuad;
+  if (quads <= 8 * 2) return reducer<8, 2>(has_positions);
+  if (quads <= 8 * 4) return reducer<8, 4>(has_positions);
+  if (quads <= 8 * kShortReduceQuads) return reducer<8, kShortReduceQuads>(has_positions);
+  if (quads <= 16 * kShortReduceQuads) return reducer<16, kShortReduceQuads>(has_positions);
+  return reducer<kWarpSize, kShortReduceQuads>(has_positions);
+}
+
+Kernel narrow_reduce_kernel() {
+  return address_of(reduce_narrow_rows);
+}
+
+}  // namespace tenon::cuda

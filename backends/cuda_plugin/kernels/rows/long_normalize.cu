@@ -1,0 +1,75 @@
+// Normalisation of long rows, whose first pass finds the mean and the variance together.
+#include "backends/cuda_plugin/kernels/rows/long_row.cuh"
+
+namespace tenon::cuda {
+namespace {
+
+struct Spread {
+  __device__ static Spread of_nothing() { return {0, 0, 0}; }
+
+  __device__ void merge(const Spread& other) {
+    const float distance = other.mean - mean;
+    const float share = __fdividef(other.count, count + other.count);
+    squares += other.squares + count * share * distance * distance;
+    mean += share * distance;
+    count += other.count;
+  }
+
+  // Counts from the first lane's mean, so that equal means stay exactly as they are.
+  __device__ void merge_across_warp() {
+    const float origin = __shfl_sync(kWholeWarp, mean, 0);
+    const float all = sum_among(kWarpSize, count);
+    const float middle = origin + sum_among(kWarpSize, count * (mean - origin)) / fmaxf(all, 1);
+    squares = sum_among(kWarpSize, squares + count * (mean - middle) * (mean - middle));
+    mean = middle;
+    count = all;
+  }
+
+  float count;
+  float mean;
+  float squares;  // The sum of those of the distances from the mean.
+};
+
+template <class Element>
+__device__ Spread spread_of(const DenseRow<Element>& row, RowPlace place, const Run& values,
+                            bool center) {
+  const auto sum = [&](auto term) { return row.sum(place, values, term); };
+  const float count = sum([](float) { return 1.0F; });
+  const float total = center ? sum([](float value) { return value; }) : 0;
+  const float mean = quick_divide(total, count, __fdividef(1, count));
+  return {count, mean, sum([&](float value) { return (value - mean) * (value - mean); })};
+}
+
+template <class Element>
+__global__ void __launch_bounds__(kMostRowThreads, kLongRowBlocks)
+    normalize_long_rows(const __grid_constant__ RowParams p) {
+  LongRow<Element> x(p);
+  await_inputs();
+  const auto all = x.template summarise<Spread>([&](Spread& own, const Run& run, RowPlace place) {
+    own.merge(spread_of(x.row(), place, run, p.center));
+  });
+  const float scale = rsqrt(all.squares / all.count + static_cast<float>(p.epsilon));
+  x.finish([&](Run& values, RowPlace place) {
+    const auto apply = [&](const Quads& operand, auto function) {
+      if (operand.data == nullptr) return;
+      with_float_type(operand.dtype, [&](auto type) {
+        x.row().combine(place, values, &element<decltype(type)>(operand, 0), function);
+      });
+    };
+    values.map([&](float value) { return (value - all.mean) * scale; });
+    apply(p.weight, [](float value, float weight) { return value * weight; });
+    apply(p.bias, [](float value, float bias) { return value + bias; });
+    with_float_type(p.y.dtype, [&](auto type) {
+      x.row().write(place, values, &element<decltype(type)>(p.y, x.y_offset()));
+    });
+  });
+}
+
+}  // namespace
+
+Kernel long_normalize_kernel(tenon_dtype dtype) {
+  return for_float_type(dtype,
+                        [](auto type) { return address_of(normalize_long_rows<decltype(type)>); });
+}
+
+}  // namespace tenon::cuda

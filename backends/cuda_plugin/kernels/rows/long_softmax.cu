@@ -1,0 +1,59 @@
+// Softmax of long rows, whose first pass finds the largest value and the sum together.
+#include "backends/cuda_plugin/kernels/rows/long_row.cuh"
+#include "backends/cuda_plugin/kernels/rows/softmax.cuh"
+
+namespace tenon::cuda {
+namespace {
+
+// The sum of exp(value - largest) over some values.
+struct ShiftedSum {
+  __device__ static ShiftedSum of_nothing() { return {-INFINITY, 0}; }
+
+  // Minus infinity less itself would be NaN, though a later value may be finite.
+  __device__ float shift() const { return largest == -INFINITY ? 0 : largest; }
+
+  __device__ void raise(float top) {
+    const float before = largest;
+    largest = fmaxf(largest, top);
+    sum *= std::exp(before - shift());
+  }
+
+  __device__ void merge_across_warp() {
+    raise(largest_among(kWarpSize, largest));
+    sum = sum_among(kWarpSize, sum);
+  }
+
+  float largest;
+  float sum;
+};
+
+template <class Element>
+__global__ void __launch_bounds__(kMostRowThreads, kLongRowBlocks)
+    softmax_long_rows(const __grid_constant__ RowParams p) {
+  LongRow<Element> x(p);
+  await_inputs();
+  const auto all =
+      x.template summarise<ShiftedSum>([](ShiftedSum& own, const Run& values, RowPlace) {
+        own.raise(values.largest());
+        own.sum +=
+            values.sum([&](float value) { return quick_exp2((value - own.shift()) * kLog2E); });
+      });
+  const float factor = p.logarithm ? std::log(all.sum) : 1 / all.sum;
+  x.finish([&](Run& values, RowPlace place) {
+    if (p.logarithm) {
+      values.map([&](float value) { return value - all.largest - factor; });
+    } else {
+      values.map([&](float value) { return exp_for<Element>(value - all.largest) * factor; });
+    }
+    x.row().write(place, values, &element<Element>(p.y, x.y_offset()));
+  });
+}
+
+}  // namespace
+
+Kernel long_softmax_kernel(tenon_dtype dtype) {
+  return for_float_type(dtype,
+                        [](auto type) { return address_of(softmax_long_rows<decltype(type)>); });
+}
+
+}  // namespace tenon::cuda

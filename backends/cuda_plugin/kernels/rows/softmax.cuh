@@ -1,0 +1,26 @@
+// What the kernels for softmax have in common.
+#pragma once
+
+#include "backends/cuda_plugin/kernels/elements.cuh"
+
+namespace tenon::cuda {
+
+// An exact one would take longer than moving a float16, which cannot show the difference.
+template <class Element>
+__device__ float exp_for(float x) {
+  return std::is_same_v<Element, __half> ? quick_exp2(x * kLog2E) : std::exp(x);
+}
+
+__device__ inline float largest_among(int lanes, float value) {
+  return across_lanes(value, lanes, [](float a, float b) { return fmaxf(a, b); });
+}
+
+// Calls `pick` with a value of the type, and with whether logarithms are wanted as a constant.
+template <class Pick>
+Kernel for_softmax(tenon_dtype dtype, bool logarithm, Pick pick) {
+  return for_float_type(dtype, [&](auto type) {
+    return logarithm ? pick(type, std::true_type()) : pick(type, std::false_type());
+  });
+}
+
+}  // namespace tenon::cuda
