@@ -41,6 +41,8 @@ add_library(tenon_cuda MODULE
   kernels/product/convolution.cpp
   kernels/product/mapped.cu
   kernels/product/matmul.cpp
+  kernels/product/normalized.cpp
+  kernels/product/normalized.cu
   kernels/product/operands.cpp
   kernels/product/plain.cu
   kernels/product/stem.cpp

@@ -35,6 +35,47 @@ TEST_P(Large, ProductsWithEachActivation) {
   }
 }
 
+// A normalisation joins its product only if it is not the last step, whose result is kept.
+TEST_P(Large, NormalisedProducts) {
+  const Shape sizes[] = {{8192, 768, 768},  {8100, 384, 392},  {16001, 512, 40},  {8000, 256, 136},
+                         {4000, 1024, 128}, {5000, 1152, 200}, {4000, 768, 1536}, {30001, 768, 64}};
+  for (const Shape& size : sizes) {
+    const std::int64_t m = size[0];
+    const std::int64_t n = size[1];
+    const std::int64_t k = size[2];
+    // The biases climb, so that the tiles of a row have different means.
+    const Tensor bias = whole({n}) + floor(arange(n).to(DType::float32) / 32);
+    const Tensors operands = {whole({m, k}), whole({n, k}), bias,
+                              whole({m, n}), whole({n}),    whole({n})};
+    const auto with_all = [&](const Tensors& x) {
+      return -layer_norm(linear(x[0], x[1], x[2]) + x[3], n, x[4], x[5]);
+    };
+    expect_as_on_cpu(with_all, operands, 4);
+    expect_as_on_cpu([&](const Tensors& x) { return -layer_norm(linear(x[0], x[1]), n); }, operands,
+                     4);
+    const auto uncentered = [&](const Tensors& x) {
+      return -rms_norm(linear(sign(x[0]), x[1], x[2]), n, x[4]);
+    };
+    expect_as_on_cpu(uncentered, operands, 4);
+  }
+}
+
+TEST_P(Large, ANormalisedProductMayHaveOtherUses) {
+  const Tensors operands = {whole({8192, 64}), whole({768, 64})};
+  const Function functions[] = {
+      [](const Tensors& x) { return -layer_norm(relu(linear(x[0], x[1])), 768); },
+      [](const Tensors& x) {
+        return -layer_norm(linear(x[0], x[1]).view({-1, 384}), 384);
+      },
+      [](const Tensors& x) {
+        const Tensor product = linear(x[0], x[1]);
+        return layer_norm(product, 768) + product;
+      }};
+  for (const Function& function : functions) {
+    expect_as_on_cpu(function, operands, 4);
+  }
+}
+
 TEST_P(Large, Convolutions) {
   struct Case {
     Shape x, weight;

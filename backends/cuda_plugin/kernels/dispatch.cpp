@@ -3,6 +3,7 @@
 #include <string>
 
 #include "backends/common/failure.hpp"
+#include "backends/cuda_plugin/kernels/bundle/bundle.hpp"
 #include "backends/cuda_plugin/kernels/families.hpp"
 
 namespace tenon::cuda {
@@ -50,6 +51,19 @@ void plan_node(const Card& card, const tenon_node& node, Plan& plan) {
                            "no kernel for nodes of kind " + std::to_string(node.kind));
   }
   family.plan(card, node, plan);
+}
+
+std::size_t plan_nodes(const Card& card, Nodes nodes, std::size_t first, Plan& plan) {
+  if (const Bundle bundle(card, nodes, first); bundle.size() > 0) {
+    bundle.add_to(plan);
+    return bundle.size();
+  }
+  const tenon_node& node = *nodes[first];
+  const bool is_normalized = node.kind == TENON_NODE_MATMUL && first + 1 < nodes.size() &&
+                             nodes[first + 1]->kind == TENON_NODE_NORMALIZE;
+  if (is_normalized && plan_normalized_matmul(card, node, *nodes[first + 1], plan)) return 2;
+  plan_node(card, node, plan);
+  return 1;
 }
 
 }  // namespace tenon::cuda

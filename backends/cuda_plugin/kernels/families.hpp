@@ -17,4 +17,8 @@ Planner plan_attention, plan_convolution, plan_copy, plan_custom, plan_elementwi
     plan_matmul, plan_normalize, plan_pack, plan_pool, plan_random, plan_reduce, plan_scan,
     plan_scatter, plan_softmax, plan_sort, plan_transfer;
 
+// A matmul and the normalisation after it, as one kernel. False if they are better apart.
+bool plan_normalized_matmul(const Card& card, const tenon_node& node, const tenon_node& next,
+                            Plan& plan);
+
 }  // namespace tenon::cuda

@@ -7,12 +7,15 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "backends/cuda_plugin/kernels/kernel.hpp"
 
 namespace tenon::cuda {
+
+using Nodes = std::span<const tenon_node* const>;
 
 // All that the choice of a kernel may depend on, besides the node.
 struct Card {

@@ -76,13 +76,7 @@ Recording::Recording(const Card& card, Nodes nodes) {
   std::vector<std::size_t> last_commands;  // Of each node. Every node has one.
   while (last_commands.size() < nodes.size()) {
     const std::size_t first = last_commands.size();
-    const Bundle bundle(card, nodes, first);
-    if (bundle.size() > 0) {
-      bundle.add_to(plan_);
-    } else {
-      plan_node(card, *nodes[first], plan_);
-    }
-    const Nodes planned = nodes.subspan(first, std::max<std::size_t>(bundle.size(), 1));
+    const Nodes planned = nodes.subspan(first, plan_nodes(card, nodes, first, plan_));
     dependencies_.push_back(commands_needed_by(planned, last_commands));
     while (dependencies_.size() < plan_.commands().size()) {
       dependencies_.push_back({dependencies_.size() - 1});

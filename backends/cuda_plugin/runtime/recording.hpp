@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <vector>
 
-#include "backends/cuda_plugin/kernels/bundle/bundle.hpp"
 #include "backends/cuda_plugin/runtime/launcher.hpp"
 
 namespace tenon::cuda {

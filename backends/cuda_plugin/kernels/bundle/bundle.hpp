@@ -1,14 +1,11 @@
 // Collects a graph's small nodes into bundles.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "backends/cuda_plugin/kernels/bundle/small_node.hpp"
 
 namespace tenon::cuda {
-
-using Nodes = std::span<const tenon_node* const>;
 
 class Bundle {
  public:

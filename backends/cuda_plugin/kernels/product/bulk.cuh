@@ -48,6 +48,17 @@ class Barrier {
   uint64_t state_;
 };
 
+// Writes to the twin of `target` in a block of the cluster, and signals the twin of the barrier.
+__device__ inline void send_chunk(int block, void* target, const uint4& words, Barrier& barrier) {
+  asm volatile(
+      "{ .reg .b32 to, done; mapa.shared::cluster.u32 to, %0, %2;"
+      "  mapa.shared::cluster.u32 done, %1, %2;"
+      "  st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32"
+      " [to], {%3, %4, %5, %6}, [done]; }" ::"r"(shared_address(target)),
+      "r"(barrier.address()), "r"(block), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w)
+      : "memory");
+}
+
 // True in one lane of the warp, always the same, and in a way that the compiler understands.
 __device__ inline bool is_elected() {
   int elected;

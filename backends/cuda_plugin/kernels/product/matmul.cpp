@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "backends/cuda_plugin/kernels/families.hpp"
+#include "backends/cuda_plugin/kernels/product/normalized.hpp"
 #include "backends/cuda_plugin/kernels/product/operands.hpp"
 #include "backends/cuda_plugin/kernels/product/tiling.hpp"
 
@@ -38,6 +39,11 @@ bool has_aligned_columns(const tenon_operand& b) {
 
 bool can_tile(const ProductParams& product) {
   return backend::is_floating(product.a.elements.dtype) && fits_tiles(product);
+}
+
+bool has_aligned_factors(const tenon_operand& a, const tenon_operand& b) {
+  return has_aligned_rows(a) && has_aligned_columns(b) && is_aligned(a.data, kChunkBytes) &&
+         is_aligned(b.data, kChunkBytes);
 }
 
 bool is_worth_rearranging(const ProductParams& product) {
@@ -98,8 +104,7 @@ void plan_matmul(const Card& card, const tenon_node& node, Plan& plan) {
   const tenon_operand& a = node.inputs[0];
   const View b = unpacked(node.inputs[1]);
   const ProductParams product = describe(node, b);
-  if (can_tile(product) && has_aligned_rows(a) && has_aligned_columns(b) &&
-      is_aligned(a.data, kChunkBytes) && is_aligned(b.data, kChunkBytes)) {
+  if (can_tile(product) && has_aligned_factors(a, b)) {
     if (is_vector_product(card, product)) return add_vector_product(card, product, plan);
     return Tiling(card, node, product).add(node.workspace, plan);
   }
@@ -107,6 +112,15 @@ void plan_matmul(const Card& card, const tenon_node& node, Plan& plan) {
   plan.add(
       {plain_product_kernel(backend::widened(a.dtype)), product.batch.count * tiles, kBlockSize},
       product);
+}
+
+bool plan_normalized_matmul(const Card& card, const tenon_node& node, const tenon_node& next,
+                            Plan& plan) {
+  const View b = unpacked(node.inputs[1]);
+  const ProductParams product = describe(node, b);
+  return can_tile(product) && has_aligned_factors(node.inputs[0], b) &&
+         try_to_add_normalized(card, product, Tiling(card, node, product).microseconds(), next,
+                               plan);
 }
 
 }  // namespace tenon::cuda

@@ -1,9 +1,8 @@
 #include <utility>
 
 #include "backends/cuda_plugin/kernels/product/activations.cuh"
-#include "backends/cuda_plugin/kernels/product/bulk.cuh"
-#include "backends/cuda_plugin/kernels/product/streamed.hpp"
-#include "backends/cuda_plugin/kernels/product/warpgroup.cuh"
+#include "backends/cuda_plugin/kernels/product/box.cuh"
+#include "backends/cuda_plugin/kernels/product/ring.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 
 namespace tenon::cuda {
@@ -23,25 +22,15 @@ struct StreamedShape {
 
 namespace {
 
-// The lines of all a block's tiles pass through its stages in turn, and are numbered throughout.
+// The lines of all a block's tiles pass through one ring.
 template <class Shape>
 struct Pipeline {
-  __device__ static int stage(unsigned line) { return line % Shape::kStages; }
-  __device__ static int lap(unsigned line) { return line / Shape::kStages; }
-  __device__ static uint32_t a(unsigned line) {
-    return shared_address(shared_memory<char>()) + stage(line) * Shape::kStageBytes;
-  }
-  __device__ static uint32_t b(unsigned line) { return a(line) + kStreamedRows * kLineBytes; }
-  __device__ static uint32_t box(int warp, int index) {
-    return a(0) + Shape::kStages * Shape::kStageBytes +
-           (warp * Shape::kBoxesPerWarp + index) * kBoxBytes;
+  __device__ uint32_t box(int warp, int index) const {
+    return ring.end() + (warp * Shape::kBoxesPerWarp + index) * kBoxBytes;
   }
 
   __device__ void initialise(bool is_paired) {
-    for (int i = 0; i < Shape::kStages; ++i) {
-      filled[i].initialise(1);
-      emptied[i].initialise((is_paired ? 2 : 1) * kStreamedWarps / Shape::kTeams);
-    }
+    ring.initialise((is_paired ? 2 : 1) * kStreamedWarps / Shape::kTeams);
     for (Barrier& barrier : turns) {
       barrier.initialise(kWarpgroupWarps);
     }
@@ -53,13 +42,12 @@ struct Pipeline {
 
   // In a pair, each block fills a part of the other's stages too.
   __device__ void release(unsigned line, bool is_paired) {
-    Barrier& barrier = emptied[stage(line)];
+    Barrier& barrier = ring.emptied(line);
     barrier.arrive();
     if (is_paired) barrier.arrive_in(1 - blockIdx.x % 2);
   }
 
-  Barrier filled[Shape::kStages];
-  Barrier emptied[Shape::kStages];
+  Ring<Shape::kStages, Shape::kStageBytes> ring;
   Barrier turns[2];
   Barrier residuals[kStreamedWarps];
 };
@@ -90,15 +78,13 @@ __device__ void feed(const StreamedParams& p, Pipeline<Shape>& pipeline) {
     const FactorBoxes factors(p.factors, corner.row, corner.column);
 #pragma unroll 1
     for (int i = 0; i < p.lines; ++i, ++line) {
-      Barrier& filled = pipeline.filled[pipeline.stage(line)];
-      pipeline.emptied[pipeline.stage(line)].wait(pipeline.lap(line) - 1);
-      filled.arrive_expecting(Shape::kStageBytes);
-      factors.read_a(i, pipeline.a(line), filled);
+      Barrier& filled = pipeline.ring.claim(line, Shape::kStageBytes);
+      factors.read_a(i, pipeline.ring.a(line), filled);
       if (p.is_paired) {
         const int column = blockIdx.x % 2 * (Shape::kColumns / 2);
-        factors.read_b_for_pair(i, column, pipeline.b(line) + column * kLineBytes, filled);
+        factors.read_b_for_pair(i, column, pipeline.ring.b(line) + column * kLineBytes, filled);
       } else {
-        factors.read_b(i, pipeline.b(line), filled);
+        factors.read_b(i, pipeline.ring.b(line), filled);
       }
     }
   }
@@ -131,7 +117,6 @@ class Worker {
  private:
   static constexpr int kBoxesPerStrip = Shape::kColumns / kBoxColumns;
   static constexpr int kBiasRuns = Shape::kColumns / kWarpSize;
-  static constexpr int kSumsPerBox = kBoxColumns / 8;
 
   __device__ int strip_row(int strip) const {
     return (Shape::kTakesTurns ? strip : group_) * kWarpgroupRows;
@@ -178,12 +163,12 @@ class Worker {
     pin_all_sums();
 #pragma unroll 1
     for (int i = 0; i < p_.lines; ++i, ++line) {
-      pipeline_.filled[pipeline_.stage(line)].wait(pipeline_.lap(line));
+      pipeline_.ring.await(line);
       begin_warpgroup_batch();
 #pragma unroll
       for (int strip = 0; strip < Shape::kStrips; ++strip) {
-        multiply_line<Element>(sums_[strip], pipeline_.a(line) + strip_row(strip) * kLineBytes,
-                               pipeline_.b(line));
+        multiply_line<Element>(sums_[strip], pipeline_.ring.a(line) + strip_row(strip) * kLineBytes,
+                               pipeline_.ring.b(line));
       }
       commit_warpgroup_batch();
       await_warpgroup_batches<1>();
@@ -222,51 +207,17 @@ class Worker {
 
   __device__ void write(const Corner<Shape>& corner) {
 #pragma unroll
-    for (int box = 0; box < Shape::kBoxesPerWarp; ++box) {
-      finish_box(&sums_[box / kBoxesPerStrip][box % kBoxesPerStrip * kSumsPerBox],
-                 pipeline_.box(warp_, box));
-      publish_shared_memory();
-      __syncwarp();
-      if (is_elected()) {
-        store_box(pipeline_.box(warp_, box), p_.y, box_row(corner, box), box_column(corner, box));
-      }
-    }
-  }
-
-  // Word w of fragment f is a pair of the sums[2 f + w / 2].
-  __device__ void finish_box(Sums* sums, uint32_t box) const {
-    const auto address = [&](int fragment) {
-      return box + swizzled(left_place().row, 2 * fragment + left_place().chunk);
-    };
-    const auto pair = [&](int fragment, int word) {
-      return &sums[2 * fragment + word / 2][word % 2 * 2];
-    };
-    if (p_.has_residual) {
+    for (int index = 0; index < Shape::kBoxesPerWarp; ++index) {
+      Sums* const sums = &sums_[index / kBoxesPerStrip][index % kBoxesPerStrip * kSumsPerBox];
+      const Box<Element> box(pipeline_.box(warp_, index));
+      if (p_.has_residual) box.add_to(sums);
+      with_quick_activation(p_.epilogue, [&](auto activate) {
 #pragma unroll
-      for (int f = 0; f < kSumsPerBox / 2; ++f) {
-        const Fragment residual = load_fragment(address(f));
-#pragma unroll
-        for (int w = 0; w < 4; ++w) {
-          const float2 values = unpack_pair<Element>(residual.words[w]);
-          pair(f, w)[0] += values.x;
-          pair(f, w)[1] += values.y;
+        for (int i = 0; i < 4 * kSumsPerBox; ++i) {
+          sums[i / 4][i % 4] = activate(sums[i / 4][i % 4]);
         }
-      }
-    }
-    with_quick_activation(p_.epilogue, [&](auto activate) {
-#pragma unroll
-      for (int i = 0; i < 4 * kSumsPerBox; ++i) {
-        sums[i / 4][i % 4] = activate(sums[i / 4][i % 4]);
-      }
-    });
-#pragma unroll
-    for (int f = 0; f < kSumsPerBox / 2; ++f) {
-      Fragment result;
-#pragma unroll
-      for (int w = 0; w < 4; ++w) {
-        result.words[w] = pack_pair<Element>(pair(f, w)[0], pair(f, w)[1]);
-      }
-      store_fragment(address(f), result);
+      });
+      box.send(sums, p_.y, box_row(corner, index), box_column(corner, index));
     }
   }
 
@@ -282,7 +233,6 @@ __global__ void __launch_bounds__(kStreamedThreads, 1)
     streamed_product(const __grid_constant__ StreamedParams p) {
   if constexpr (kHasWarpgroups) {
     __shared__ Pipeline<Shape> pipeline;
-    const int warp = uniform_warp_index();
     if (threadIdx.x == 0) {
       prefetch_map(p.factors.a);
       prefetch_map(p.factors.b);
@@ -292,14 +242,8 @@ __global__ void __launch_bounds__(kStreamedThreads, 1)
     __syncthreads();
     if (p.is_paired) meet_cluster();
     await_inputs();
-    // The feeding warpgroup hands most of its registers to the other two.
-    if (warp >= kStreamedWarps) {
-      asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-      if (warp == kStreamedWarps && is_elected()) feed(p, pipeline);
-    } else {
-      asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
-      Worker<Element, Shape>(p, pipeline, warp).run();
-    }
+    divide_roles([&] { feed(p, pipeline); },
+                 [&](int warp) { Worker<Element, Shape>(p, pipeline, warp).run(); });
     if (p.is_paired) meet_cluster();  // The other block may still signal this one.
   }
 }

@@ -4,23 +4,13 @@
 #include <cmath>
 #include <limits>
 
+#include "backends/cuda_plugin/kernels/product/costs.hpp"
 #include "backends/cuda_plugin/kernels/product/streamed.hpp"
 
 namespace tenon::cuda {
 namespace {
 
 constexpr int kSplits[] = {1, 2, 3, 4, 6, 8, 16, 32, 64, 128};
-
-// What tiles cost on a multiprocessor of an H200, in microseconds.
-struct Cost {
-  double first;  // For the loads before, and the epilogue after, the first tile.
-  double later;  // The same for each further one, which partly overlaps its neighbours.
-  double per_line;
-
-  double of(std::int64_t tiles, int lines) const {
-    return first + later * (tiles - 1) + per_line * tiles * lines;
-  }
-};
 
 constexpr Cost kThreadCosts[kTileCount] = {
     {3.0, 1.5, 3.0}, {2.0, 1.0, 1.6}, {1.6, 0.5, 0.95}, {1.3, 0.3, 0.52}, {1.0, 0.2, 0.27}};
@@ -30,9 +20,6 @@ constexpr Cost kMappedCosts[kTileCount] = {
     {3.4, 1.8, 0.33}, {2.4, 1.0, 0.22}, {1.9, 0.5, 0.145}, {1.5, 0.25, 0.1}};
 constexpr Cost kStreamedCosts[kStreamedTileCount] = {
     {2.4, 0.3, 0.22}, {3.2, 0.3, 0.31}, {2.6, 0.7, 0.31}, {3.4, 1.0, 0.42}, {4.2, 1.3, 0.56}};
-
-// A cluster must lie within one group of about this many multiprocessors.
-constexpr int kGroupSize = 16;
 
 constexpr double kClusterCost = 0.8;
 constexpr double kSecondKernelCost = 2.0;
@@ -135,6 +122,8 @@ Tiling::Choice Tiling::choose() const {
   for (int tile = 0; tile < kTileCount; ++tile) {
     if (kernel(tile) == nullptr) continue;
     for (const int wanted : kSplits) {
+      const bool overfills = tile_count(tile) * wanted > 2 * card_.multiprocessors;
+      if (overfills && is_mapped_ && wanted > 1) break;
       // No part may be left without a line.
       const Choice choice{tile, divide_up(params_.lines, divide_up(params_.lines, wanted))};
       const double time = microseconds(choice);
@@ -142,22 +131,25 @@ Tiling::Choice Tiling::choose() const {
         least = time;
         best = choice;
       }
-      if (wanted >= params_.lines || tile_count(tile) * wanted > 2 * card_.multiprocessors) break;
+      if (overfills || wanted >= params_.lines) break;
     }
   }
   return best;
 }
 
-std::optional<int> Tiling::choose_streamed_tile() const {
+double Tiling::streamed_microseconds(int tile) const {
   const ProductParams& product = params_.product;
-  if (!is_mapped_ || !can_stream(product)) return std::nullopt;
+  const std::int64_t tiles =
+      divide_up(product.m, kStreamedRows) * divide_up(product.n, kStreamedTiles[tile].columns);
+  return kStreamedCosts[tile].of(divide_up(tiles, card_.multiprocessors), params_.lines);
+}
+
+std::optional<int> Tiling::choose_streamed_tile() const {
+  if (!is_mapped_ || !can_stream(params_.product)) return std::nullopt;
   std::optional<int> best;
   double least = microseconds(choice_);
   for (int tile = 0; tile < kStreamedTileCount; ++tile) {
-    const std::int64_t tiles =
-        divide_up(product.m, kStreamedRows) * divide_up(product.n, kStreamedTiles[tile].columns);
-    const double time =
-        kStreamedCosts[tile].of(divide_up(tiles, card_.multiprocessors), params_.lines);
+    const double time = streamed_microseconds(tile);
     if (time < least) {
       least = time;
       best = tile;
@@ -166,17 +158,30 @@ std::optional<int> Tiling::choose_streamed_tile() const {
   return best;
 }
 
+double Tiling::microseconds() const {
+  const std::optional<int> tile = choose_streamed_tile();
+  return tile ? streamed_microseconds(*tile) : microseconds(choice_);
+}
+
 std::int64_t Tiling::workspace_bytes() const {
   if (choice_.parts == 1 || params_.is_cluster) return 0;
   const ProductParams& product = params_.product;
   return choice_.parts * product.batch.count * product.m * product.n * size_of(sum_type_);
 }
 
+// Blocks that are spread out may start later, which costs brief ones more than crowding does.
+bool Tiling::gains_from_spreading(const Launch& launch) const {
+  constexpr double kLongestBriefLoop = 1.7;
+  if (launch.blocks > blocks_at_once(card_, launch.cluster_size)) return false;
+  if (!is_mapped_) return uses_threads();
+  return kMappedCosts[choice_.tile].per_line * params_.lines_per_part > kLongestBriefLoop;
+}
+
 void Tiling::add_tiled(const TiledParams& params, Plan& plan) const {
   Launch launch{kernel(choice_.tile), tile_count(choice_.tile) * choice_.parts,
                 kTiles[choice_.tile].threads(), shared_bytes(choice_),
                 params_.is_cluster ? choice_.parts : 1};
-  if (uses_threads() && turns(choice_) == 1) spread_out(card_, launch);
+  if (gains_from_spreading(launch)) spread_out(card_, launch);
   if (!is_mapped_) return plan.add(launch, params);
   const Tile& tile = kTiles[choice_.tile];
   plan.add(launch,

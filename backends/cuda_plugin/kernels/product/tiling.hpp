@@ -17,6 +17,7 @@ class Tiling {
   Tiling(const Card& card, const tenon_node& node, const ProductParams& product,
          const Image* image = nullptr);
 
+  double microseconds() const;  // An estimate.
   std::int64_t workspace_bytes() const;
   void add(void* workspace, Plan& plan) const;
 
@@ -34,7 +35,9 @@ class Tiling {
   std::int64_t turns(const Choice& choice) const;  // The most blocks on one multiprocessor.
   double microseconds(const Choice& choice) const;
   Choice choose() const;
+  bool gains_from_spreading(const Launch& launch) const;
   void add_tiled(const TiledParams& params, Plan& plan) const;
+  double streamed_microseconds(int tile) const;
   std::optional<int> choose_streamed_tile() const;
   const Image* image() const { return reads_image_ ? &params_.image : nullptr; }
 

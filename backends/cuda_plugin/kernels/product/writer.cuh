@@ -51,9 +51,7 @@ class Writer {
     for (int row = first_row_; row < end_row_; row += kBatch * kRowsPerPass) {
       write_batch(tile, row, bias);
     }
-#if __CUDA_ARCH__ >= 900
-    if (parts_ > 1) __cluster_barrier_wait();  // Others may still be reading this block's sums.
-#endif
+    if (parts_ > 1) await_cluster();  // Others may still be reading this block's sums.
   }
 
  private:
@@ -100,7 +98,7 @@ class Writer {
       }
       own = parts[0];
     }
-    __cluster_barrier_arrive_relaxed();
+    arrive_in_cluster();
 #endif
   }
 
