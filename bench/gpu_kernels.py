@@ -74,14 +74,33 @@ def odd_cases() -> Iterator[Case]:
     for length, width in ((77, 64), (197, 64), (1001, 64), (1024, 32), (1024, 80)):
         shape = (32, 16, length, width)
         yield Case("Attention", "f16", [shape] * 3, F.scaled_dot_product_attention)
-    for width in (10, 33, 197, 1001, 13000, 50257, 128256):
-        yield Case("Softmax", "f16", [((1 << 27) // width, width)], copy_of(1))
-    for width in (3, 16, 33, 62, 65, 197, 1001, 1280, 4096, 5001):
-        shapes = [((1 << 27) // width, width), (width,), (width,)]
-        yield Case("LayerNormalization", "f16", shapes, copy_of(1))
-    for operator, axis, width in product(("ReduceSum", "ReduceMax"), (0, 1), (64, 197, 1001, 1024)):
-        yield Case(operator, "f16", [((1 << 27) // width, width)], copy_of(0.5), axis=axis)
-    yield Case("Add", "f16", [((1 << 27) // 1001, 1001), (1001,)], copy_of(1))
+
+
+def matrix_of(width: int) -> tuple[int, int]:
+    return (1 << 27) // width, width
+
+
+def width_cases() -> Iterator[Case]:
+    """The same for operators that only move memory."""
+    widths = (3, 10, 16, 33, 62, 65, 197, 1001, 1025, 1280, 4096, 5001, 13000, 50257, 128256)
+    for operator, width in product(("Softmax", "LogSoftmax"), widths):
+        yield Case(operator, "f16", [matrix_of(width)], copy_of(1))
+    for width in widths:
+        yield Case("LayerNormalization", "f16", [matrix_of(width), (width,), (width,)], copy_of(1))
+    for operator, width in product(("ReduceSum", "ReduceMax"), widths):
+        yield Case(operator, "f16", [matrix_of(width)], copy_of(0.5), axis=0)
+        yield Case(operator, "f16", [matrix_of(width)], copy_of(0.5 + 0.5 / width), axis=1)
+    yield Case("Add", "f16", [matrix_of(1001), (1001,)], copy_of(1))
+
+
+def slower_cases() -> Iterator[Case]:
+    """Work that falls short of a copy."""
+    for dtype, width in product(("f16", "f32"), (197, 1025, 50257)):
+        yield Case("ArgMax", dtype, [matrix_of(width)], copy_of(0.5), {"axis": 1})
+    for shape in ((64, 2, 1 << 20), (24, 21, 513 * 513), (16, 1024, 8192), (2, 8192, 8192)):
+        yield Case("Softmax", "f16", [shape], copy_of(1), {"axis": 1})
+    yield Case("Softmax", "f16", [matrix_of(1 << 21)], copy_of(1))
+    yield Case("Transpose", "f16", [matrix_of(8192)], copy_of(1))
 
 
 def save_model(case: Case, path: Path) -> None:
@@ -96,7 +115,7 @@ def save_model(case: Case, path: Path) -> None:
     if case.axis is not None:
         node.input.append("axes")
         constants.append(helper.make_tensor("axes", TensorProto.INT64, [1], [case.axis]))
-    output = helper.make_tensor_value_info("y", element, None)
+    output = helper.make_empty_tensor_value_info("y")
     graph = helper.make_graph([node], case.operator, inputs, [output], constants)
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)]), path)
 
@@ -120,11 +139,11 @@ def main() -> None:
     parser.add_argument("--tenon", type=Path, required=True, help="the tenon command")
     arguments = parser.parse_args()
     print(torch.cuda.get_device_name(), "with PyTorch", torch.__version__)
-    for case in (*cases(), *odd_cases()):
+    for case in (*cases(), *odd_cases(), *width_cases(), *slower_cases()):
         own, peer = time_tenon(arguments.tenon.resolve(), case), time_peer(case)
         label = f"{case.operator} {case.dtype} {list(case.shapes[0])}"
-        if case.axis is not None:
-            label += f" along {case.axis}"
+        if (axis := case.attributes.get("axis", case.axis)) is not None:
+            label += f" along {axis}"
         print(f"{label:40} Tenon {own:7.1f} us  peer {peer:7.1f} us ({peer / own:.2f}x)")
 
 

@@ -67,6 +67,7 @@ CASES = {
         Case("minilm", 64, "f16"),
         Case("minilm-stock", 1, "f16"),
         Case("bert-base", 1, "f16"),
+        Case("bert-base", 8, "f16"),
         Case("bert-base", 64, "f16"),
         Case("bert-stock", 1, "f16"),
         Case("resnet50-stock", 1, "f16"),
