@@ -82,7 +82,7 @@ def matrix_of(width: int) -> tuple[int, int]:
 
 def width_cases() -> Iterator[Case]:
     """The same for operators that only move memory."""
-    widths = (3, 10, 16, 33, 62, 65, 197, 1001, 1025, 1280, 4096, 5001, 13000, 50257, 128256)
+    widths = (3, 10, 16, 33, 62, 65, 197, 1001, 1025, 1537, 4096, 5001, 13000, 50257, 128256)
     for operator, width in product(("Softmax", "LogSoftmax"), widths):
         yield Case(operator, "f16", [matrix_of(width)], copy_of(1))
     for width in widths:

@@ -35,10 +35,12 @@ TEST_P(Large, ProductsWithEachActivation) {
   }
 }
 
-// A normalisation joins its product only if it is not the last step, whose result is kept.
+// A normalisation joins its product only if it is not the last step, whose result is kept. On 132
+// multiprocessors, these sizes take each width of tile, and clusters of two, three and four.
 TEST_P(Large, NormalisedProducts) {
-  const Shape sizes[] = {{8192, 768, 768},  {8100, 384, 392},  {16001, 512, 40},  {8000, 256, 136},
-                         {4000, 1024, 128}, {5000, 1152, 200}, {4000, 768, 1536}, {30001, 768, 64}};
+  const Shape sizes[] = {{8192, 768, 768},  {8100, 384, 392},  {16001, 512, 40},
+                         {8000, 256, 136},  {4800, 768, 136},  {4800, 1152, 200},
+                         {3500, 1024, 136}, {3500, 768, 1536}, {30001, 768, 64}};
   for (const Shape& size : sizes) {
     const std::int64_t m = size[0];
     const std::int64_t n = size[1];
@@ -58,6 +60,18 @@ TEST_P(Large, NormalisedProducts) {
     };
     expect_as_on_cpu(uncentered, operands, 4);
   }
+}
+
+TEST_P(Large, ANanSpoilsOnlyItsOwnRowOfANormalisedProduct) {
+  constexpr std::int64_t kRow = 4099;
+  const Tensor x = whole({8192, 64}).to(device(), DType::float16);
+  const Tensor weight = whole({768, 64}).to(device(), DType::float16);
+  const Tensor residual = zeros({8192, 768}).to(device(), DType::float16);
+  residual.select(0, kRow).select(0, 700).fill(kNan);
+  Tensor y;
+  capture(device(), [&] { y = -layer_norm(linear(x, weight) + residual, 768); }).replay();
+  EXPECT_TRUE(holds(isnan(y).sum(), {768}));
+  EXPECT_TRUE(holds(isnan(y.select(0, kRow)).sum(), {768}));
 }
 
 TEST_P(Large, ANormalisedProductMayHaveOtherUses) {

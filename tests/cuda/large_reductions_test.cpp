@@ -12,9 +12,10 @@ TEST_P(Large, Sums) {
 }
 
 TEST_P(Large, ReductionsOfOddAndEvenWidths) {
-  for (const Shape& shape : {Shape{3001, 197}, Shape{1003, 1000}, Shape{3, 700001}, Shape{40001, 9},
-                             Shape{40001, 64}, Shape{34001, 101}, Shape{34001, 197},
-                             Shape{34002, 385}, Shape{34000, 515}, Shape{500003, 3}}) {
+  for (const Shape& shape :
+       {Shape{3001, 197}, Shape{1003, 1000}, Shape{3, 700001}, Shape{40001, 9}, Shape{40001, 64},
+        Shape{34001, 101}, Shape{34001, 197}, Shape{34002, 385}, Shape{34000, 515},
+        Shape{17001, 1535}, Shape{500003, 3}}) {
     // Values of one sign, so that a stray zero would show.
     const Tensor positive = randint(1, 250, shape).to(DType::float32);
     for (const std::int64_t dim : {0, 1}) {
@@ -56,7 +57,7 @@ TEST_P(Large, ProductsOfRowsAndColumns) {
 TEST_P(Large, PositionsOfTheBest) {
   for (const Shape& shape :
        {Shape{40001, 3}, Shape{40001, 10}, Shape{40001, 64}, Shape{34001, 101}, Shape{34001, 197},
-        Shape{9001, 1000}, Shape{300, 5001}, Shape{8, 128256}}) {
+        Shape{34001, 1000}, Shape{17001, 1301}, Shape{300, 5001}, Shape{8, 128256}}) {
     const Tensor draws =
         randint(0, std::min<std::int64_t>(shape[1], 200), shape).to(DType::float32);
     const Tensor x = where(rand(shape) < 0.2 / static_cast<double>(shape[1]), draws * kNan, draws);

@@ -57,6 +57,17 @@ TEST_P(Large, RowsThatLieSideBySide) {
   }
 }
 
+TEST_P(Large, RowsThatLieSideBySideMayBeMaskedOrNan) {
+  const Tensor x = randn({100, 5003});
+  x.slice(0, 0, 40).fill(-kInfinity);
+  x.select(1, 7).fill(-kInfinity);
+  x.select(1, 9).select(0, 99).fill(kNan);
+  const Tensor actual = softmax(x.to(device()), 0).cpu();
+  const Tensor wanted = softmax(x, 0);
+  EXPECT_TRUE(is_close(isnan(actual), isnan(wanted)));
+  EXPECT_TRUE(is_close(actual.slice(1, 10), wanted.slice(1, 10), 1e-5));
+}
+
 TEST_P(Large, RowsNormalisedInPlace) {
   for (const Shape& shape :
        {Shape{20001, 10}, Shape{9001, 197}, Shape{4001, 768}, Shape{300, 5001}, Shape{9, 50257}}) {

@@ -9,6 +9,10 @@ namespace {
 // Narrower matrices would leave most of a tile empty.
 constexpr int kLeastTransposedSize = 8;
 
+Dimensions<2> dimensions_to_copy(const tenon_operand& x, const tenon_operand& y) {
+  return in_memory_order(merge_dimensions({&x, &y}, 0, x.rank), 1);
+}
+
 // The dimension other than the last along which x is contiguous, if that makes a transpose; or -1.
 int transposed_dimension(const Dimensions<2>& dimensions) {
   const int last = dimensions.rank - 1;
@@ -46,8 +50,12 @@ void add_transpose(const tenon_operand& x, const tenon_operand& y, Dimensions<2>
 
 }  // namespace
 
+bool is_transpose(const tenon_operand& x, const tenon_operand& y) {
+  return transposed_dimension(dimensions_to_copy(x, y)) >= 0;
+}
+
 void add_copy(const tenon_operand& x, const tenon_operand& y, Plan& plan) {
-  Dimensions<2> dimensions = in_memory_order(merge_dimensions({&x, &y}, 0, x.rank), 1);
+  Dimensions<2> dimensions = dimensions_to_copy(x, y);
   if (const int row = transposed_dimension(dimensions); row >= 0) {
     return add_transpose(x, y, dimensions, row, plan);
   }

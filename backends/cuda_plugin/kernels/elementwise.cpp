@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "backends/common/scalar_ops.hpp"
+#include "backends/cuda_plugin/kernels/copy.hpp"
 #include "backends/cuda_plugin/kernels/families.hpp"
 #include "backends/cuda_plugin/kernels/layout.hpp"
 
@@ -181,7 +182,7 @@ bool is_large_and_transposed(const tenon_operand& x, const tenon_operand& y) {
   if (x.shape[last] < kWarpSize || x.strides[last] < kWarpSize) return false;
   const std::span strides(x.strides, x.rank);
   return element_count(x) >= kLeastElements && backend::is_row_major(y) &&
-         std::ranges::count(strides, 0) == 0 && std::ranges::count(strides, 1) > 0;
+         std::ranges::count(strides, 0) == 0 && is_transpose(x, y);
 }
 
 }  // namespace

@@ -96,6 +96,8 @@ bool Tiling::uses_threads() const {
   return arithmetic_ == Arithmetic::kFloat || arithmetic_ == Arithmetic::kDouble;
 }
 
+// Unlike blocks_at_once, it counts on every group being whole: where one is not, two of these
+// blocks share a multiprocessor, which costs much less than a further turn.
 std::int64_t Tiling::turns(const Choice& choice) const {
   const int share =
       is_cluster(choice.parts) ? kGroupSize / choice.parts * choice.parts : kGroupSize;

@@ -74,7 +74,7 @@ int Pass::choose_lanes() const {
     const int side_by_side = power_of_two(items, is_large ? kBlockSize : kCoalescedLanes);
     return std::min(useful, kBlockSize / side_by_side);
   }
-  const int least = reduced_.count > kLongestShortReduce ? 2 * kCoalescedLanes : kCoalescedLanes;
+  const int least = steps > kBlockSize ? 2 * kCoalescedLanes : kCoalescedLanes;
   return std::max(useful, power_of_two(steps, least));
 }
 

@@ -42,8 +42,8 @@ struct ShortReduceParams {
 };
 
 inline constexpr int kShortReduceThreads = 128;
-inline constexpr int kShortReduceQuads = 8;  // That a thread takes.
-inline constexpr int kLongestShortReduce = kWarpSize * kShortReduceQuads * kQuad;
+inline constexpr int kMostShortReduceQuads = 12;  // For a lane.
+inline constexpr int kLongestShortReduce = kWarpSize * kMostShortReduceQuads * kQuad;
 
 struct ShortReducer {
   Kernel kernel;

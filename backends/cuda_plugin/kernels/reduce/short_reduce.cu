@@ -1,5 +1,5 @@
-// Sums, maxima and minima of many short and dense rows of floats. Some lanes of a warp share a row,
-// and take several at once if that leaves them few quads each.
+// Reductions of many short rows of floats. Some lanes of a warp share a row, and take several at
+// once if that leaves them few quads each. A narrow row is one thread's.
 #include "backends/cuda_plugin/kernels/combine.cuh"
 #include "backends/cuda_plugin/kernels/narrow_rows.cuh"
 #include "backends/cuda_plugin/kernels/reduce/reduce.hpp"
@@ -8,6 +8,7 @@
 namespace tenon::cuda {
 namespace {
 
+constexpr int kQuadsInFlight = 8;
 constexpr int kNowhere = kLongestShortReduce;  // A column past all.
 
 // A position is found in two steps: the best value, and then where it is. If any value of a row is
@@ -81,9 +82,12 @@ class FetchedShare {
   int quads_left_;
 };
 
+template <int kQuads>
+constexpr int kRowsAtOnce = kQuads < kQuadsInFlight ? kQuadsInFlight / kQuads : 1;
+
 template <tenon_combiner kCombiner, int kLanes, int kQuads, class Element>
 __device__ void reduce_rows_of(const ShortReduceParams& p, const Element* x) {
-  constexpr int kRows = kShortReduceQuads / kQuads;
+  constexpr int kRows = kRowsAtOnce<kQuads>;
   constexpr int kTeams = kShortReduceThreads / kLanes;
   const auto combine = [](float a, float b) { return combine_values<kCombiner>(a, b); };
   const int lane = threadIdx.x % kLanes;
@@ -162,7 +166,7 @@ template <int kLanes, int kQuads>
 ShortReducer reducer(bool has_positions) {
   return {address_of(has_positions ? reduce_short_rows<kLanes, kQuads, true>
                                    : reduce_short_rows<kLanes, kQuads, false>),
-          kShortReduceThreads / kLanes * (kShortReduceQuads / kQuads)};
+          kShortReduceThreads / kLanes * kRowsAtOnce<kQuads>};
 }
 
 }  // namespace
@@ -171,9 +175,10 @@ ShortReducer short_reducer(int length, bool has_positions) {
   const int quads = length / kQuad;
   if (quads <= 8 * 2) return reducer<8, 2>(has_positions);
   if (quads <= 8 * 4) return reducer<8, 4>(has_positions);
-  if (quads <= 8 * kShortReduceQuads) return reducer<8, kShortReduceQuads>(has_positions);
-  if (quads <= 16 * kShortReduceQuads) return reducer<16, kShortReduceQuads>(has_positions);
-  return reducer<kWarpSize, kShortReduceQuads>(has_positions);
+  if (quads <= 8 * kQuadsInFlight) return reducer<8, kQuadsInFlight>(has_positions);
+  if (quads <= 16 * kQuadsInFlight) return reducer<16, kQuadsInFlight>(has_positions);
+  if (quads <= kWarpSize * kQuadsInFlight) return reducer<kWarpSize, kQuadsInFlight>(has_positions);
+  return reducer<kWarpSize, kMostShortReduceQuads>(has_positions);
 }
 
 Kernel narrow_reduce_kernel() {
