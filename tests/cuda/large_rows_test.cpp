@@ -45,10 +45,15 @@ TEST_P(Large, LongRowsWithADriftingMean) {
   }
 }
 
+TEST_P(Large, LongRowsWithOnlyABias) {
+  expect_as_on_cpu([](const Tensors& x) { return layer_norm(x[0], 20001, {}, x[1]); },
+                   {whole({301, 20001}), whole({20001})}, 16);
+}
+
 TEST_P(Large, RowsThatLieSideBySide) {
   for (const Shape& shape :
-       {Shape{3, 2, 5003}, Shape{2, 13, 4099}, Shape{2, 21, 5003}, Shape{700, 33, 7},
-        Shape{1, 197, 4501}, Shape{1, 1024, 4501}, Shape{2, 1500, 300}}) {
+       {Shape{3, 2, 5003}, Shape{2, 7, 4099}, Shape{2, 13, 4099}, Shape{2, 21, 5003},
+        Shape{700, 33, 7}, Shape{1, 197, 4501}, Shape{1, 1024, 4501}, Shape{2, 1500, 300}}) {
     const Tensors operands = {whole(shape)};
     expect_as_on_cpu([](const Tensors& x) { return softmax(x[0], 1); }, operands, 16);
     expect_as_on_cpu([](const Tensors& x) { return log_softmax(x[0] * 20, 1); }, operands, 16);

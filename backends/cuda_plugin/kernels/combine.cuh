@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/common/scalar_ops.hpp"
-#include "backends/cuda_plugin/kernels/device.cuh"
+#include "backends/cuda_plugin/kernels/quads.cuh"
 
 namespace tenon::cuda {
 
@@ -44,6 +44,12 @@ __device__ float combine_values(float a, float b) {
     return -quick_maximum(-a, -b);
   }
   return backend::combine(kCombiner, a, b);
+}
+
+template <tenon_combiner kCombiner>
+__device__ float combine_quad(const Quad<float>& quad) {
+  return combine_values<kCombiner>(combine_values<kCombiner>(quad[0], quad[1]),
+                                   combine_values<kCombiner>(quad[2], quad[3]));
 }
 
 // For a position combiner. NaN beats all but itself.

@@ -32,26 +32,28 @@ __global__ void transpose(const __grid_constant__ TransposeParams p) {
   const Offsets at = p.matrices.offsets(matrix);
   const int64_t first_row = row_tile * kTransposeTile;
   const int64_t first_column = column_tile * kTransposeTile;
+  const int rows = count_before(p.rows, first_row, kTransposeTile);
+  const int columns = count_before(p.columns, first_column, kTransposeTile);
+  const int lane = lane_index(), warp = warp_index();
+  const Word* x = static_cast<const Word*>(p.x) + at[0] + (first_row + lane) * p.x_row_stride +
+                  (first_column + warp) * p.x_column_stride;
+  Word* y = static_cast<Word*>(p.y) + at[1] + (first_row + warp) * p.y_row_stride +
+            (first_column + lane) * p.y_column_stride;
   await_inputs();
 
+  Word words[kTransposeTile / kWarps] = {};
+#pragma unroll
+  for (int pass = 0; pass < kTransposeTile / kWarps; ++pass, x += kWarps * p.x_column_stride) {
+    if (lane < rows && pass * kWarps + warp < columns) words[pass] = *x;
+  }
 #pragma unroll
   for (int pass = 0; pass < kTransposeTile / kWarps; ++pass) {
-    const int across = pass * kWarps + warp_index();
-    const int64_t row = first_row + lane_index();
-    const int64_t column = first_column + across;
-    if (row >= p.rows || column >= p.columns) continue;
-    tile[across][lane_index()] =
-        static_cast<const Word*>(p.x)[at[0] + row * p.x_row_stride + column * p.x_column_stride];
+    tile[pass * kWarps + warp][lane] = words[pass];
   }
   __syncthreads();
 #pragma unroll
-  for (int pass = 0; pass < kTransposeTile / kWarps; ++pass) {
-    const int across = pass * kWarps + warp_index();
-    const int64_t row = first_row + across;
-    const int64_t column = first_column + lane_index();
-    if (row >= p.rows || column >= p.columns) continue;
-    static_cast<Word*>(p.y)[at[1] + row * p.y_row_stride + column * p.y_column_stride] =
-        tile[lane_index()][across];
+  for (int row = 0; row < kTransposeTile; row += kWarps, y += kWarps * p.y_row_stride) {
+    if (row + warp < rows && lane < columns) *y = tile[lane][row + warp];
   }
 }
 

@@ -42,30 +42,36 @@ class FetchedShare {
     }
   }
 
-  template <class Combine>
-  __device__ float fold(float total, Combine combine) const {
-    if (has_edge()) total = combine(total, static_cast<float>(edge_));
+  template <tenon_combiner kCombiner>
+  __device__ float fold() const {
+    float total = has_edge() ? static_cast<float>(edge_) : identity<float>(kCombiner);
 #pragma unroll
     for (int q = 0; q < kQuads; ++q) {
-      const Quad<float> quad = widen_quad<Element>(words_[q]);
-      const float part = combine(combine(quad[0], quad[1]), combine(quad[2], quad[3]));
-      if (q * kLanes < quads_left_) total = combine(total, part);
+      const float part = combine_quad<kCombiner>(widen_quad<Element>(words_[q]));
+      if (q * kLanes < quads_left_) total = combine_values<kCombiner>(total, part);
     }
     return total;
   }
 
   // The first column that holds the best of the whole row, if this lane has any.
+  template <tenon_combiner kCombiner>
   __device__ int find(float best) const {
+    Words words{};
     int column = kNowhere;
 #pragma unroll
     for (int q = kQuads - 1; q >= 0; --q) {
-      const Quad<float> quad = widen_quad<Element>(words_[q]);
-#pragma unroll
-      for (int i = kQuad - 1; i >= 0; --i) {
-        if (q * kLanes < quads_left_ && is_best(quad[i], best)) column = q * kLanes * kQuad + i;
-      }
+      const float part = combine_quad<kCombiner>(widen_quad<Element>(words_[q]));
+      if (q * kLanes >= quads_left_ || !is_best(part, best)) continue;
+      words = words_[q];
+      column = q * kLanes * kQuad;
     }
-    column += first_column_;
+    const Quad<float> quad = widen_quad<Element>(words);
+    int place = kQuad - 1;
+#pragma unroll
+    for (int i = kQuad - 2; i >= 0; --i) {
+      if (is_best(quad[i], best)) place = i;
+    }
+    column += first_column_ + place;
     return is_best(static_cast<float>(edge_), best) ? min(column, edge_column_) : column;
   }
 
@@ -101,11 +107,11 @@ __device__ void reduce_rows_of(const ShortReduceParams& p, const Element* x) {
   std::conditional_t<finds_positions(kCombiner), int, float> own = 0;
 #pragma unroll
   for (int r = 0; r < kRows; ++r) {
-    const float part = shares[r].fold(identity<float>(kCombiner), combine);
+    const float part = shares[r].template fold<kCombiner>();
     const float total = across_lanes(part, kLanes, combine);
     if constexpr (finds_positions(kCombiner)) {
       const auto earlier = [](int a, int b) { return min(a, b); };
-      const int position = across_lanes(shares[r].find(total), kLanes, earlier);
+      const int position = across_lanes(shares[r].template find<kCombiner>(total), kLanes, earlier);
       if (lane == r) own = position;
     } else if (lane == r) {
       own = total;

@@ -63,15 +63,22 @@ __global__ void __launch_bounds__(kMostRowThreads, 2)
   }
 }
 
+// For as few values to a lane as will do.
+template <class Element, bool kIsLogarithm, int kFewer, int... kMore>
+Kernel for_count(int count) {
+  if constexpr (sizeof...(kMore) > 0) {
+    if (count > kFewer) return for_count<Element, kIsLogarithm, kMore...>(count);
+  }
+  return address_of(softmax_strided_rows<Element, kFewer, kIsLogarithm>);
+}
+
 }  // namespace
 
 Kernel strided_softmax_kernel(tenon_dtype dtype, int values_per_lane, bool logarithm) {
   return for_softmax(dtype, logarithm, [&](auto type, auto is_logarithm) {
-    using Element = decltype(type);
     constexpr bool kIsLogarithm = decltype(is_logarithm)::value;
-    if (values_per_lane <= 8) return address_of(softmax_strided_rows<Element, 8, kIsLogarithm>);
-    if (values_per_lane <= 16) return address_of(softmax_strided_rows<Element, 16, kIsLogarithm>);
-    return address_of(softmax_strided_rows<Element, kMostStridedValues, kIsLogarithm>);
+    return for_count<decltype(type), kIsLogarithm, 4, 8, 16, 24, kMostStridedValues>(
+        values_per_lane);
   });
 }
 
