@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "backends/cuda_plugin/kernels/kernel.hpp"
 
@@ -171,6 +172,16 @@ Kernel for_value_type(tenon_dtype type, Pick pick) {
     case TENON_UINT64: return pick(uint64_t{});
     default: return pick(int64_t{});
   }
+}
+
+// The instance of a kernel for the first of these sizes that is at least `wanted`, or else for the
+// last. `pick` is called with that size as a constant.
+template <int kSize, int... kLarger, class Pick>
+Kernel for_least_size(int wanted, Pick pick) {
+  if constexpr (sizeof...(kLarger) > 0) {
+    if (wanted > kSize) return for_least_size<kLarger...>(wanted, pick);
+  }
+  return pick(std::integral_constant<int, kSize>());
 }
 
 // The instance of a kernel that only moves words of `bytes` bytes.

@@ -166,7 +166,7 @@ class Worker {
     auto& ring = memory_.ring;
     const int row = warp_ / kWarpgroupWarps * kWarpgroupRows;
     __builtin_assume(p_.lines > 0);
-    pin_all_sums();
+    pin_sums(sums_);
 #pragma unroll 1
     for (int line = 0; line < p_.lines; ++line) {
       ring.await(line);
@@ -182,14 +182,7 @@ class Worker {
       __syncwarp();
     }
     await_warpgroup_batches<0>();
-    pin_all_sums();
-  }
-
-  __device__ void pin_all_sums() {
-#pragma unroll
-    for (auto& part : sums_) {
-      pin_sums(part);
-    }
+    pin_sums(sums_);
   }
 
   __device__ void add_residual() {

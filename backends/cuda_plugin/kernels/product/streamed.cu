@@ -160,7 +160,7 @@ class Worker {
 
   __device__ void multiply(const Corner<Shape>& corner, unsigned line) {
     __builtin_assume(p_.lines > 0);
-    pin_all_sums();
+    pin_sums(sums_);
 #pragma unroll 1
     for (int i = 0; i < p_.lines; ++i, ++line) {
       pipeline_.ring.await(line);
@@ -180,15 +180,8 @@ class Worker {
     }
     if (Shape::kTakesTurns && is_elected()) pipeline_.turns[1 - group_].arrive();
     await_warpgroup_batches<0>();
-    pin_all_sums();
+    pin_sums(sums_);
     if (is_elected()) pipeline_.release(line - 1, p_.is_paired);
-  }
-
-  __device__ void pin_all_sums() {
-#pragma unroll
-    for (auto& strip : sums_) {
-      pin_sums(strip);
-    }
   }
 
   // Lets the tile before leave them, and has the residual loaded in its place. A residual is seldom

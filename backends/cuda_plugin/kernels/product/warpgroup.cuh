@@ -123,6 +123,14 @@ __device__ void pin_sums(Sums (&sums)[kCount]) {
   }
 }
 
+template <int kParts, int kCount>
+__device__ void pin_sums(Sums (&parts)[kParts][kCount]) {
+#pragma unroll
+  for (auto& part : parts) {
+    pin_sums(part);
+  }
+}
+
 // Each warpgroup takes 64 whole rows of the tile.
 template <class Element, class Shape>
 class WarpgroupMultiplier {

@@ -281,13 +281,11 @@ __global__ void __launch_bounds__(Row::kThreads, Row::kBlocks)
   }
 }
 
-// For as few quads to a thread as will do.
-template <bool kIsAligned, int kLanes, int kFewer, int... kMore>
+template <bool kIsAligned, int kLanes, int... kChoices>
 Kernel for_quads(int quads) {
-  if constexpr (sizeof...(kMore) > 0) {
-    if (quads > kFewer) return for_quads<kIsAligned, kLanes, kMore...>(quads);
-  }
-  return address_of(normalize_held_rows<Share<kLanes, kFewer, kIsAligned>>);
+  return for_least_size<kChoices...>(quads, [](auto size) {
+    return address_of(normalize_held_rows<Share<kLanes, decltype(size)::value, kIsAligned>>);
+  });
 }
 
 Kernel for_aligned_rows(int lanes, int quads) {

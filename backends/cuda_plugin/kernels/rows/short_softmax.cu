@@ -34,10 +34,9 @@ __global__ void __launch_bounds__(kShortRowThreads, kShortSoftmaxBlocks)
 
 template <class Element, bool kIsLogarithm>
 Kernel for_quads(int quads) {
-  if (quads <= 2) return address_of(softmax_short_rows<Element, 2, kIsLogarithm>);
-  if (quads <= 4) return address_of(softmax_short_rows<Element, 4, kIsLogarithm>);
-  if (quads <= 6) return address_of(softmax_short_rows<Element, 6, kIsLogarithm>);
-  return address_of(softmax_short_rows<Element, kMostQuadsPerLane, kIsLogarithm>);
+  return for_least_size<2, 4, 6, kMostQuadsPerLane>(quads, [](auto size) {
+    return address_of(softmax_short_rows<Element, decltype(size)::value, kIsLogarithm>);
+  });
 }
 
 }  // namespace

@@ -63,22 +63,18 @@ __global__ void __launch_bounds__(kMostRowThreads, 2)
   }
 }
 
-// For as few values to a lane as will do.
-template <class Element, bool kIsLogarithm, int kFewer, int... kMore>
+template <class Element, bool kIsLogarithm>
 Kernel for_count(int count) {
-  if constexpr (sizeof...(kMore) > 0) {
-    if (count > kFewer) return for_count<Element, kIsLogarithm, kMore...>(count);
-  }
-  return address_of(softmax_strided_rows<Element, kFewer, kIsLogarithm>);
+  return for_least_size<4, 8, 16, 24, kMostStridedValues>(count, [](auto size) {
+    return address_of(softmax_strided_rows<Element, decltype(size)::value, kIsLogarithm>);
+  });
 }
 
 }  // namespace
 
 Kernel strided_softmax_kernel(tenon_dtype dtype, int values_per_lane, bool logarithm) {
   return for_softmax(dtype, logarithm, [&](auto type, auto is_logarithm) {
-    constexpr bool kIsLogarithm = decltype(is_logarithm)::value;
-    return for_count<decltype(type), kIsLogarithm, 4, 8, 16, 24, kMostStridedValues>(
-        values_per_lane);
+    return for_count<decltype(type), decltype(is_logarithm)::value>(values_per_lane);
   });
 }
 
