@@ -155,6 +155,10 @@ void Bindings::after_launch(const Stream& stream) const {
     if (!done) done = mark_transfers(stream);
     binding.storage->set_transfer(done);
   }
+  release_untouched_outputs();
+}
+
+void Bindings::release_untouched_outputs() const {
   for (const auto& output : untouched_outputs_)
     output->mark_ready();
 }

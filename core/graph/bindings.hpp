@@ -23,6 +23,10 @@ class Bindings {
   void before_launch(const std::shared_ptr<Stream>& stream) const;
   void after_launch(const Stream& stream) const;
 
+  // Makes readable the outputs that no node writes, such as empty ones. A replay inside a capture
+  // must call it, since the outer graph will not learn of them from the nodes.
+  void release_untouched_outputs() const;
+
  private:
   struct Binding {
     std::shared_ptr<Storage> storage;

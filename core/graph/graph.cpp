@@ -51,6 +51,7 @@ void Graph::record_again() const {
     });
     current_recording()->nodes.push_back(std::move(node));
   }
+  bindings_->release_untouched_outputs();
 }
 
 void Graph::prepare_launch(const std::shared_ptr<Stream>& stream) {

@@ -278,5 +278,13 @@ TEST_P(Capture, ProfilingReplaysOnceAndNamesEachKernel) {
   }
 }
 
+TEST_P(Capture, AnInnerGraphsEmptyOutputCanBeReadAfterTheOuterReplay) {
+  const Tensor none = zeros({0}, device());
+  Tensor y;
+  const Graph inner = capture(device(), [&] { y = none.clone(); });
+  capture(device(), [&] { inner.replay(); }).replay();
+  EXPECT_TRUE(y.to_vector<float>().empty());
+}
+
 }  // namespace
 }  // namespace tenon::test
