@@ -8,7 +8,6 @@
 #include "core/ops/dispatch.hpp"
 #include "core/ops/elementwise.hpp"
 #include "core/ops/factories.hpp"
-#include "core/ops/indexing.hpp"
 #include "core/ops/matmul.hpp"
 #include "core/ops/normalize.hpp"
 #include "core/ops/reduce.hpp"
@@ -106,28 +105,52 @@ void spell_normalize(const Node& node, const tenon_normalize_params& params) {
   copy(node.outputs.front(), x);
 }
 
+// Hides from row i of the scores the keys after first_query + i.
+Tensor with_causal_mask(const Tensor& scores, int64_t first_query) {
+  // Counted from the first query, the positions that decide are small enough to be exact as floats.
+  const Tensor keys = to(iota(scores.size(-1), scores.device()) - first_query, scores.dtype);
+  const Tensor queries = to(iota(scores.size(-2), scores.device()), scores.dtype);
+  return map("attention", {scores, keys, unsqueeze(queries, 1)}, scores.dtype, [](Expressions x) {
+    return choose(x[1] <= x[2], x[0], x[0].constant(kMinusInfinity));
+  });
+}
+
+Tensor attention_weights(const Tensor& scores, tenon_zero_rows zero_rows) {
+  Tensor weights = softmax(scores, -1);
+  if (zero_rows == TENON_ZERO_MASKED_ROWS) {
+    const Tensor best = along_rows(TENON_REDUCE_AMAX, scores);
+    return where(apply(TENON_FN_EQ, {best, kMinusInfinity}), 0, weights);
+  }
+  if (zero_rows == TENON_ZERO_NAN_ROWS) return where(apply(TENON_FN_ISNAN, {weights}), 0, weights);
+  return weights;
+}
+
+// Takes the queries a block at a time, so that memory is linear in the length.
 void spell_attention(const Node& node, const tenon_attention_params& params) {
+  constexpr int64_t kScoresPerBlock = 1 << 22;
+  constexpr int64_t kLeastQueriesPerBlock = 128;  // Fewer would make the products slow.
+
   // The heads that share a key get a dimension of their own, along which the key is broadcast.
   const int64_t groups = node.inputs[kKey].size(1);
   const auto grouped = [&](const Tensor& x) {
     return view(x, {x.size(0), groups, x.size(1) / groups, x.size(2), x.size(3)});
   };
+  const Tensor& queries = node.inputs[kQuery];
   const Tensor keys = transpose(grouped(wide(node.inputs[kKey])), -1, -2);
-  Tensor scores = matmul(grouped(wide(node.inputs[kQuery])), keys) * params.scale;
-  if (node.inputs[kMask].defined()) scores = to(scores + grouped(node.inputs[kMask]), keys.dtype);
-  if (params.causal) {
-    const Tensor seen = lower_triangle(scores.size(-2), scores.size(-1), 0, scores.device());
-    scores = where(seen, scores, kMinusInfinity);
-  }
+  const Tensor values = grouped(wide(node.inputs[kValue]));
+  const int64_t scores_per_query = queries.size(0) * queries.size(1) * keys.size(-1);
+  const int64_t block = std::max(kScoresPerBlock / scores_per_query, kLeastQueriesPerBlock);
 
-  Tensor weights = softmax(scores, -1);
-  if (params.zero_rows == TENON_ZERO_MASKED_ROWS) {
-    const Tensor best = along_rows(TENON_REDUCE_AMAX, scores);
-    weights = where(apply(TENON_FN_EQ, {best, kMinusInfinity}), 0, weights);
-  } else if (params.zero_rows == TENON_ZERO_NAN_ROWS) {
-    weights = where(apply(TENON_FN_ISNAN, {weights}), 0, weights);
+  for (int64_t first = 0; first < queries.size(2); first += block) {
+    const auto rows_of = [&](const Tensor& x) {
+      return slice(grouped(x), 3, first, first + block);
+    };
+    Tensor scores = matmul(wide(rows_of(queries)), keys) * params.scale;
+    if (node.inputs[kMask].defined()) scores = to(scores + rows_of(node.inputs[kMask]), keys.dtype);
+    if (params.causal) scores = with_causal_mask(scores, first);
+    copy(rows_of(node.outputs.front()),
+         matmul(attention_weights(scores, params.zero_rows), values));
   }
-  copy(grouped(node.outputs.front()), matmul(weights, grouped(wide(node.inputs[kValue]))));
 }
 
 }  // namespace
