@@ -30,19 +30,21 @@ class Pack {
 
   std::uint64_t bytes() const {
     if (format_.packing == Packing::kDepthwise) return taps_.count * outputs_ * sizeof(T);
-    const int tile = winograd_tile(format_.packing);
-    const std::int64_t matrices = tile != 0 ? winograd_planes(tile) : format_.groups * taps_.count;
-    return matrices * Panels<T>::size(channels_, outputs_) * sizeof(T);
+    if (const int tile = winograd_tile(format_.packing); tile != 0) {
+      return WinogradWeights(tile, channels_, outputs_).size * sizeof(T);
+    }
+    return format_.groups * taps_.count * Panels<T>::size(channels_, outputs_) * sizeof(T);
   }
 
   void run() const {
     if (format_.packing == Packing::kDepthwise) return pack_taps();
     if constexpr (std::is_same_v<T, float>) {
       if (const int tile = winograd_tile(format_.packing); tile != 0) {
+        pack_panels(packed_ + WinogradWeights(tile, channels_, outputs_).filters);
         return pack_winograd(tile, weight_, taps_, channels_, outputs_, packed_);
       }
     }
-    pack_panels();
+    pack_panels(packed_);
   }
 
  private:
@@ -57,7 +59,7 @@ class Pack {
     });
   }
 
-  void pack_panels() const {
+  void pack_panels(T* packed) const {
     const std::int64_t depth = taps_.count * channels_;
     const std::int64_t panel_width = routines<T>().panel_width;
     const Split runs =
@@ -66,7 +68,7 @@ class Pack {
       for (std::int64_t task = begin; task < end; ++task) {
         const std::int64_t group = task / runs.parts();
         const std::int64_t run = task % runs.parts();
-        const Panels<T> panels(packed_ + group * Panels<T>::size(depth, outputs_), depth, outputs_);
+        const Panels<T> panels(packed + group * Panels<T>::size(depth, outputs_), depth, outputs_);
         std::int64_t row = 0;
         for_each_position(taps_, 0, taps_.count, [&](const Offsets<1>& tap) {
           Matrix<const T> source = weight_.from(0, group * outputs_);

@@ -19,16 +19,16 @@ inline Dimensions<kProductOperands> batch_of(const tenon_node& node) {
       0, node.outputs->rank - 2);
 }
 
-// Where one matrix of a batch goes, when its depth is taken in parts. The first part brings the
-// bias and addend, and the last the activation.
+// Where one matrix of a batch goes, when its depth is taken in parts. The whole epilogue waits for
+// the last part, or a large bias would round each part on its own.
 template <class T>
 Destination<T> destination_for(Destination<T> to, const Offsets<kProductOperands>& matrix,
                                std::int64_t part, std::int64_t parts) {
   to.y += matrix[kResult];
+  to.accumulates = part > 0;
+  if (part + 1 < parts) return {.y = to.y, .pitch = to.pitch, .accumulates = to.accumulates};
   if (to.bias != nullptr) to.bias += matrix[kBias];
   if (to.addend != nullptr) to.addend += matrix[kAddend];
-  if (part > 0) to = {to.y, to.pitch, nullptr, to.y, to.pitch, to.epilogue};
-  if (part + 1 < parts) to.epilogue = {};
   return to;
 }
 

@@ -1,6 +1,8 @@
 #include "backends/cpu/kernels/winograd.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 
 #include "backends/cpu/kernels/image.hpp"
 #include "backends/cpu/kernels/panels.hpp"
@@ -20,6 +22,7 @@ class Winograd {
       : image_(node, node.params.convolution->window),
         weights_(data_of<const float>(node.inputs[1])),
         outputs_(node.outputs[0].shape[1]),
+        weight_parts_(kTile, image_.channels, outputs_),
         destination_(convolution_destination<float>(node)),
         tiles_down_(ceil_div(image_.slides[kHeight].outputs, kTile)),
         tiles_across_(ceil_div(image_.slides[kWidth].outputs, kTile)),
@@ -41,13 +44,24 @@ class Winograd {
   static constexpr int kPlanes = winograd_planes(kTile);
   static constexpr std::int64_t kOwnGroup = 4 * kStripRows;
   static constexpr std::int64_t kSharedGroup = 32 * kStripRows;
+  static_assert(2 * kOwnGroup <= kSharedGroup, "no group is larger than a shared one");
   static constexpr std::int64_t kSmallWeightBytes = 3 << 20;
 
-  // The first output pixel of a tile.
-  struct Corner {
+  // How far a tile's largest input may exceed the largest in one of its windows, and how large it
+  // may be before the transforms could overflow.
+  static constexpr float kWidestSpread = 0x1p8F;
+  static constexpr float kLargestInput = 0x1p80F;
+
+  // A tile's inputs in row-major order, with null for padding.
+  using Pixels = std::array<const float*, kPlanes>;
+
+  // The first output pixel of a tile, and how many it has within the image.
+  struct TilePlace {
     std::int64_t image;
     std::int64_t row;
     std::int64_t column;
+    int rows;
+    int columns;
   };
 
   static const WinogradRoutines& transforms() {
@@ -72,18 +86,29 @@ class Winograd {
     return whole_lines<float>(groups_.size(0) * channels) | whole_lines<float>(1);
   }
 
-  Corner corner_of(std::int64_t tile) const {
+  TilePlace place_of(std::int64_t tile) const {
     const std::int64_t band = tile / tiles_across_;
-    return {band / tiles_down_, band % tiles_down_ * kTile, tile % tiles_across_ * kTile};
+    const std::int64_t row = band % tiles_down_ * kTile;
+    const std::int64_t column = tile % tiles_across_ * kTile;
+    const auto within = [this](int dimension, std::int64_t first) {
+      return static_cast<int>(
+          std::min<std::int64_t>(kTile, image_.slides[dimension].outputs - first));
+    };
+    return {band / tiles_down_, row, column, within(kHeight, row), within(kWidth, column)};
   }
 
   // Called within a parallel job, its own jobs find the pool busy and stay on this thread.
   void run_group(std::int64_t first, std::int64_t count, float* inputs) const {
     const std::int64_t channels = image_.channels;
     float* sums = inputs + kPlanes * plane_size(channels);
+    bool is_sound[kSharedGroup];
     parallel_ranges(count, kPlanes * channels, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t tile = begin; tile < end; ++tile) {
-        read_tile(corner_of(first + tile), inputs + tile * channels);
+        const TilePlace place = place_of(first + tile);
+        const Pixels pixels = pixels_of(place);
+        transforms().transform_input(pixels.data(), channels, inputs + tile * channels,
+                                     plane_size(channels));
+        is_sound[tile] = can_interpolate(place, pixels);
       }
     });
     const Offsets<kProductOperands> plane_strides{
@@ -100,38 +125,90 @@ class Winograd {
     product.run(nullptr);
     parallel_ranges(count, kPlanes * outputs_, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t tile = begin; tile < end; ++tile) {
-        write_tile(corner_of(first + tile), sums + tile * outputs_);
+        const TilePlace place = place_of(first + tile);
+        if (is_sound[tile]) {
+          write_tile(place, sums + tile * outputs_);
+        } else {
+          convolve_directly(place, inputs + tile * kPlanes * channels);
+        }
       }
     });
   }
 
-  void read_tile(const Corner& corner, float* planes) const {
+  Pixels pixels_of(const TilePlace& place) const {
     const auto& [depth, height, width] = image_.slides;
-    const float* image = image_.data + corner.image * image_.batch_stride();
-    const float* pixels[kSide][kSide];
+    const float* image = image_.data + place.image * image_.batch_stride();
+    Pixels pixels;
     for (int i = 0; i < kSide; ++i) {
-      const std::int64_t row = corner.row + i - height.pad_before;
+      const std::int64_t row = place.row + i - height.pad_before;
       for (int j = 0; j < kSide; ++j) {
-        const std::int64_t column = corner.column + j - width.pad_before;
+        const std::int64_t column = place.column + j - width.pad_before;
         const bool inside = row >= 0 && row < height.inputs && column >= 0 && column < width.inputs;
-        pixels[i][j] = inside ? image + (row * width.inputs + column) * image_.pitch : nullptr;
+        pixels[i * kSide + j] =
+            inside ? image + (row * width.inputs + column) * image_.pitch : nullptr;
       }
     }
-    transforms().transform_input(pixels[0], image_.channels, planes, plane_size(image_.channels));
+    return pixels;
   }
 
-  void write_tile(const Corner& corner, const float* planes) const {
-    const std::int64_t height = image_.slides[kHeight].outputs;
-    const std::int64_t width = image_.slides[kWidth].outputs;
-    const std::int64_t pixel = (corner.image * height + corner.row) * width + corner.column;
-    transforms().transform_output(planes, plane_size(outputs_), outputs_, destination_.at(pixel, 0),
-                                  width, std::min<std::int64_t>(kTile, height - corner.row),
-                                  std::min<std::int64_t>(kTile, width - corner.column));
+  // Whether each output's rounding errors will be small beside the inputs of its own window.
+  bool can_interpolate(const TilePlace& place, const Pixels& pixels) const {
+    std::array<std::uint32_t, kPlanes> magnitudes;
+    instruction_set().measure_rows(pixels.data(), kPlanes, image_.channels, magnitudes.data());
+    const std::uint32_t largest = std::ranges::max(magnitudes);
+    if (largest > magnitude_bits(kLargestInput) || weights_[weight_parts_.is_ordinary] == 0) {
+      return false;
+    }
+    const std::uint32_t least = magnitude_bits(std::bit_cast<float>(largest) / kWidestSpread);
+    const auto has_large_input = [&](int row, int column) {
+      for (int tap = 0; tap < 3 * 3; ++tap) {
+        if (magnitudes[(row + tap / 3) * kSide + column + tap % 3] >= least) return true;
+      }
+      return false;
+    };
+    for (int row = 0; row < place.rows; ++row) {
+      for (int column = 0; column < place.columns; ++column) {
+        if (!has_large_input(row, column)) return false;
+      }
+    }
+    return true;
+  }
+
+  Destination<float> destination_of(const TilePlace& place, int row) const {
+    const std::int64_t line = place.image * image_.slides[kHeight].outputs + place.row + row;
+    return destination_.at(line * image_.slides[kWidth].outputs + place.column, 0);
+  }
+
+  void write_tile(const TilePlace& place, const float* planes) const {
+    transforms().transform_output(planes, plane_size(outputs_), outputs_, destination_of(place, 0),
+                                  image_.slides[kWidth].outputs, place.rows, place.columns);
+  }
+
+  // `patch` has room for the tile's inputs.
+  void convolve_directly(const TilePlace& place, float* patch) const {
+    const std::int64_t channels = image_.channels;
+    float* to = patch;
+    for (const float* pixel : pixels_of(place)) {
+      to = pixel != nullptr ? std::copy_n(pixel, channels, to) : std::fill_n(to, channels, 0.0F);
+    }
+    for (int row = 0; row < place.rows; ++row) {
+      const Product<float> product{
+          .left = patch + row * kSide * channels,
+          .rows = dimensions_of<1>({{place.columns, {channels}}}),
+          .depth = dimensions_of<1>({{3, {kSide * channels}}, {3 * channels, {1}}}),
+          .right = {weights_ + weight_parts_.filters},
+          .packed = true,
+          .columns = outputs_,
+          .destination = destination_of(place, row),
+          .batch = dimensions_of<kProductOperands>({{1, {}}})};
+      product.run(nullptr);
+    }
   }
 
   Image<float> image_;
   const float* weights_;
   std::int64_t outputs_;
+  WinogradWeights weight_parts_;
   Destination<float> destination_;
   std::int64_t tiles_down_;
   std::int64_t tiles_across_;

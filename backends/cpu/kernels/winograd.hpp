@@ -4,6 +4,10 @@
 // of interpolation points, called planes here. A matrix product for each plane then takes the place
 // of nine, and the outputs are interpolated from the results: 2.25 or 4 times fewer
 // multiplications.
+//
+// Every input of a tile takes part in each of its outputs, and those outside an output's window
+// only cancel. A tile where that fails, since one input is far larger than others or is not finite,
+// is computed directly.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +17,7 @@
 #include "backends/cpu/kernels/family.hpp"
 #include "backends/cpu/kernels/matrix.hpp"
 #include "backends/cpu/kernels/pack.hpp"
+#include "backends/cpu/kernels/panels.hpp"
 
 namespace tenon::cpu {
 
@@ -31,7 +36,20 @@ std::optional<Packing> choose_winograd_packing(const tenon_node& node);
 
 const Kernel& winograd_kernel(const tenon_node& node, Packing packing);
 
-// `weight` is the first tap, as channels by outputs, and `taps` says where the others are.
+// Where the parts of the packed weights start, in floats. The planes come first.
+struct WinogradWeights {
+  WinogradWeights(int tile, std::int64_t channels, std::int64_t outputs)
+      : filters(winograd_planes(tile) * Panels<float>::size(channels, outputs)),
+        is_ordinary(filters + Panels<float>::size(3 * 3 * channels, outputs)),
+        size(is_ordinary + 1) {}
+
+  std::int64_t filters;      // As for Packing::kFilters, for the tiles that are computed directly.
+  std::int64_t is_ordinary;  // 1, or 0 if some weight is so large that all tiles must be.
+  std::int64_t size;
+};
+
+// Packs the rest, once the filters are in place. `weight` is the first tap, as channels by outputs,
+// and `taps` says where the others are.
 void pack_winograd(int tile, Matrix<const float> weight, const Dimensions<1>& taps,
                    std::int64_t channels, std::int64_t outputs, float* packed);
 

@@ -12,6 +12,9 @@ namespace {
 constexpr int kTaps = 3;
 constexpr int kLargestSide = 6;
 
+// The rounding of a larger one would show in outputs where it meets only zeros.
+constexpr float kLargestOrdinaryWeight = 0x1p12F;
+
 using Coefficients = std::array<std::array<float, kTaps>, kLargestSide>;
 
 // Row i evaluates the taps, as a polynomial, at point i, and divides by the product of that
@@ -78,6 +81,12 @@ void pack_winograd(int tile, Matrix<const float> weight, const Dimensions<1>& ta
       pack_row(first_plane[panel], channel);
     }
   });
+
+  const WinogradWeights parts(tile, channels, outputs);
+  const float* filters = packed + parts.filters;
+  std::uint32_t largest = 0;
+  instruction_set().measure_rows(&filters, 1, parts.is_ordinary - parts.filters, &largest);
+  packed[parts.is_ordinary] = largest <= magnitude_bits(kLargestOrdinaryWeight) ? 1 : 0;
 }
 
 }  // namespace tenon::cpu

@@ -2,6 +2,7 @@
 // compiled once, and calls them through these tables.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <type_traits>
 
@@ -20,7 +21,7 @@ struct BlockOperands {
 };
 using BlockFunction = void (*)(const BlockOperands&);
 
-// Where sums go: y = activation(sum + bias + addend). The addend may be y itself.
+// Where sums go: y = activation(sum + bias + addend), added in that order.
 template <class T>
 struct Destination {
   T* y;
@@ -29,6 +30,7 @@ struct Destination {
   const T* addend;  // Or null.
   std::int64_t addend_pitch;
   tenon_epilogue epilogue;
+  bool accumulates = false;  // Whether y holds the earlier parts of each sum.
 
   Destination at(std::int64_t row, std::int64_t column) const {
     Destination moved = *this;
@@ -169,6 +171,11 @@ struct WinogradRoutines {
 inline constexpr float kWinogradNear = 0.625F;
 inline constexpr float kWinogradFar = 1.5F;
 
+// Bits that order floats by magnitude, with NaN above infinity.
+constexpr std::uint32_t magnitude_bits(float value) {
+  return std::bit_cast<std::uint32_t>(value) & ~std::bit_cast<std::uint32_t>(-0.0F);
+}
+
 // To and from float32. Null where plain loops do as well.
 struct Conversions {
   BlockFunction widen;
@@ -181,6 +188,9 @@ struct InstructionSet {
   Routines<double> float64;
   WinogradRoutines winograd2;  // For tiles of 2x2 outputs.
   WinogradRoutines winograd4;
+  // The largest magnitude_bits of each of `count` rows. A row that is null stands for zeros.
+  void (*measure_rows)(const float* const* rows, int count, std::int64_t length,
+                       std::uint32_t* largest);
   Conversions float16;
   Conversions bfloat16;
 };

@@ -33,6 +33,8 @@ struct Tile {
   template <class Part>
   HWY_INLINE void store(const Destination<T>& to, std::int64_t first_row, std::int64_t first_column,
                         Part last) {
+    T* const y = to.y + first_row * to.pitch + first_column;
+    if (to.accumulates) add(y, to.pitch, last);
     if (to.bias != nullptr) add(to.bias + first_column, 0, last);
     if (to.addend != nullptr) {
       add(to.addend + first_row * to.addend_pitch + first_column, to.addend_pitch, last);
@@ -44,7 +46,6 @@ struct Tile {
       const Vector<T> high = splat(static_cast<T>(to.epilogue.high));
       each(last, [&](Vector<T>& sum, int, int, auto) { sum = at_most(high, at_least(low, sum)); });
     }
-    T* const y = to.y + first_row * to.pitch + first_column;
     each(last, [y, pitch = to.pitch](Vector<T>& sum, int row, int column, auto part) {
       part.store(sum, y + row * pitch + column);
     });

@@ -84,6 +84,18 @@ HWY_INLINE void transform_square(int rows, Load load, Transform transform, Store
   }
 }
 
+inline void measure_rows(const float* const* rows, int count, std::int64_t length,
+                         std::uint32_t* largest) {
+  const Tag<std::int32_t> bits;
+  for (int row = 0; row < count; ++row) {
+    auto best = hn::Zero(bits);
+    for_each_vector<float>(rows[row] != nullptr ? length : 0, [&](std::int64_t i, auto part) {
+      best = hn::Max(best, hn::BitCast(bits, hn::Abs(part.load(rows[row] + i))));
+    });
+    largest[row] = hn::GetLane(hn::MaxOfLanes(bits, best));
+  }
+}
+
 template <int kTile>
 void transform_input(const float* const* pixels, std::int64_t channels, float* planes,
                      std::int64_t plane_stride) {
