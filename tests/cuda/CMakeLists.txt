@@ -7,6 +7,20 @@ tenon_add_test(large ON_DEVICES
           large_rows_test.cpp)
 add_dependencies(large_test tenon_cuda)
 
+# The same again, as on a share of a GPU that has room only for small clusters or for none.
+add_library(small_clusters MODULE small_clusters.cpp)
+tenon_test_options(small_clusters)
+target_include_directories(small_clusters SYSTEM PRIVATE
+  $<TARGET_PROPERTY:tenon_cuda,INCLUDE_DIRECTORIES>)
+target_link_libraries(small_clusters PRIVATE tenon::headers ${CMAKE_DL_LIBS})
+foreach(blocks IN ITEMS 1 3)
+  add_test(NAME large.cluster${blocks}.cuda COMMAND large_test --gtest_brief=1 --gtest_filter=*cuda*)
+  set_tests_properties(large.cluster${blocks}.cuda PROPERTIES
+    ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:small_clusters>;TENON_TEST_LARGEST_CLUSTER=${blocks}"
+    LABELS gpu
+    SKIP_REGULAR_EXPRESSION "Skipping the tests on cuda")
+endforeach()
+
 tenon_add_test(guest ON_DEVICES
   LIBRARIES tenon_test_process tenon_test_files ${CMAKE_DL_LIBS}
   SOURCES guest_test.cpp)

@@ -9,11 +9,16 @@ namespace tenon::cuda {
 
 // Lives in pinned host memory, where a wait on the stream finds it.
 struct Fault {
-  Fault* target;  // The record that kernels given this one write to.
+  Fault* target;      // The record that kernels given this one write to.
+  const char* label;  // Of the node.
   std::int64_t index;
   std::int64_t size;
   std::int32_t raised;
 };
+
+// A copy of a node's label that lives as long as the process, since a fault may be reported after
+// its node and its executable have gone. Kernels only pass the address on.
+const char* lasting_label(const tenon_node& node);
 
 // (Fault* from, Fault* to), on one thread: makes `to` the target of `from`.
 Kernel route_faults_kernel();
@@ -21,10 +26,11 @@ Kernel route_faults_kernel();
 #ifdef __CUDACC__
 // The position that an index means in a dimension of `size`, or -1 once it has been reported.
 __device__ inline std::int64_t checked_position(std::int64_t index, std::int64_t size,
-                                                Fault* fault) {
+                                                const char* label, Fault* fault) {
   if (index >= -size && index < size) return index < 0 ? index + size : index;
   volatile Fault& record = *fault->target;
   if (record.raised == 0) {
+    record.label = label;
     record.index = index;
     record.size = size;
     __threadfence_system();

@@ -1,6 +1,11 @@
 #include "backends/cuda_plugin/kernels/indexing.hpp"
 
+#include <mutex>
+#include <set>
+#include <string>
+
 #include "backends/cuda_plugin/kernels/families.hpp"
+#include "backends/cuda_plugin/kernels/fault.hpp"
 #include "backends/cuda_plugin/kernels/layout.hpp"
 #include "backends/cuda_plugin/kernels/sort.hpp"
 
@@ -55,6 +60,14 @@ View add_index_sort(const tenon_node& node, const View& updates, std::int64_t ax
 
 }  // namespace
 
+const char* lasting_label(const tenon_node& node) {
+  static std::mutex mutex;
+  static auto* const labels = new std::set<std::string, std::less<>>;
+  const std::lock_guard lock(mutex);
+  const auto known = labels->find(node.label);
+  return (known != labels->end() ? known : labels->emplace(node.label).first)->c_str();
+}
+
 void plan_gather(const Card& /*card*/, const tenon_node& node, Plan& plan) {
   const int axis = node.params.gather->axis;
   const tenon_operand& x = node.inputs[0];
@@ -78,7 +91,7 @@ void plan_gather(const Card& /*card*/, const tenon_node& node, Plan& plan) {
   plan.allow_faults();
   plan.add({gather_kernel(word_bytes), divide_up(dimensions.count, kBlockSize), kBlockSize},
            GatherParams{x.data, y.data, elements_of(indices), x.shape[axis],
-                        axis_bytes / word_bytes, Indexer(dimensions)});
+                        axis_bytes / word_bytes, Indexer(dimensions), lasting_label(node)});
 }
 
 bool query_scatter(const Card& /*card*/, const tenon_node& node, tenon_needs& needs) {
@@ -111,6 +124,7 @@ void plan_scatter(const Card& /*card*/, const tenon_node& node, Plan& plan) {
                        stride_of(indices, last),
                        static_cast<const std::int64_t*>(order.data)};
   params.lines = Indexer(merge_dimensions({&updates, &y, &indices, &order}, 0, last));
+  params.label = lasting_label(node);
   params.line_count = Divisor<std::int64_t>(params.lines.count);
   plan.allow_faults();
   if (searches_indices(node)) {

@@ -11,7 +11,8 @@ __global__ void gather(const __grid_constant__ GatherParams p, Fault* fault) {
   const Offsets at = p.words.offsets(thread_index());
   await_inputs();
   if (thread_index() >= p.words.count) return;
-  const int64_t position = checked_position(load_index(p.indices, at[2]), p.axis_size, fault);
+  const int64_t position =
+      checked_position(load_index(p.indices, at[2]), p.axis_size, p.label, fault);
   Word word{};
   if (position >= 0) word = static_cast<const Word*>(p.x)[at[0] + position * p.axis_stride];
   static_cast<Word*>(p.y)[at[1]] = word;
@@ -25,7 +26,8 @@ __global__ void scatter(const __grid_constant__ ScatterParams p, Fault* fault) {
   const Offsets at = p.lines.offsets(line);
   const auto update = [&](int64_t j) { return load<T>(p.updates, at[0] + j * p.update_step); };
   const auto target = [&](int64_t j) {
-    return checked_position(load_index(p.indices, at[2] + j * p.index_step), p.axis_size, fault);
+    return checked_position(load_index(p.indices, at[2] + j * p.index_step), p.axis_size, p.label,
+                            fault);
   };
 
   if (p.order == nullptr) {
@@ -69,7 +71,8 @@ __global__ void __launch_bounds__(kSearchThreads)
 #pragma unroll
     for (int f = 0; f < kInFlight; ++f) {
       const int64_t j = first + f * kSearchThreads;
-      if (j >= p.length || checked_position(indices[f], p.axis_size, fault) != position) continue;
+      if (j >= p.length || checked_position(indices[f], p.axis_size, p.label, fault) != position)
+        continue;
       total = backend::combine(p.combiner, total, load<T>(p.updates, at[0] + j * p.update_step));
       is_hit = true;
     }

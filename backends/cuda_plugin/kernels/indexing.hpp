@@ -12,6 +12,7 @@ struct GatherParams {
   std::int64_t axis_size;    // Of x.
   std::int64_t axis_stride;  // Of x, in words.
   Indexer<3> words;          // Of x with its axis left out, y and the indices.
+  const char* label;
 };
 
 // Updates to one element are applied by one thread in the order of the axis, with no atomics.
@@ -28,6 +29,7 @@ struct ScatterParams {
 
   Divisor<std::int64_t> line_count;
   Indexer<4> lines;  // Of the updates, y, the indices and the order.
+  const char* label;
 };
 
 Kernel gather_kernel(int word_bytes);

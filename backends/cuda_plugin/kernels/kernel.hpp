@@ -21,9 +21,9 @@ inline constexpr int kAmpere = 80;
 inline constexpr int kHopper = 90;
 
 inline constexpr int kWarpSize = 32;
-inline constexpr int kBlockSize = 256;  // Of kernels that have no reason for another.
-inline constexpr int kChunkBytes = 16;  // The widest load or store.
-inline constexpr int kMostClusterBlocks = 8;
+inline constexpr int kBlockSize = 256;        // Of kernels that have no reason for another.
+inline constexpr int kChunkBytes = 16;        // The widest load or store.
+inline constexpr int kMostClusterBlocks = 8;  // That CUDA calls portable.
 
 template <class T, class U>
 TENON_HOST_DEVICE constexpr T divide_up(T value, U divisor) {

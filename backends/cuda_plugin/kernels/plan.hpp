@@ -23,6 +23,9 @@ struct Card {
   bool has_warpgroups;
   int multiprocessors;
   int shared_bytes;  // The most that one block can have.
+  // The most blocks in a cluster, even if each needs a whole multiprocessor. It is 1 before Hopper,
+  // and may be small where MIG or MPS lends only part of a GPU.
+  int largest_cluster;
 };
 
 struct Launch {

@@ -69,6 +69,7 @@ using backend::Failure;
   X(cuTensorMapEncodeIm2col, 12000)           \
   X(cuFuncGetAttribute, 2020)                 \
   X(cuFuncSetAttribute, 9000)                 \
+  X(cuOccupancyMaxActiveClusters, 11070)      \
   X(cuLaunchKernelEx, 11060)
 
 // <cuda.h> renames some members with macros, as it does every use of them.

@@ -27,6 +27,53 @@ CUfunction find_function(Kernel kernel) {
   return function;
 }
 
+// A launch's configuration, with the attributes that it points to.
+class LaunchConfig {
+ public:
+  LaunchConfig(const Launch& launch, CUstream stream) {
+    config_.gridDimX = launch.blocks;
+    config_.blockDimX = launch.threads;
+    config_.gridDimY = config_.gridDimZ = config_.blockDimY = config_.blockDimZ = 1;
+    config_.sharedMemBytes = launch.shared_bytes;
+    config_.hStream = stream;
+    config_.attrs = attributes_;
+    if (launch.cluster_size == 1) return;
+    const auto blocks = static_cast<unsigned>(launch.cluster_size);
+    add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {blocks, 1, 1};
+  }
+  LaunchConfig(const LaunchConfig&) = delete;
+  LaunchConfig& operator=(const LaunchConfig&) = delete;
+
+  void start_early() {
+    CUlaunchAttributeValue& value = add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+    value.programmaticStreamSerializationAllowed = 1;
+  }
+
+  const CUlaunchConfig* get() const { return &config_; }
+
+ private:
+  CUlaunchAttributeValue& add(CUlaunchAttributeID id) {
+    CUlaunchAttribute& added = attributes_[config_.numAttrs++];
+    added.id = id;
+    return added.value;
+  }
+
+  CUlaunchAttribute attributes_[2] = {};
+  CUlaunchConfig config_{};
+};
+
+// Blocks that take all the shared memory need a multiprocessor each, and no kernel needs more.
+// The driver may answer that a size is invalid, or that no such cluster can be active.
+int find_largest_cluster(CUfunction probe, int shared_bytes) {
+  for (int blocks = kMostClusterBlocks; blocks > 1; --blocks) {
+    const LaunchConfig config({nullptr, blocks, kWarpSize, shared_bytes, blocks}, nullptr);
+    int active = 0;
+    const CUresult result = driver().cuOccupancyMaxActiveClusters(&active, probe, config.get());
+    if (result == CUDA_SUCCESS && active > 0) return blocks;
+  }
+  return 1;
+}
+
 }  // namespace
 
 Launcher::Launcher(CUdevice device) {
@@ -41,6 +88,9 @@ Launcher::Launcher(CUdevice device) {
   if (card_.architecture < kAmpere) {
     card_.shared_bytes = std::min(card_.shared_bytes, kTuringSharedBytes);
   }
+  card_.largest_cluster = card_.architecture >= kHopper
+                              ? find_largest_cluster(function(probe_kernel()), card_.shared_bytes)
+                              : 1;
   can_start_early_ =
       card_.architecture >= kHopper && driver().version >= kFirstDriverWithEarlyStarts;
 }
@@ -75,26 +125,10 @@ void Launcher::issue(const Command& command, CUstream stream, Fault* fault, Star
                                                " thread blocks, more than a GPU can launch");
   }
 
-  CUlaunchAttribute attributes[2] = {};
-  unsigned count = 0;
-  if (launch.cluster_size > 1) {
-    attributes[count].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-    attributes[count++].value.clusterDim = {static_cast<unsigned>(launch.cluster_size), 1, 1};
-  }
-  if (start == Start::kEarly && can_start_early_) {
-    attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-    attributes[count++].value.programmaticStreamSerializationAllowed = 1;
-  }
-  CUlaunchConfig config{};
-  config.gridDimX = launch.blocks;
-  config.blockDimX = launch.threads;
-  config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
-  config.sharedMemBytes = launch.shared_bytes;
-  config.hStream = stream;
-  config.attrs = attributes;
-  config.numAttrs = count;
+  LaunchConfig config(launch, stream);
+  if (start == Start::kEarly && can_start_early_) config.start_early();
   void* arguments[] = {const_cast<void*>(command.params.get()), &fault};
-  check(driver().cuLaunchKernelEx(&config, function(launch.kernel), arguments, nullptr),
+  check(driver().cuLaunchKernelEx(config.get(), function(launch.kernel), arguments, nullptr),
         "launch a kernel");
 }
 

@@ -10,9 +10,9 @@ namespace {
 void throw_if_raised(Fault& fault) {
   std::atomic_ref raised(fault.raised);
   if (raised.load() == 0 || raised.exchange(0) == 0) return;
-  throw Failure(TENON_ERROR_OUT_OF_RANGE, "index " + std::to_string(fault.index) +
-                                              " is out of range for a dimension of size " +
-                                              std::to_string(fault.size));
+  throw Failure(TENON_ERROR_OUT_OF_RANGE,
+                std::string(fault.label) + ": index " + std::to_string(fault.index) +
+                    " is out of range for a dimension of size " + std::to_string(fault.size));
 }
 
 CUstream validated(Device& device, CUstream stream) {

@@ -23,7 +23,8 @@ __device__ void run_gather(const Task& task, const Place& place, Fault* fault) {
   if (!place.exists()) return;
   int64_t position = 0;
   if (task.operand_count > 2) {
-    position = checked_position(load_index(place.operand(2), place.offset(2)), task.length, fault);
+    position = checked_position(load_index(place.operand(2), place.offset(2)), task.length,
+                                task.label, fault);
   }
   const int64_t distance = position * task.term_strides[0];
   switch (place.operand(0).dtype) {

@@ -42,6 +42,7 @@ struct Task {
   int first_step, step_count;  // Of a program.
   int rank;
   Divisor<int> shape[kMostTaskRank];
+  const char* label;  // Of a task that checks indices.
 };
 
 struct BundleParams {

@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "backends/cuda_plugin/kernels/fault.hpp"
 #include "backends/cuda_plugin/kernels/product/operands.hpp"
 
 namespace tenon::cuda {
@@ -138,6 +139,7 @@ std::optional<SmallNode> small_gather(const Card& card, const tenon_node& node) 
   Builder builder(card, TaskKind::kGather);
   builder.set_operands(Operands{&y, &lines, &node.inputs[1]}, y.rank);
   builder.set_axis(x.shape[axis], stride_of(x, axis));
+  builder.small().task.label = lasting_label(node);
   return builder.finish_map();
 }
 
@@ -192,6 +194,7 @@ std::optional<SmallNode> small_scatter(const Card& card, const tenon_node& node)
   builder.set_operands(Operands{&y, &update_lines, &index_lines, &y}, y.rank);
   builder.set_axis(updates.shape[last], stride_of(updates, last), stride_of(indices, last));
   builder.small().task.positions = Divisor<int>(y.shape[last]);
+  builder.small().task.label = lasting_label(node);
   return builder.finish_sum();
 }
 

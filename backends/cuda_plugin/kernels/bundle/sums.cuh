@@ -78,8 +78,9 @@ __device__ T add_products(const Terms<T>& a, const Terms<T>& b) {
 inline constexpr float kNothing = -0.0F;
 
 // A bit for each index that names `position`.
-__device__ inline uint32_t find_hits(const Terms<int64_t>& all_indices, int position, int size,
-                                     Fault* fault) {
+__device__ inline uint32_t find_hits(const Terms<int64_t>& all_indices, int position,
+                                     const Task& task, Fault* fault) {
+  const int size = task.positions.value;
   static_assert(kMostTermsPerThread <= 32);
   constexpr int kInFlight = 12;
   uint32_t hits = 0;
@@ -99,7 +100,7 @@ __device__ inline uint32_t find_hits(const Terms<int64_t>& all_indices, int posi
   }
 #pragma unroll 1
   for (int term = 0; has_stray && term < all_indices.count(); ++term) {
-    if (checked_position(all_indices[term], size, fault) < 0) hits &= ~(1U << term);
+    if (checked_position(all_indices[term], size, task.label, fault) < 0) hits &= ~(1U << term);
   }
   return hits & static_cast<uint32_t>((uint64_t{1} << all_indices.count()) - 1);
 }
@@ -144,7 +145,7 @@ __device__ void run_sum(const Task& task, const Place& place, Fault* fault) {
   } else {
     const Terms<int64_t> indices(place.address<int64_t>(2), task.term_strides[1], share);
     const int position = task.positions.divide(place.output()).remainder;
-    total = add_updates(terms, find_hits(indices, position, task.positions.value, fault));
+    total = add_updates(terms, find_hits(indices, position, task, fault));
   }
 
   const auto add = [](T a, T b) { return a + b; };

@@ -50,6 +50,11 @@ class Convolution {
     return {card, node_, product(), &gathered};
   }
 
+  void add_product(const Card& card, Plan& plan) const {
+    tiling(card).add(node_.workspace, plan);
+    if (is_stem(node_)) add_redo_rows(node_, product().output, plan);
+  }
+
  private:
   // Whether the rows of the product are simply the pixels of x.
   bool is_pointwise() const {
@@ -149,7 +154,7 @@ bool query_convolution(const Card& card, const tenon_node& node, tenon_needs& ne
 void plan_convolution(const Card& card, const tenon_node& node, Plan& plan) {
   const Convolution convolution(node);
   if (convolution.is_product() && is_aligned(node.inputs[0].data, kChunkBytes)) {
-    convolution.tiling(card).add(node.workspace, plan);
+    convolution.add_product(card, plan);
   } else {
     add_direct_convolution(node, unpacked(node.inputs[1]), plan);
   }

@@ -1,5 +1,6 @@
 #include "backends/cuda_plugin/kernels/product/normalized.hpp"
 
+#include <algorithm>
 #include <optional>
 
 #include "backends/cuda_plugin/kernels/layout.hpp"
@@ -38,7 +39,7 @@ std::optional<int> choose_tile(const Card& card, const ProductParams& product, d
   for (int tile = 0; tile < kNormalizedTileCount; ++tile) {
     const std::int64_t blocks = product.n / kNormalizedTiles[tile].columns;
     if (product.n % kNormalizedTiles[tile].columns != 0) continue;
-    if (blocks < 2 || blocks > kMostNormalizedBlocks) continue;
+    if (blocks < 2 || blocks > std::min(kMostNormalizedBlocks, card.largest_cluster)) continue;
     const std::int64_t rounds =
         divide_up(divide_up(product.m, kStreamedRows) * blocks, blocks_at_once(card, blocks));
     const double time = kNormalizedCosts[tile].of(rounds, divide_up(product.k, kBoxColumns));

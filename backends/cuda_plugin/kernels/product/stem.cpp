@@ -4,7 +4,6 @@
 
 #include "backends/cuda_plugin/kernels/plan.hpp"
 #include "backends/cuda_plugin/kernels/product/operands.hpp"
-#include "backends/cuda_plugin/kernels/product/product.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -13,6 +12,9 @@ namespace {
 constexpr std::int64_t kLongestWindow = 128;
 constexpr std::int64_t kLongestStemSide = 1 << 15;
 constexpr std::int64_t kMostChunks = std::int64_t{1} << 30;
+
+constexpr std::uint16_t kFloat16Exponent = 0x7c00;
+constexpr std::uint16_t kBfloat16Exponent = 0x7f80;
 
 RowPairs row_pairs(std::int64_t top, std::int64_t left, std::int64_t pairs, std::int64_t width) {
   RowPairs layout{kPackedRowPairs};
@@ -65,7 +67,8 @@ void want_row_pairs(const tenon_node& node, tenon_needs& needs) {
   const RowPairs layouts[] = {x_layout(node), weight_layout(node)};
   for (int i = 0; i < 2; ++i) {
     needs.inputs[i].packed_format = std::bit_cast<std::uint64_t>(layouts[i]);
-    needs.inputs[i].packed_bytes = chunk_count(node.inputs[i], layouts[i]) * kChunkBytes;
+    const std::int64_t chunks = chunk_count(node.inputs[i], layouts[i]);
+    needs.inputs[i].packed_bytes = chunks * kChunkBytes + divide_up(chunks, kBlockSize);
   }
 }
 
@@ -83,7 +86,28 @@ void add_pair_rows(const tenon_node& pack, Plan& plan) {
                         static_cast<int>(x.shape[2]),
                         static_cast<int>(x.shape[3])};
   std::copy_n(x.strides, x.rank, params.strides);
+  params.exponent_bits = x.dtype == TENON_FLOAT16 ? kFloat16Exponent : kBfloat16Exponent;
   plan.add({pair_rows_kernel(), divide_up(params.chunks, kBlockSize), kBlockSize}, params);
+}
+
+void add_redo_rows(const tenon_node& node, const ProductOutput& output, Plan& plan) {
+  const tenon_window& window = node.params.convolution->window;
+  const tenon_operand& y = node.outputs[0];
+  const RedoRowsParams params{
+      elements_of(node.inputs[0]),
+      elements_of(node.inputs[1]),
+      x_layout(node),
+      weight_layout(node),
+      chunk_count(node.inputs[0], x_layout(node)),
+      {static_cast<int>(window.size[0]), static_cast<int>(window.size[1])},
+      {static_cast<int>(window.stride[0]), static_cast<int>(window.stride[1])},
+      static_cast<int>(y.shape[0] * y.shape[2]),
+      static_cast<int>(y.shape[3]),
+      static_cast<int>(y.shape[1]),
+      Divisor<int>(y.shape[2]),
+      output};
+  plan.add({redo_rows_kernel(), divide_up(params.rows, kBlockSize / kWarpSize), kBlockSize},
+           params);
 }
 
 Image stem_image(const tenon_node& node) {

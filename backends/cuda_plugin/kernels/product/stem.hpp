@@ -2,9 +2,13 @@
 // Its taps would fill little of a chunk each, so both factors are packed with their rows in pairs:
 // chunk [image, pair, x] holds four channels of each row. A window's taps in one pair of rows are
 // then a run of whole lines.
+//
+// Padding the window to those runs adds taps whose weights are zero, and zero times an infinity or
+// a NaN is NaN. So packing flags where it met one, and the rows of outputs near a flag are computed
+// again, directly.
 #pragma once
 
-#include "backends/cuda_plugin/kernels/indexer.hpp"
+#include "backends/cuda_plugin/kernels/product/product.hpp"
 
 namespace tenon::cuda {
 
@@ -25,9 +29,24 @@ struct PairRowsParams {
   int top, left;
   int channels, height, width;
   std::int64_t strides[4];
+  std::uint16_t exponent_bits;  // All set in an element that is not finite.
 };
 
+// A thread makes one chunk. After the chunks comes a byte for each block of kBlockSize: its flag.
 Kernel pair_rows_kernel();
+
+struct RedoRowsParams {
+  Elements x, weight;  // Packed.
+  RowPairs x_layout, weight_layout;
+  std::int64_t x_chunks;
+  int window[2], stride[2];
+  int rows, width, channels;  // Of y, where the rows are those of all its images.
+  Divisor<int> height;
+  ProductOutput output;
+};
+
+// A warp takes one row of outputs.
+Kernel redo_rows_kernel();
 
 class Plan;
 
@@ -38,7 +57,8 @@ void want_row_pairs(const tenon_node& node, tenon_needs& needs);
 
 void add_pair_rows(const tenon_node& pack, Plan& plan);
 
-struct Image;
+// To follow the stem's product, which has this output.
+void add_redo_rows(const tenon_node& node, const ProductOutput& output, Plan& plan);
 
 // The packed x, as an image whose overlapping pixels are the runs of taps.
 Image stem_image(const tenon_node& node);

@@ -12,6 +12,7 @@ namespace {
 bool gains_from_pairs(const Card& card, const ProductParams& product, const StreamedTile& shape) {
   constexpr int kElementsPerSector = 16;
   constexpr double kGain = 1.4;
+  if (card.largest_cluster < 2) return false;
   if (product.a.pitch % kElementsPerSector == 0 && product.b.pitch % kElementsPerSector == 0) {
     return false;
   }

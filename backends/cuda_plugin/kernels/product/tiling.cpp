@@ -89,7 +89,7 @@ std::int64_t Tiling::tile_count(int tile) const {
 }
 
 bool Tiling::is_cluster(int parts) const {
-  return card_.architecture >= kHopper && parts > 1 && parts <= kMostClusterBlocks;
+  return parts > 1 && parts <= card_.largest_cluster;
 }
 
 bool Tiling::uses_threads() const {

@@ -125,10 +125,10 @@ void add_long_rows(const Card& card, RowParams params, Kernel kernel, Plan& plan
   const int runs = divide_up(lanes, threads);
 
   int blocks = 1;
-  if (card.architecture >= kHopper && runs > 1) {
+  if (runs > 1) {
     const int spare = card.multiprocessors / params.rows.count;
     const int needed = divide_up(runs - 1, std::max(room, 1));
-    blocks = std::min({std::max(needed, spare), runs, kMostClusterBlocks});
+    blocks = std::min({std::max(needed, spare), runs, card.largest_cluster});
   }
   params.blocks = Divisor<int>(blocks);
   params.lanes = Divisor<int>(blocks * threads);
