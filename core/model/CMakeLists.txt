@@ -1,6 +1,7 @@
 add_library(tenon_model OBJECT
   call.cpp
   executor.cpp
+  idioms.cpp
   info.cpp
   inputs.cpp
   interpreter.cpp

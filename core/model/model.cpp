@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/graph/capture.hpp"
+#include "core/model/idioms.hpp"
 #include "core/ops/copy.hpp"
 #include "core/runtime/range.hpp"
 #include "core/support/log.hpp"
@@ -24,6 +25,7 @@ LoadedModel load(const ModelProto& proto, WeightsFiles& files, const Model::Opti
         about(concat("weight '", tensor.name, "'"), [&] { return decode(tensor, files); }));
     model.tensors.back().storage->freeze();
   }
+  recognize_idioms(model.network, model.tensors);
   log(TENON_LOG_INFO, "loaded a model of ", model.network.main.steps.size(), " nodes and ",
       format_bytes(model.network.weight_bytes), " of weights for ", model.device);
   return model;

@@ -68,8 +68,15 @@ void sort(std::vector<Step>& steps) {
 
 void order_steps(Block& block) {
   sort(block.steps);
+  find_lifetimes(block);
+}
+
+void find_lifetimes(Block& block) {
+  block.last_readers.clear();
+  block.outer_values.clear();
   std::set<ValueId> own(block.inputs.begin(), block.inputs.end());
   for (std::size_t i = 0; i < block.steps.size(); ++i) {
+    block.steps[i].last_reads.clear();
     own.insert(block.steps[i].outputs.begin(), block.steps[i].outputs.end());
     for (const ValueId value : values_read_by(block.steps[i])) {
       block.last_readers[value] = i;

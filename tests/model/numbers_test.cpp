@@ -1,6 +1,7 @@
 // ONNX's operators at the edges of arithmetic. tests/ops does the same for the ops beneath them.
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "tests/model/model_test.hpp"
 
@@ -125,6 +126,38 @@ TEST_P(Numerics, InfinitiesAndZerosKeepTheirSigns) {
     EXPECT_TRUE(holds(1 / run(type, 18, {floats({-0.25, 0})}), {-kHuge, kHuge})) << type;
   }
   EXPECT_TRUE(holds(1 / run("Neg", 18, {floats({0, -0.0})}), {-kHuge, kHuge}));
+}
+
+// As PyTorch's exporters write it, with this number for pi.
+GraphSpec spelt_atan2(double half_turn, DType dtype) {
+  return {
+      .inputs = {untyped("y"), untyped("x")},
+      .outputs = {untyped("angle"), untyped("atan")},
+      .nodes = {node("Constant", {}, {"float_zero"}, {attribute("value_float", 0.0)}),
+                node("CastLike", {"float_zero", "y"}, {"zero"}), node("Div", {"y", "x"}, {"slope"}),
+                node("Atan", {"slope"}, {"atan"}), node("Greater", {"y", "zero"}, {"is_above"}),
+                node("Add", {"atan", "pi"}, {"above"}), node("Sub", {"atan", "pi"}, {"below"}),
+                node("Where", {"is_above", "above", "below"}, {"left"}),
+                node("Less", {"x", "zero"}, {"is_left"}),
+                node("Where", {"is_left", "left", "atan"}, {"angle"})},
+      .weights = {weight("pi", full({}, half_turn, dtype))}};
+}
+
+TEST_P(Numerics, AnExportedAtan2IsAtan2) {
+  constexpr double kPi = std::numbers::pi;
+  for (const DType dtype : {DType::float16, DType::bfloat16, DType::float32, DType::float64}) {
+    const Tensor y = floats({0, 0, -0.0, kHuge, 1, -1}, dtype);
+    const Tensor x = floats({0, -1, -1, kHuge, -1, -1}, dtype);
+    const std::vector<Tensor> outputs = load(spelt_atan2(kPi, dtype)).run({y, x});
+    const Tensor wanted = floats({0, kPi, -kPi, kPi / 4, 3 * kPi / 4, -3 * kPi / 4}, dtype);
+    EXPECT_TRUE(is_close(outputs[0], wanted, 2 * epsilon(dtype)));
+    EXPECT_TRUE(holds(outputs[1][0], {kNoNumber})) << "the Atan itself is as it was";
+  }
+}
+
+TEST_P(Numerics, WhatOnlyResemblesAtan2IsComputedAsWritten) {
+  const Model model = load(spelt_atan2(3, DType::float32));
+  EXPECT_TRUE(holds(model.run({floats({0, 0}), floats({0, -1})})[0], {kNoNumber, -3}));
 }
 
 TEST_P(Numerics, EmptyTensorsGiveIdentitiesOrEmptyResults) {
