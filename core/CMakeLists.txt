@@ -19,6 +19,7 @@ add_library(tenon_core OBJECT
   graph/arena.cpp
   graph/bindings.cpp
   graph/capture.cpp
+  graph/constants.cpp
   graph/dataflow.cpp
   graph/dependencies.cpp
   graph/draft.cpp
@@ -37,6 +38,7 @@ add_library(tenon_core OBJECT
   graph/passes/liveness.cpp
   graph/passes/normalization.cpp
   graph/passes/precision.cpp
+  graph/passes/ranges.cpp
   graph/passes/repeats.cpp
   graph/passes/siblings.cpp
   graph/passes/term.cpp

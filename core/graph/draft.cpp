@@ -57,7 +57,7 @@ class ConstantSearch {
   bool reads_only_constants(const Node& node) const {
     bool constant = !node.is<tenon_random_params>() && !node.is<Custom>();
     for_each_input(node, [&](const Tensor& input) {
-      constant = constant && (draft_.is_constant(input) || is_candidate(input));
+      constant = constant && (draft_.constants.contains(input) || is_candidate(input));
     });
     return constant;
   }
@@ -89,16 +89,12 @@ class ConstantSearch {
 
 }  // namespace
 
-bool Draft::is_constant(const Tensor& tensor) const {
-  return tensor.storage->is_frozen() || constant_storages_.contains(tensor.storage.get());
-}
-
 void Draft::separate_constants() {
   const ConstantSearch search(*this);
   if (!search.has_found_any()) return;
   for (Node& node : take_steps()) {
     if (search.is_constant(node)) {
-      add_constant(std::move(node));
+      constants.add(std::move(node));
     } else {
       steps.push_back(std::move(node));
     }
@@ -111,15 +107,9 @@ std::vector<Node> Draft::take_steps() {
   return taken;
 }
 
-void Draft::add_constant(Node node) {
-  for (const Tensor& output : node.outputs)
-    constant_storages_.insert(output.storage.get());
-  constant_nodes_.push_back(std::move(node));
-}
-
 Node Draft::with_constants_marked(Node node) const {
   for (std::size_t i = 0; i < node.inputs.size(); ++i)
-    node.constant_inputs[i] = node.inputs[i].defined() && is_constant(node.inputs[i]);
+    node.constant_inputs[i] = node.inputs[i].defined() && constants.contains(node.inputs[i]);
   return node;
 }
 

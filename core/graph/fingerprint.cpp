@@ -63,31 +63,26 @@ class Hasher {
 
 }  // namespace
 
-std::unordered_map<const Storage*, Fingerprint> fingerprint_results(
-    const std::vector<Node>& nodes) {
-  std::unordered_map<const Storage*, Fingerprint> contents;
-  for (const Node& node : nodes) {
-    Hasher hasher;
-    hasher.add_params(node.params);
-    hasher.add(node.precision, node.inputs.size());
-    const auto add_operand = [&](const Tensor& operand) {
-      hasher.add_view(operand);
-      if (!operand.defined()) return;
-      const Storage& storage = *operand.storage;
-      const auto device = reinterpret_cast<std::uintptr_t>(&storage.device());
-      hasher.add(device, storage.bytes(), storage.frozen_id(), contents[&storage]);
-    };
-    for (const Tensor& input : node.inputs)
-      add_operand(input);
-    for (const Tensor& output : node.outputs)
-      add_operand(output);
+void Fingerprints::add(const Node& node) {
+  Hasher hasher;
+  hasher.add_params(node.params);
+  hasher.add(node.precision, node.inputs.size());
+  const auto add_operand = [&](const Tensor& operand) {
+    hasher.add_view(operand);
+    if (!operand.defined()) return;
+    const Storage& storage = *operand.storage;
+    const auto device = reinterpret_cast<std::uintptr_t>(&storage.device());
+    hasher.add(device, storage.bytes(), storage.frozen_id(), contents_[&storage]);
+  };
+  for (const Tensor& input : node.inputs)
+    add_operand(input);
+  for (const Tensor& output : node.outputs)
+    add_operand(output);
 
-    for (const Tensor& output : node.outputs) {
-      hasher.add('>');
-      contents[output.storage.get()] = hasher.value();
-    }
+  for (const Tensor& output : node.outputs) {
+    hasher.add('>');
+    contents_[output.storage.get()] = hasher.value();
   }
-  return contents;
 }
 
 }  // namespace tenon::core

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <unordered_map>
-#include <vector>
 
 #include "core/node/node.hpp"
 
@@ -11,7 +10,16 @@ namespace tenon::core {
 // 128 bits of hash: two different computations do not meet by chance.
 __extension__ using Fingerprint = unsigned __int128;
 
-// Of the final contents of each storage that the nodes write. All else that they read is frozen.
-std::unordered_map<const Storage*, Fingerprint> fingerprint_results(const std::vector<Node>& nodes);
+// Follows the contents of storages through a list of nodes.
+class Fingerprints {
+ public:
+  // The node reads only what is frozen, or was written by nodes that have been added.
+  void add(const Node& node);
+
+  Fingerprint of(const Storage* written) const { return contents_.at(written); }
+
+ private:
+  std::unordered_map<const Storage*, Fingerprint> contents_;
+};
 
 }  // namespace tenon::core

@@ -1,11 +1,7 @@
 #include "core/graph/folding.hpp"
 
 #include <map>
-#include <set>
-#include <unordered_map>
 
-#include "core/graph/fingerprint.hpp"
-#include "core/ops/dispatch.hpp"
 #include "core/support/process_mutex.hpp"
 
 namespace tenon::core {
@@ -18,63 +14,6 @@ LivingConstants& living_constants() {
   static auto* const instance = new LivingConstants;
   return *instance;
 }
-
-// Computes one constant at a time, so that the steps towards it never pile up in memory.
-class Evaluator {
- public:
-  explicit Evaluator(const std::vector<Node>& nodes) : nodes_(nodes) {
-    for (std::size_t position = 0; position < nodes.size(); ++position) {
-      for (const Tensor& output : nodes[position].outputs)
-        writers_[output.storage.get()].push_back(position);
-    }
-  }
-
-  void compute(const Storage* wanted, const std::shared_ptr<Storage>& result) {
-    std::unordered_map<const Storage*, std::shared_ptr<Storage>> real = {{wanted, result}};
-    for (const std::size_t position : nodes_behind(wanted)) {
-      Node node = nodes_[position];
-      node.constant_inputs.reset();
-      node.workspace = {};
-      for_each_operand(node, [&](Tensor& operand) {
-        std::shared_ptr<Storage>& storage = real[operand.storage.get()];
-        if (!storage) storage = memory_for(operand);
-        operand.storage = storage;
-      });
-      run_now(std::move(node));
-    }
-    result->freeze();
-  }
-
- private:
-  // A deferred weight that is only packed or converted is never kept as it was.
-  static std::shared_ptr<Storage> memory_for(const Tensor& operand) {
-    if (!is_temporary(operand)) {
-      const std::shared_ptr<Storage> copy = operand.storage->take_passing_copy();
-      return copy ? copy : operand.storage;
-    }
-    auto storage = std::make_shared<Storage>(operand.device(), operand.storage->bytes());
-    storage->allocate();
-    return storage;
-  }
-
-  std::set<std::size_t> nodes_behind(const Storage* wanted) {
-    std::set<std::size_t> positions;
-    std::vector<const Storage*> pending = {wanted};
-    while (!pending.empty()) {
-      const Storage* storage = pending.back();
-      pending.pop_back();
-      for (const std::size_t writer : writers_[storage]) {
-        if (!positions.insert(writer).second) continue;
-        for_each_input(nodes_[writer],
-                       [&](const Tensor& input) { pending.push_back(input.storage.get()); });
-      }
-    }
-    return positions;
-  }
-
-  const std::vector<Node>& nodes_;
-  std::unordered_map<const Storage*, std::vector<std::size_t>> writers_;
-};
 
 // A constant that no graph has at the moment.
 struct Missing {
@@ -109,8 +48,8 @@ void allocate_results(const std::vector<Missing>& missing) {
 }  // namespace
 
 void fold_constants(Draft& draft) {
-  if (draft.constant_nodes().empty()) return;
-  const auto fingerprints = fingerprint_results(draft.constant_nodes());
+  const Constants& constants = draft.constants;
+  if (constants.empty()) return;
 
   // Held throughout, or two threads that plan one model would each prepare its weights.
   const std::lock_guard lock(process_mutex(Shared::constants));
@@ -121,8 +60,8 @@ void fold_constants(Draft& draft) {
   std::map<Fingerprint, std::shared_ptr<Storage>> results;
   for (Node& node : draft.steps) {
     for_each_input(node, [&](Tensor& input) {
-      if (!is_temporary(input) || !draft.is_constant(input)) return;
-      const Fingerprint fingerprint = fingerprints.at(input.storage.get());
+      if (!is_temporary(input) || !constants.contains(input)) return;
+      const Fingerprint fingerprint = constants.fingerprint(input.storage.get());
       std::shared_ptr<Storage>& result = results[fingerprint];
       if (!result) result = living[fingerprint].lock();
       if (!result) {
@@ -134,9 +73,9 @@ void fold_constants(Draft& draft) {
   }
 
   allocate_results(missing);
-  Evaluator evaluator(draft.constant_nodes());
   for (const Missing& constant : missing) {
-    evaluator.compute(constant.recorded, constant.result);
+    constants.compute(constant.recorded, constant.result);
+    constant.result->freeze();
     living[constant.fingerprint] = constant.result;
   }
 }

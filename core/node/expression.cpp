@@ -24,6 +24,12 @@ bool is_one(Expression x) {
   return is_floating(x.type()) ? instruction.constant.real == 1 : instruction.constant.integer == 1;
 }
 
+bool is_constant_of(const tenon_instruction& constant, DType dtype) {
+  if (!is_floating(constant.type) || !is_floating(dtype)) return false;
+  return Scalar(constant.constant.real).converted("constant", dtype).real() ==
+         constant.constant.real;
+}
+
 Expression combine(tenon_opcode opcode, ExpressionOrNumber a, ExpressionOrNumber b) {
   const Expression left = a.expression.builder ? a.expression : b.expression.constant(a.number);
   const Expression right = b.expression.builder ? b.expression : a.expression.constant(b.number);
@@ -117,6 +123,28 @@ Expression ProgramBuilder::include(const Program& program, std::span<const Expre
   return values[program.back().arguments[0]];
 }
 
+bool ProgramBuilder::is_held_by(Expression x, DType dtype) const {
+  std::bitset<256> is_held;
+  for (std::size_t i = 0; i <= x.position; ++i) {
+    const tenon_instruction& step = program_[i];
+    const auto holds = [&](int argument) { return is_held[step.arguments[argument]]; };
+    switch (step.opcode) {
+      case TENON_OP_LOAD: is_held[i] = inputs_[step.operand].dtype == dtype; break;
+      case TENON_OP_NARROW: is_held[i] = step.operand == dtype; break;
+      case TENON_OP_CONSTANT: is_held[i] = is_constant_of(step, dtype); break;
+      case TENON_OP_CAST: is_held[i] = program_[step.arguments[0]].type == TENON_BOOL; break;
+      case TENON_OP_SELECT: is_held[i] = holds(1) && holds(2); break;
+      case TENON_OP_MIN:
+      case TENON_OP_MAX: is_held[i] = holds(0) && holds(1); break;
+      case TENON_OP_RELU: is_held[i] = holds(0); break;
+      case TENON_OP_NEG:
+      case TENON_OP_ABS: is_held[i] = is_floating(dtype) && holds(0); break;
+      default: break;
+    }
+  }
+  return is_held[x.position];
+}
+
 Node ProgramBuilder::finish(std::string_view label, Expression result, const Tensor& output) {
   const Expression stored = cast(result, output.dtype);
   emit(make_instruction(TENON_OP_STORE, stored.type()), {&stored, 1});
@@ -162,7 +190,7 @@ Expression cast(Expression x, DType dtype) {
 
 Expression narrow(Expression x, DType dtype) {
   const Expression wide = cast(x, dtype);
-  if (wide.type() == dtype) return wide;
+  if (wide.type() == dtype || x.builder->is_held_by(wide, dtype)) return wide;
   return x.builder->emit(make_instruction(TENON_OP_NARROW, wide.type(), dtype), {&wide, 1});
 }
 

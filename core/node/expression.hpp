@@ -43,6 +43,9 @@ class ProgramBuilder {
 
   const Program& instructions() const { return program_; }
 
+  // Whether storing `x` as `dtype` is sure to leave it as it is.
+  bool is_held_by(Expression x, DType dtype) const;
+
   // The node that converts `result` to the output's type and stores it. Spends the builder.
   Node finish(std::string_view label, Expression result, const Tensor& output);
 
@@ -89,7 +92,7 @@ Expression not_equal(ExpressionOrNumber a, ExpressionOrNumber b);
 Expression min(ExpressionOrNumber a, ExpressionOrNumber b);
 Expression max(ExpressionOrNumber a, ExpressionOrNumber b);
 
-// Copies between tensors of one shape and device. Fusion may spare it the rounding to 16 bits.
+// Copies between tensors of one shape and device.
 Node conversion(std::string_view label, const Tensor& target, const Tensor& source);
 
 }  // namespace tenon::core

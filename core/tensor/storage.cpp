@@ -72,6 +72,11 @@ std::shared_ptr<Storage> Storage::take_passing_copy() {
   return read_source();
 }
 
+std::shared_ptr<Storage> Storage::peek() {
+  const std::lock_guard lock(mutex_);
+  return source_ ? read_source() : nullptr;
+}
+
 std::shared_ptr<Storage> Storage::read_source() const {
   auto copy = std::make_shared<Storage>(device_, bytes_);
   copy->allocate();

@@ -42,6 +42,8 @@ class Storage {
   // For work that needs the contents only briefly: the first call gives a passing copy of a
   // deferred storage. Later calls give null, since it is then cheaper to keep them.
   std::shared_ptr<Storage> take_passing_copy();
+  // A passing copy that does not count as that first call. Null unless the storage is deferred.
+  std::shared_ptr<Storage> peek();
 
   Device& device() const { return device_; }
   std::uint64_t bytes() const { return bytes_; }

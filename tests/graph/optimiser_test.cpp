@@ -115,6 +115,16 @@ TEST_P(Optimiser, GivesAConvolutionItsEpilogue) {
   EXPECT_TRUE(takes_as_many([&] { return relu(convolution() + bias); }, convolution));
 }
 
+TEST_P(Optimiser, FoldsABatchNormalisationIntoAConvolutionWithABias) {
+  const Tensor image = input({1, 16, 8, 8});
+  const Tensor filters = weight({16, 16, 3, 3});
+  const Tensor bias = weight({16});
+  const Tensor variance = (input({16}) + 2).freeze();
+  const auto convolution = [&] { return conv2d(image, filters, bias, 1, 1); };
+  const auto normalized = [&] { return relu(batch_norm(convolution(), bias, variance, bias)); };
+  EXPECT_TRUE(takes_as_many(normalized, convolution));
+}
+
 TEST_P(Optimiser, RecognisesLayerNorm) {
   EXPECT_TRUE(takes(1, [&] {
     const Tensor centered = x_ - x_.mean(-1, true);
@@ -152,6 +162,24 @@ TEST_P(Optimiser, RecognisesAttention) {
   };
   EXPECT_TRUE(
       takes_as_many(spelt, [&] { return scaled_dot_product_attention(query, key, value, mask); }));
+}
+
+// Also where the backend declines it, as the GPU does float64, and the core spells it out.
+TEST_P(Optimiser, AttentionTakesMemoryLinearInTheLength) {
+  constexpr std::int64_t kLength = 6000;
+  const Tensor x = input({1, 1, kLength, 4}, DType::float64);
+  const Tensor mask = input({kLength}, DType::float64);
+  for (const bool is_causal : {false, true}) {
+    const auto attend = [&](const Tensor& rows) {
+      const Tensor terms = is_causal ? Tensor() : mask.to(rows.device());
+      return scaled_dot_product_attention(rows, rows, rows, terms, is_causal);
+    };
+    Tensor y;
+    const Graph graph = capture(device(), [&] { y = attend(x); });
+    graph.replay();
+    EXPECT_TRUE(is_close(y, attend(x.cpu()), 1e-12));
+    EXPECT_LT(graph.arena_bytes(), kLength * kLength * sizeof(double) / 2);
+  }
 }
 
 TEST_P(Optimiser, TheArenaDoesNotGrowWithDepth) {

@@ -26,9 +26,9 @@ Tensor cut_to_size(Tensor x) {
 }
 
 // Each kind, as many times as its weight.
-std::vector<const StepKind*> list_kinds() {
+std::vector<const StepKind*> list_kinds(std::initializer_list<std::span<const StepKind>> groups) {
   std::vector<const StepKind*> kinds;
-  for (const auto group : {arithmetic_steps(), layer_steps(), memory_steps()}) {
+  for (const auto group : groups) {
     for (const StepKind& kind : group) {
       kinds.insert(kinds.end(), kind.weight, &kind);
     }
@@ -44,10 +44,10 @@ Machine::Machine(TensorOptions options, Generator generator, Supplier supply, Ob
       supply_(std::move(supply)),
       observe_(std::move(observe)) {}
 
-void Machine::run(std::span<const std::uint32_t> steps) {
-  for (const std::uint32_t seed : steps) {
+void Machine::run(std::span<const std::uint32_t> seeds, Repertoire repertoire) {
+  for (const std::uint32_t seed : seeds) {
     choices_ = Inputs(seed);
-    const StepKind& kind = choose_kind();
+    const StepKind& kind = choose_kind(repertoire);
     step_name_ = kind.name;
     publish(kind.run(*this));
     read_by_step_.clear();
@@ -60,8 +60,10 @@ Tensors Machine::finish() {
   return std::exchange(kept_, {});
 }
 
-const StepKind& Machine::choose_kind() {
-  static const std::vector<const StepKind*> kinds = list_kinds();
+const StepKind& Machine::choose_kind(Repertoire repertoire) {
+  static const auto smooth = list_kinds({arithmetic_steps(), layer_steps(), memory_steps()});
+  static const auto exact = list_kinds({exact_steps()});
+  const std::vector<const StepKind*>& kinds = repertoire == Repertoire::smooth ? smooth : exact;
   return *kinds[pick(0, std::ssize(kinds) - 1)];
 }
 
@@ -154,6 +156,10 @@ Tensor Machine::via(const Tensor& value) {
     }
   }
   return value;
+}
+
+Tensor Machine::gated(const Tensor& x, const Tensor& product) const {
+  return observe_ ? where(abs(x) > 1e4, relu(x), product) : product;
 }
 
 void Machine::publish(const Tensor& value) {

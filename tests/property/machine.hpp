@@ -16,8 +16,15 @@
 
 namespace tenon::test {
 
-using Program = std::vector<std::uint32_t>;
 using Tensors = std::vector<Tensor>;
+
+// The kinds of step that a program draws on.
+enum class Repertoire { smooth, exact };
+
+struct Program {
+  std::vector<std::uint32_t> seeds;
+  Repertoire repertoire = Repertoire::smooth;
+};
 
 // A tensor that a program wants to be given.
 struct InputSpec {
@@ -36,11 +43,16 @@ struct StepKind {
   Tensor (*run)(Machine&);
 };
 
-// Every step is continuous in the values that earlier steps have rounded, and not steep, so that
-// rounding differences stay small. No choice may depend on a value, or on the floating type.
+// The smooth repertoire. Every step is continuous in the values that earlier steps have rounded,
+// and not steep, so that rounding differences stay small. No choice may depend on a value, or on
+// the floating type.
 std::span<const StepKind> arithmetic_steps();
 std::span<const StepKind> layer_steps();
 std::span<const StepKind> memory_steps();
+
+// The exact repertoire. Each op is correctly rounded, so there is one right answer however steep
+// the steps are.
+std::span<const StepKind> exact_steps();
 
 class Machine {
  public:
@@ -49,7 +61,7 @@ class Machine {
 
   Machine(TensorOptions options, Generator generator, Supplier supply, Observer observe = {});
 
-  void run(std::span<const std::uint32_t> steps);
+  void run(std::span<const std::uint32_t> seeds, Repertoire repertoire);
 
   // The last value and a few others. The rest are dropped, and so become a graph's temporaries.
   Tensors finish();
@@ -83,6 +95,9 @@ class Machine {
   // Marks a value in the middle of a step. Now and then it is shared with later steps, or it or
   // something that the step has read is overwritten, which should stop the optimiser from merging.
   Tensor via(const Tensor& value);
+  // Marks x times a gate of x. Far from 0 the spelt-out product may overflow or be NaN, where the
+  // activation has its limit, relu(x). An observed run, which is the reference, takes the limit.
+  Tensor gated(const Tensor& x, const Tensor& product) const;
   // Offers a further result of this step to later ones.
   void publish(const Tensor& value);
 
@@ -96,7 +111,7 @@ class Machine {
  private:
   static constexpr std::int64_t kMaxRank = 4;
 
-  const StepKind& choose_kind();
+  const StepKind& choose_kind(Repertoire repertoire);
   Tensor recent_value();
   Tensor real_input(const Shape& shape, double bound, bool frozen);
   Tensor read(Tensor value);

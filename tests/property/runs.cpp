@@ -1,6 +1,7 @@
 #include "tests/property/runs.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace tenon::test {
@@ -10,12 +11,26 @@ constexpr int kRounds = 3;
 constexpr int kRebindingRound = 2;
 constexpr std::uint64_t kSeed = 7;
 
+void add_extremes(Array& array, Inputs choices, bool overflows) {
+  if (choices.pick(1, 5) > 1) return;
+  const std::vector<Number> extremes = extreme_values(array.dtype);
+  Number extreme = extremes[choices.pick(0, std::ssize(extremes) - 1)];
+  if (overflows && std::abs(extreme) == highest(array.dtype)) extreme *= kInfinity;
+  array.values[choices.pick(0, array.size() - 1)] = extreme;
+  if (choices.pick(1, 8) == 1) std::ranges::fill(array.values, extreme);
+}
+
+void nudge(Array& array, Inputs choices) {
+  for (Number& value : array.values) {
+    value = round_to(array.dtype, value * (1 - choices.pick(0, 2) * epsilon(array.dtype)));
+  }
+}
+
 // One program with its inputs, on one device.
 class Runner {
  public:
-  // Inputs are rounded to `rounding`, and then held as `dtype`.
-  Runner(const Program& program, DType rounding, DType dtype, Device device)
-      : program_(program), rounding_(rounding), dtype_(dtype), device_(device) {}
+  Runner(const Program& program, const Draws& draws, DType dtype, Device device)
+      : program_(program), draws_(draws), dtype_(dtype), device_(device) {}
 
   void add_input(const InputSpec& spec) {
     specs_.push_back(spec);
@@ -30,7 +45,7 @@ class Runner {
         inputs_[i].copy_from(draw(i, round));
       }
       Machine machine = make_machine(observe);
-      machine.run(program_);
+      machine.run(program_.seeds, program_.repertoire);
       read(round, machine.finish());
     }
     return std::move(outcome_);
@@ -39,12 +54,13 @@ class Runner {
   // The first `inner_steps` are a graph of their own.
   Outcome run_captured(std::size_t inner_steps) {
     Machine machine = make_machine({});
-    const std::span steps(program_);
-    const Graph inner = capture(device_, [&] { machine.run(steps.first(inner_steps)); });
+    const std::span steps(program_.seeds);
+    const Graph inner =
+        capture(device_, [&] { machine.run(steps.first(inner_steps), program_.repertoire); });
     Tensors outputs;
     const Graph graph = capture(device_, [&] {
       inner.replay();
-      machine.run(steps.subspan(inner_steps));
+      machine.run(steps.subspan(inner_steps), program_.repertoire);
       outputs = machine.finish();
     });
     outcome_.plan = graph.plan();
@@ -70,9 +86,15 @@ class Runner {
   Tensor draw(std::size_t input, int round) const {
     const InputSpec& spec = specs_[input];
     const bool is_real = is_floating_point(spec.dtype);
-    Array array = Inputs(input * kRounds + round)
-                      .uniform(is_real ? rounding_ : spec.dtype, spec.shape, spec.low, spec.high);
-    if (is_real) array.dtype = dtype_;
+    const std::uint64_t seed = input * kRounds + round;
+    const DType drawn = is_real ? draws_.rounding : spec.dtype;
+    Array array = Inputs(seed).uniform(drawn, spec.shape, spec.low, spec.high);
+    if (!is_real) return to_tensor(array, device_);
+
+    if (draws_.extremes)
+      add_extremes(array, Inputs(seed << 32 | *draws_.extremes), draws_.overflows);
+    if (draws_.nudges) nudge(array, Inputs(seed << 32 | *draws_.nudges));
+    array.dtype = dtype_;
     return to_tensor(array, device_);
   }
 
@@ -126,7 +148,7 @@ class Runner {
   }
 
   const Program& program_;
-  DType rounding_;
+  Draws draws_;
   DType dtype_;
   Device device_;
   Generator generator_{kSeed, device_};
@@ -137,8 +159,8 @@ class Runner {
 
 }  // namespace
 
-ExactRun::ExactRun(const Program& program, DType dtype) {
-  Runner runner(program, dtype, DType::float64, Device::cpu());
+FirstRun::FirstRun(const Program& program, const Draws& draws, DType dtype) {
+  Runner runner(program, draws, dtype, Device::cpu());
   outcome = runner.run_eagerly([&](const std::string& what, const Tensor& value) {
     largest = std::max(largest, abs(value).max().item<double>());
     listing += what + (value.is_frozen() ? " frozen " : " ") + to_string(value.shape()) +
@@ -148,14 +170,14 @@ ExactRun::ExactRun(const Program& program, DType dtype) {
   inputs = runner.specs();
 }
 
-Outcome run(const Program& program, const std::vector<InputSpec>& inputs, DType dtype,
+Outcome run(const Program& program, const std::vector<InputSpec>& inputs, const Draws& draws,
             Device device, Mode mode) {
-  Runner runner(program, dtype, dtype, device);
+  Runner runner(program, draws, draws.rounding, device);
   for (const InputSpec& spec : inputs) {
     runner.add_input(spec);
   }
   if (mode == Mode::eager) return runner.run_eagerly();
-  return runner.run_captured(mode == Mode::nested ? program.size() / 2 : 0);
+  return runner.run_captured(mode == Mode::nested ? program.seeds.size() / 2 : 0);
 }
 
 }  // namespace tenon::test

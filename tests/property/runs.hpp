@@ -1,6 +1,7 @@
 // The ways to run a program, which must all agree.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,16 @@ enum class Mode {
   eager,
   replayed,
   nested,  // The first half is a graph, which is replayed in the capture of the second.
+};
+
+// How the real inputs of a program are drawn.
+struct Draws {
+  DType rounding;  // They are values of this type, whatever type holds them.
+  // With a seed, some of them hold infinities, NaN, the largest finite value or 2^23.
+  std::optional<std::uint32_t> extremes;
+  // With a seed, each element then moves towards zero by up to two roundings.
+  std::optional<std::uint32_t> nudges;
+  bool overflows = false;  // Whether the largest finite value becomes infinite instead.
 };
 
 // A program runs for several rounds. Before each but the first, some inputs get new values, by a
@@ -28,9 +39,9 @@ struct Outcome {
   std::string plan;
 };
 
-// Runs eagerly on the CPU in float64, from inputs that are rounded to `dtype`.
-struct ExactRun {
-  ExactRun(const Program& program, DType dtype);
+// Runs eagerly on the CPU, and finds out which inputs the program wants.
+struct FirstRun {
+  FirstRun(const Program& program, const Draws& draws, DType dtype);
 
   std::vector<InputSpec> inputs;
   Outcome outcome;
@@ -38,7 +49,7 @@ struct ExactRun {
   std::string listing;  // What each step read and gave.
 };
 
-Outcome run(const Program& program, const std::vector<InputSpec>& inputs, DType dtype,
+Outcome run(const Program& program, const std::vector<InputSpec>& inputs, const Draws& draws,
             Device device, Mode mode);
 
 }  // namespace tenon::test

@@ -14,6 +14,7 @@ bool element_matches(Number actual, const Expected& expected, std::int64_t posit
   const Number exact = expected.exact.values[position];
   const double slack = expected.slack[position];
   const DType dtype = expected.exact.dtype;
+  if (slack == kAnyValue) return true;
   if (std::isnan(exact)) return std::isnan(actual);
   if (std::isinf(exact) || !is_floating_point(dtype)) return actual == exact;
   if (expected.signed_zeros && exact == 0 && std::signbit(actual) != std::signbit(exact)) {

@@ -7,6 +7,9 @@
 
 namespace tenon::test {
 
+// The slack of an element that has no one right value.
+inline constexpr double kAnyValue = -1;
+
 // An element matches if it is the rounding of some number within `slack` of the exact value, so a
 // 16-bit result has no allowance beyond its own last rounding. NaN matches NaN.
 struct Expected {

@@ -93,6 +93,11 @@ double smallest_normal(DType dtype) {
   return std::ldexp(1.0, 1 - format_of(dtype).max_exponent);
 }
 
+std::vector<Number> extreme_values(DType dtype) {
+  const Number whole = 1 / epsilon(dtype);
+  return {kNan, kInfinity, -kInfinity, highest(dtype), lowest(dtype), whole, -whole};
+}
+
 std::uint64_t to_bits(Number integer) {
   return integer < 0 ? -static_cast<std::uint64_t>(-integer) : static_cast<std::uint64_t>(integer);
 }

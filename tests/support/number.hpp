@@ -38,6 +38,10 @@ double working_epsilon(DType dtype);
 // The smallest positive value of a floating type that has full precision.
 double smallest_normal(DType dtype);
 
+// Of a floating type: NaN, and with either sign infinity, the largest finite value and the least
+// one that has no fraction, which for float32 is 2^23.
+std::vector<Number> extreme_values(DType dtype);
+
 // Two's complement, both ways.
 std::uint64_t to_bits(Number integer);
 Number from_bits(DType dtype, std::uint64_t bits);

@@ -48,8 +48,11 @@ std::optional<Cubic> as_cubic(const Term& term, const Tensor& x, int depth) {
   const auto b = as_cubic(term[1], x, depth - 1);
   if (!a || !b) return std::nullopt;
   if (term.is(TENON_OP_MUL)) return multiply(*a, *b);
-  for (std::size_t i = 0; i < a->size(); ++i)
+  for (std::size_t i = 0; i < a->size(); ++i) {
+    // Like terms could cancel, and leave behind a rounding that the activation does not have.
+    if ((*a)[i] != 0 && (*b)[i] != 0) return std::nullopt;
     (*a)[i] += (*b)[i];
+  }
   return a;
 }
 

@@ -1,7 +1,7 @@
-#include <cmath>
 #include <optional>
 
 #include "core/graph/passes/passes.hpp"
+#include "core/graph/passes/ranges.hpp"
 #include "core/graph/passes/term.hpp"
 #include "core/graph/remap.hpp"
 #include "core/tensor/layout.hpp"
@@ -98,7 +98,8 @@ bool recognize_attention_at(Dataflow& flow, int position) {
   const auto logits = under_softmax(unguarded.value_or(weights));
   const auto scores = logits ? scores_of(*logits) : std::nullopt;
   const Tensor& value = last.inputs[kRight];
-  if (!scores || scores->query.dtype != value.dtype || !std::isfinite(scores->scale)) return false;
+  if (!scores || scores->query.dtype != value.dtype || !is_ordinary_factor(scores->scale))
+    return false;
   if (flow.readers(last.inputs[kLeft]).size() > 1) return false;  // They would be made twice.
 
   const tenon_attention_params params{

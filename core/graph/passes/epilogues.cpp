@@ -3,7 +3,9 @@
 
 #include "core/graph/dataflow.hpp"
 #include "core/graph/passes/passes.hpp"
+#include "core/graph/passes/ranges.hpp"
 #include "core/graph/remap.hpp"
+#include "core/ops/copy.hpp"
 #include "core/ops/elementwise.hpp"
 #include "core/ops/factories.hpp"
 #include "core/tensor/layout.hpp"
@@ -72,35 +74,44 @@ bool extend_normalization(Node& node, const Step& step) {
   return true;
 }
 
-bool add_term(Draft& draft, Node& node, const Tensor& term) {
-  const Tensor row = only_along(term, node.channel_dim());
+// One addition takes the place of two only where neither has a rounding worth keeping.
+bool add_to_bias(Constants& constants, Node& node, const Tensor& row) {
   Tensor& bias = node.inputs[kBias];
-  if (row.defined() && !bias.defined()) {
-    bias = row;
-  } else if (row.defined() && draft.is_constant(row) && draft.is_constant(bias)) {
-    bias = draft.derive_constant([&] { return bias + row; });
-  } else if (term.defined() && !node.inputs[kResidual].defined()) {
-    node.inputs[kResidual] = term;
+  if (!row.defined() || is_half(node.inputs[kLeft].dtype)) return false;
+  if (!is_ordinary_addend(constants, bias) || !is_ordinary_addend(constants, row)) return false;
+  bias = constants.derive([&] { return to(bias, widened(bias.dtype)) + row; });
+  return true;
+}
+
+// A product adds its bias and then its residual, so nothing can be added after a residual.
+bool add_term(Constants& constants, Node& node, const Tensor& term) {
+  if (!term.defined() || node.inputs[kResidual].defined()) return false;
+  const Tensor row = only_along(term, node.channel_dim());
+  const bool has_bias = node.inputs[kBias].defined();
+  if (has_bias && constants.contains(term)) return add_to_bias(constants, node, row);
+  if (row.defined() && !has_bias) {
+    node.inputs[kBias] = row;
   } else {
-    return false;
+    node.inputs[kResidual] = term;
   }
   return true;
 }
 
 // A constant factor for each channel, as of a batch normalisation, goes into constant weights.
-bool scale_weights(Draft& draft, Node& node, const Tensor& factor) {
+bool scale_weights(Constants& constants, Node& node, const Tensor& factor) {
   const Tensor row = only_along(factor, node.channel_dim());
   Tensor& weights = node.inputs[kRight];
   Tensor& bias = node.inputs[kBias];
   if (!row.defined() || row.dtype != weights.dtype || is_half(row.dtype)) return false;
-  if (!draft.is_constant(row) || !draft.is_constant(weights)) return false;
-  if (node.inputs[kResidual].defined() || (bias.defined() && !draft.is_constant(bias)))
-    return false;
+  if (!constants.contains(row) || !constants.contains(weights)) return false;
+  if (node.inputs[kResidual].defined()) return false;
+  if (bias.defined() && !is_ordinary_addend(constants, bias)) return false;
 
   const int window_dims = node.is<tenon_matmul_params>() ? 0 : weights.rank() - 1;
   const Tensor aligned = view(row, row.shape + Dims::filled(window_dims, 1));
-  weights = draft.derive_constant([&] { return weights * aligned; });
-  if (bias.defined()) bias = draft.derive_constant([&] { return bias * row; });
+  if (!can_scale(constants, weights, aligned, node.precision)) return false;
+  weights = constants.derive([&] { return weights * aligned; });
+  if (bias.defined()) bias = constants.derive([&] { return bias * row; });
   return true;
 }
 
@@ -125,28 +136,27 @@ bool add_bound(tenon_epilogue& epilogue, tenon_opcode opcode, double bound) {
   return true;
 }
 
-bool extend_product(Draft& draft, Node& node, const Step& step) {
+bool extend_product(Constants& constants, Node& node, const Step& step) {
   tenon_epilogue& epilogue = *node.epilogue();
   if (step.opcode == TENON_OP_MIN || step.opcode == TENON_OP_MAX) {
     return step.number && add_bound(epilogue, step.opcode, *step.number);
   }
   if (epilogue.activation != TENON_ACTIVATION_NONE) return false;
-  if (step.opcode == TENON_OP_ADD) return add_term(draft, node, step.tensor);
-  if (step.opcode == TENON_OP_MUL) return scale_weights(draft, node, step.tensor);
+  if (step.opcode == TENON_OP_ADD) return add_term(constants, node, step.tensor);
+  if (step.opcode == TENON_OP_MUL) return scale_weights(constants, node, step.tensor);
   return add_activation(epilogue, step);
 }
 
-bool extend(Draft& draft, Node& node, Step step) {
-  if (step.opcode == TENON_OP_ADD && step.number == 0.0) return true;
+bool extend(Constants& constants, Node& node, Step step) {
   // A uniform bias or weight arrives as a number.
   const bool scales_normalization = step.opcode == TENON_OP_MUL && !node.epilogue();
   if (step.number && (step.opcode == TENON_OP_ADD || scales_normalization)) {
     const Tensor& output = node.outputs.front();
-    const Tensor number = draft.derive_constant(
+    const Tensor number = constants.derive(
         [&] { return full({}, *step.number, widened(output.dtype), output.device()); });
     step.tensor = expand(number, output.shape);
   }
-  return node.epilogue() ? extend_product(draft, node, step) : extend_normalization(node, step);
+  return node.epilogue() ? extend_product(constants, node, step) : extend_normalization(node, step);
 }
 
 bool absorb_follower(Dataflow& flow, int position) {
@@ -168,7 +178,7 @@ bool absorb_follower(Dataflow& flow, int position) {
   Node extended = leader;
   extended.outputs = follower->outputs;
   for (const Step& step : *chain) {
-    if (!extend(flow.draft(), extended, step)) return false;
+    if (!extend(flow.draft().constants, extended, step)) return false;
   }
   if (!flow.try_replace(reader, std::move(extended))) return false;
   flow.remove(position);

@@ -14,7 +14,8 @@ namespace {
 constexpr int64_t kMostElementsToRecompute = 4096;
 
 // The consumer, computing its input `index` as the producer would have.
-std::optional<Node> substitute(const Node& producer, const Node& consumer, std::size_t index) {
+std::optional<Node> substitute(const Draft& draft, const Node& producer, const Node& consumer,
+                               std::size_t index) {
   const Tensor& made = producer.outputs.front();
   ProgramBuilder builder;
   std::vector<Expression> values;
@@ -24,8 +25,10 @@ std::optional<Node> substitute(const Node& producer, const Node& consumer, std::
     values.push_back(builder.load(*seen));
   }
   Expression value = builder.include(*producer.as<Program>(), values);
-  // Integers wrap when stored. Floats are simply spared the rounding.
-  if (is_integer(made.dtype)) value = narrow(value, made.dtype);
+  // The store that goes away would have wrapped or rounded. A copy's own store does the same.
+  if (!consumer.is_copy() && !draft.lowered.contains(made.storage)) {
+    value = narrow(value, made.dtype);
+  }
 
   values.clear();
   for (std::size_t i = 0; i < consumer.inputs.size(); ++i)
@@ -35,10 +38,11 @@ std::optional<Node> substitute(const Node& producer, const Node& consumer, std::
                         consumer.outputs.front());
 }
 
-std::optional<Node> fused(const Node& producer, const Node& consumer, std::size_t index) {
-  if (auto node = substitute(producer, consumer, index)) return node;
+std::optional<Node> fused(const Draft& draft, const Node& producer, const Node& consumer,
+                          std::size_t index) {
+  if (auto node = substitute(draft, producer, consumer, index)) return node;
   const auto reindexed = reindex(consumer, consumer.inputs[index], producer.outputs.front());
-  return reindexed ? substitute(producer, *reindexed, index) : std::nullopt;
+  return reindexed ? substitute(draft, producer, *reindexed, index) : std::nullopt;
 }
 
 using Worthwhile = bool (*)(const Dataflow& flow, const Node& producer, const Node& consumer);
@@ -64,7 +68,7 @@ bool fuse_an_input(Dataflow& flow, int position) {
     if (!is_worthwhile(flow, flow[*source], consumer) || !flow.can_delay(*source, position))
       continue;
 
-    auto node = fused(flow[*source], consumer, index);
+    auto node = fused(flow.draft(), flow[*source], consumer, index);
     if (!node || !flow.try_replace(position, std::move(*node))) continue;
     if (flow.readers(flow[*source].outputs.front()).empty()) flow.remove(*source);
     return true;

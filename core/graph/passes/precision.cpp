@@ -1,8 +1,10 @@
 #include <memory>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "core/graph/passes/passes.hpp"
+#include "core/graph/passes/ranges.hpp"
 #include "core/node/expression.hpp"
 #include "core/tensor/layout.hpp"
 
@@ -29,47 +31,90 @@ bool takes_any_float(const Node& node) {
   return node.is<tenon_normalize_params>();
 }
 
-// Narrows the temporaries around lowered steps, where every step that uses them can cope.
-void narrow_temporaries(Draft& draft, const std::vector<DType>& types) {
+// Chooses the float32 temporaries that get 16 bits. Factors are rounded anyway. A result is rounded
+// unless it may hold a mask, whose range and precision 16 bits would lose.
+class Narrowing {
+ public:
+  // `types` has an entry for each step. It is cleared for a pool that is to stay in float32.
+  Narrowing(Draft& draft, std::vector<DType>& types) : draft_(draft) {
+    for (std::size_t i = 0; i < types.size(); ++i)
+      note_readers(draft.steps[i], types[i]);
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      const Node& node = draft.steps[i];
+      if (node.is<tenon_pool_params>() && !touches_narrowed(node)) types[i] = TENON_DTYPE_NONE;
+      if (types[i] != TENON_DTYPE_NONE) propose_result(node, types[i]);
+    }
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      if (types[i] != TENON_DTYPE_NONE || takes_any_float(draft.steps[i])) continue;
+      for_each_operand(draft.steps[i],
+                       [&](const Tensor& operand) { narrowed_.erase(operand.storage); });
+    }
+  }
+
+  void apply() const {
+    for (Node& node : draft_.steps) {
+      for_each_operand(node, [&](Tensor& operand) {
+        const auto found = narrowed_.find(operand.storage);
+        if (found == narrowed_.end()) return;
+        operand.dtype = found->second.dtype;
+        operand.storage = found->second.storage;
+        draft_.lowered.insert(operand.storage);
+      });
+    }
+  }
+
+ private:
   struct Narrowed {
     DType dtype;
     std::shared_ptr<Storage> storage;
   };
-  std::unordered_map<std::shared_ptr<Storage>, Narrowed> narrowed;
-  for (std::size_t i = 0; i < types.size(); ++i) {
-    if (types[i] == TENON_DTYPE_NONE) continue;
-    const auto propose = [&](const Tensor& operand) {
-      if (!is_temporary(operand) || draft.is_constant(operand)) return;
-      if (operand.dtype != TENON_FLOAT32) return;
-      auto storage = std::make_shared<Storage>(operand.device(), operand.storage->bytes() / 2);
-      narrowed.emplace(operand.storage, Narrowed{types[i], std::move(storage)});
-    };
-    const Node& node = draft.steps[i];
+
+  bool is_narrowed(const Tensor& tensor) const { return narrowed_.contains(tensor.storage); }
+
+  bool touches_narrowed(const Node& pool) const {
+    return is_narrowed(pool.inputs.front()) || is_narrowed(pool.outputs.front());
+  }
+
+  void propose(const Tensor& operand, DType dtype) {
+    if (!is_temporary(operand) || draft_.constants.contains(operand)) return;
+    if (operand.dtype != TENON_FLOAT32) return;
+    auto storage = std::make_shared<Storage>(operand.device(), operand.storage->bytes() / 2);
+    narrowed_.emplace(operand.storage, Narrowed{dtype, std::move(storage)});
+  }
+
+  void note_readers(const Node& node, DType dtype) {
+    if (node.is<tenon_normalize_params>()) normalized_.insert(node.inputs[kNormalized].storage);
+    if (dtype == TENON_DTYPE_NONE || node.is<tenon_pool_params>()) return;
     for (std::size_t input = 0; input < factor_count(node); ++input)
-      propose(node.inputs[input]);
-    propose(node.outputs.front());
+      propose(node.inputs[input], dtype);
   }
 
-  for (std::size_t i = 0; i < types.size(); ++i) {
-    if (types[i] != TENON_DTYPE_NONE || takes_any_float(draft.steps[i])) continue;
-    for_each_operand(draft.steps[i],
-                     [&](const Tensor& operand) { narrowed.erase(operand.storage); });
+  void propose_result(const Node& node, DType dtype) {
+    if (node.is<tenon_pool_params>()) propose(node.inputs.front(), dtype);
+    if (!node.epilogue() || !may_hold_mask(node)) propose(node.outputs.front(), dtype);
   }
 
-  for (Node& node : draft.steps) {
-    for_each_operand(node, [&](Tensor& operand) {
-      const auto found = narrowed.find(operand.storage);
-      if (found == narrowed.end()) return;
-      operand.dtype = found->second.dtype;
-      operand.storage = found->second.storage;
-    });
+  // What is normalised is a hidden state, whatever was added to it.
+  bool may_hold_mask(const Node& product) const {
+    const Tensor& result = product.outputs.front();
+    if (is_narrowed(result) || normalized_.contains(result.storage)) return false;
+    const auto may_be_mask = [&](const Tensor& addend) {
+      return addend.defined() && !is_narrowed(addend) &&
+             !is_ordinary_addend(draft_.constants, addend);
+    };
+    return may_be_mask(product.inputs[kResidual]) || may_be_mask(product.inputs[kBias]);
   }
-}
 
-// A temporary of another type, with the order of dimensions and the repeats of `x`.
-Tensor twin(const Tensor& x, DType dtype) {
+  Draft& draft_;
+  std::unordered_map<std::shared_ptr<Storage>, Narrowed> narrowed_;
+  std::unordered_set<std::shared_ptr<Storage>> normalized_;
+};
+
+// A lowered temporary, with the order of dimensions and the repeats of `x`.
+Tensor twin(Draft& draft, const Tensor& x, DType dtype) {
   const Tensor distinct = without_repeats(x);
   Tensor result = temporary({distinct.numel()}, dtype, x.device());
+  draft.lowered.insert(result.storage);
   result.shape = x.shape;
   result.strides = x.strides;
   const Dims order = dims_by_stride(x);
@@ -82,16 +127,17 @@ Tensor twin(const Tensor& x, DType dtype) {
   return result;
 }
 
-void append_with_conversions(Node node, DType dtype, std::vector<Node>& steps) {
+void append_with_conversions(Draft& draft, Node node, DType dtype) {
+  std::vector<Node>& steps = draft.steps;
   for (std::size_t i = 0; i < factor_count(node); ++i) {
     if (node.inputs[i].dtype == dtype) continue;
-    const Tensor wide = std::exchange(node.inputs[i], twin(node.inputs[i], dtype));
+    const Tensor wide = std::exchange(node.inputs[i], twin(draft, node.inputs[i], dtype));
     steps.push_back(conversion(node.label, without_repeats(node.inputs[i]), without_repeats(wide)));
   }
 
   const Tensor output = node.outputs.front();
   const bool converts_output = output.dtype != dtype && !node.epilogue();
-  if (converts_output) node.outputs.front() = twin(output, dtype);
+  if (converts_output) node.outputs.front() = twin(draft, output, dtype);
   steps.push_back(node);
   if (converts_output) steps.push_back(conversion(node.label, output, node.outputs.front()));
 }
@@ -104,14 +150,14 @@ void lower_precision(Draft& draft) {
   for (const Node& node : draft.steps)
     types.push_back(lowered_type(node));
   if (std::ranges::count(types, TENON_DTYPE_NONE) == std::ssize(types)) return;
-  narrow_temporaries(draft, types);
+  Narrowing(draft, types).apply();
 
   std::vector<Node> nodes = std::exchange(draft.steps, {});
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     if (types[i] == TENON_DTYPE_NONE) {
       draft.steps.push_back(std::move(nodes[i]));
     } else {
-      append_with_conversions(std::move(nodes[i]), types[i], draft.steps);
+      append_with_conversions(draft, std::move(nodes[i]), types[i]);
     }
   }
 }

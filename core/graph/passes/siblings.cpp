@@ -16,8 +16,9 @@ bool is_projection(const Dataflow& flow, int position) {
   const Node& node = flow[position];
   if (!node.is<tenon_matmul_params>() || node.outputs.front().rank() != 2) return false;
   const Tensor& bias = node.inputs[kBias];
-  return flow.draft().is_constant(node.inputs[kRight]) &&
-         (!bias.defined() || flow.draft().is_constant(bias)) && !node.inputs[kResidual].defined() &&
+  return flow.draft().constants.contains(node.inputs[kRight]) &&
+         (!bias.defined() || flow.draft().constants.contains(bias)) &&
+         !node.inputs[kResidual].defined() &&
          node.epilogue()->activation == TENON_ACTIVATION_NONE &&
          flow.producer(node.outputs.front(), position + 1) == position;
 }
@@ -44,7 +45,7 @@ Tensor joined(const Dataflow& flow, const Dataflow::Positions& siblings, Product
   for (const int sibling : siblings)
     parts.push_back(flow[sibling].inputs[input]);
   if (!parts.front().defined()) return {};
-  return flow.draft().derive_constant([&] { return cat(parts, -1); });
+  return flow.draft().constants.derive([&] { return cat(parts, -1); });
 }
 
 bool merge_siblings(Dataflow& flow, int position) {

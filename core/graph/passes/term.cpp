@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/graph/passes/ranges.hpp"
 #include "core/graph/remap.hpp"
 #include "core/tensor/layout.hpp"
 
@@ -75,10 +76,12 @@ std::optional<WithNumber> as_shifted(const Term& sum) {
 }
 
 std::optional<WithNumber> as_scaled(const Term& product) {
-  if (!product.is(TENON_OP_DIV)) return split_number(product, TENON_OP_MUL);
-  const auto divisor = product[1].number();
-  if (!divisor || *divisor == 0) return std::nullopt;
-  return WithNumber{product[0], 1 / *divisor};
+  std::optional<WithNumber> scaled = split_number(product, TENON_OP_MUL);
+  if (product.is(TENON_OP_DIV)) {
+    const auto divisor = product[1].number();
+    if (divisor && *divisor != 0) scaled = WithNumber{product[0], 1 / *divisor};
+  }
+  return scaled && is_ordinary_factor(scaled->number) ? scaled : std::nullopt;
 }
 
 }  // namespace tenon::core

@@ -63,7 +63,7 @@ struct WithNumber {
 // term + number, in either order.
 std::optional<WithNumber> as_shifted(const Term& sum);
 
-// term * number in either order, or a division by the inverse.
+// term * number in either order, or a division by the inverse. The number is an ordinary factor.
 std::optional<WithNumber> as_scaled(const Term& product);
 
 }  // namespace tenon::core

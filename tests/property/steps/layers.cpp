@@ -27,7 +27,7 @@ Tensor spelt_gelu(Machine& m, const Tensor& x) {
   }
   gate = m.via(m.via(gate) + usually(m, 1));
   const Tensor factor = m.one_in(8) ? m.operand_of(x.shape()) : x;
-  return m.one_in(2) ? m.via(factor * gate) * 0.5 : m.via(factor * 0.5) * gate;
+  return m.gated(x, m.one_in(2) ? m.via(factor * gate) * 0.5 : m.via(factor * 0.5) * gate);
 }
 
 // Any of these in any order, whether or not one kernel can take them.
@@ -44,7 +44,7 @@ Tensor epilogue(Machine& m, Tensor y, const Shape& bias_shape) {
       case 6: y = y * 0.5; break;
       case 7: y = relu(y); break;
       case 8: y = clamp(y, -0.25, 0.5); break;
-      case 9: y = m.one_in(2) ? gelu(y) : y * m.via(sigmoid(y)); break;
+      case 9: y = m.one_in(2) ? gelu(y) : m.gated(y, y * m.via(sigmoid(y))); break;
       case 10: y = spelt_gelu(m, y); break;
       default: y = y + y;
     }

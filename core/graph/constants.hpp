@@ -1,0 +1,63 @@
+// The work of a draft that depends on nothing but frozen tensors, and so runs at most once.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "core/graph/fingerprint.hpp"
+#include "core/node/recording.hpp"
+
+namespace tenon::core {
+
+// A result that only the graph itself can see, so that its layout and its very existence are the
+// optimiser's to decide.
+inline bool is_temporary(const Tensor& tensor) {
+  return tensor.storage->state() == Storage::State::recorded;
+}
+
+// Adding a node computes nothing: a result is computed only if it is asked for.
+class Constants {
+ public:
+  // The node reads only constants.
+  void add(Node node);
+
+  // The result of `body`, whose ops read only constants.
+  template <class Body>
+  Tensor derive(Body&& body) {
+    Tensor result;
+    for (Node& node : record([&] { result = std::forward<Body>(body)(); }))
+      add(std::move(node));
+    return result;
+  }
+
+  // Whether all the bools that `body` derives are true. Unlike `derive` this computes them, so the
+  // process remembers the answer for later plans.
+  template <class Body>
+  bool holds(Body&& body) {
+    return is_all_true(derive(std::forward<Body>(body)));
+  }
+
+  bool empty() const { return nodes_.empty(); }
+  bool contains(const Tensor& tensor) const;
+  Fingerprint fingerprint(const Storage* recorded) const { return fingerprints_.of(recorded); }
+
+  // Fills `result` with the contents of `recorded`. What lies on the way to them is freed again.
+  void compute(const Storage* recorded, const std::shared_ptr<Storage>& result) const;
+
+ private:
+  // Whether a result is part of a plan, or only tested while planning.
+  enum class Use { kept, tested };
+
+  bool is_all_true(const Tensor& bools) const;
+  void compute(const Storage* recorded, const std::shared_ptr<Storage>& result, Use use) const;
+  std::set<std::size_t> nodes_behind(const Storage* recorded) const;
+
+  std::vector<Node> nodes_;
+  std::unordered_map<const Storage*, std::vector<std::size_t>> writers_;
+  Fingerprints fingerprints_;
+};
+
+}  // namespace tenon::core

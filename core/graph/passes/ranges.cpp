@@ -1,0 +1,59 @@
+#include "core/graph/passes/ranges.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "core/ops/elementwise.hpp"
+#include "core/tensor/layout.hpp"
+
+namespace tenon::core {
+namespace {
+
+constexpr double kLargestOrdinaryFactor = 0x1p20;
+constexpr double kLargestOrdinaryAddend = 64;
+
+// Float16 has so little range that weights can be moved only a short way within it.
+constexpr double kLargestFloat16Factor = 0x1p8;
+constexpr double kLargestFloat16 = 65504;
+
+Expression absolute(Expression x) {
+  return compute(TENON_OP_ABS, x);
+}
+
+}  // namespace
+
+bool is_ordinary_factor(double factor) {
+  const double size = std::abs(factor);
+  return size >= 1 / kLargestOrdinaryFactor && size <= kLargestOrdinaryFactor;
+}
+
+bool is_ordinary_addend(Constants& constants, const Tensor& addend) {
+  const auto is_small = [](Expressions x) { return absolute(x[0]) <= kLargestOrdinaryAddend; };
+  return constants.contains(addend) && constants.holds([&] {
+    return map("range", {without_repeats(addend)}, TENON_BOOL, is_small);
+  });
+}
+
+bool can_scale(Constants& constants, const Tensor& weights, const Tensor& factors,
+               Precision precision) {
+  constexpr double kLeastNormal = std::numeric_limits<float>::min();
+  const bool is_float16 = precision == Precision::float16;
+  const double largest = is_float16 ? kLargestFloat16 : std::numeric_limits<float>::max() / 2;
+  const double largest_factor = is_float16 ? kLargestFloat16Factor : kLargestOrdinaryFactor;
+  const double least_factor = is_float16 ? 1 / kLargestFloat16Factor : 0;
+
+  const auto stays_in_range = [&](Expressions x) {
+    const Expression weight = absolute(x[0]);
+    const Expression factor = absolute(x[1]);
+    const Expression scaled = weight * factor;
+    const Expression fits = (scaled <= largest) & (factor <= largest_factor);
+    const Expression underflows =
+        ((scaled < kLeastNormal) & (weight >= kLeastNormal)) | (factor < least_factor);
+    return fits & !(underflows & (factor > 0));
+  };
+  return constants.holds([&] {
+    return map("range", {weights, factors}, TENON_BOOL, stays_in_range);
+  });
+}
+
+}  // namespace tenon::core
