@@ -93,13 +93,15 @@ inline Tensor arange(Value end, TensorOptions options = {}) {
   return arange(0, end, options);
 }
 
-inline Tensor linspace(double start, double end, std::int64_t count, TensorOptions options = {}) {
+inline Tensor linspace(double start, double end, Integer count, TensorOptions options = {}) {
   return detail::make(tenon_linspace, start, end, count, options.c_dtype(), options.c_device());
 }
-inline Tensor eye(std::int64_t rows, std::int64_t columns, TensorOptions options = {}) {
+inline Tensor eye(Integer rows, Integer columns, TensorOptions options = {}) {
   return detail::make(tenon_eye, rows, columns, options.c_dtype(), options.c_device());
 }
-inline Tensor eye(std::int64_t size, TensorOptions options = {}) {
+// As a template this loses a tie, so the braces of eye(3, {}) are a count of columns.
+template <class = void>
+Tensor eye(Integer size, TensorOptions options = {}) {
   return eye(size, size, options);
 }
 

@@ -3,6 +3,7 @@
 
 #include <tenon/c/kernel.h>
 #include <tenon/dtype.hpp>
+#include <tenon/integer.hpp>
 
 #include <cstdint>
 #include <cstdio>
@@ -44,8 +45,8 @@ class KernelCall {
   explicit KernelCall(tenon_kernel_call& call) : call_(call) {}
 
   std::size_t input_count() const { return call_.input_count; }
-  Buffer input(std::size_t i) const { return Buffer(at("input", call_.inputs, input_count(), i)); }
-  Buffer output(std::size_t i) const {
+  Buffer input(Integer i) const { return Buffer(at("input", call_.inputs, input_count(), i)); }
+  Buffer output(Integer i) const {
     return Buffer(at("output", call_.outputs, call_.output_count, i));
   }
 
@@ -70,7 +71,7 @@ class KernelCall {
   void* stream() const { return call_.stream; }
 
   // These two are for the function that infers.
-  void set_output(std::size_t i, const std::vector<std::int64_t>& shape, DType dtype) {
+  void set_output(Integer i, const Shape& shape, DType dtype) {
     if (shape.size() > TENON_MAX_RANK) throw std::invalid_argument("an output's rank is too high");
     tenon_buffer& output = at("output", call_.outputs, call_.output_count, i);
     output.dtype = detail::to_c(dtype);
@@ -78,12 +79,14 @@ class KernelCall {
     for (const std::int64_t size : shape)
       output.shape[output.rank++] = size;
   }
-  void set_workspace_bytes(std::uint64_t bytes) { call_.workspace_bytes = bytes; }
+  void set_workspace_bytes(Integer bytes) {
+    call_.workspace_bytes = static_cast<std::uint64_t>(bytes);
+  }
 
  private:
   template <class T>
-  static T& at(const char* role, T* buffers, std::size_t count, std::size_t i) {
-    if (i < count) return buffers[i];
+  static T& at(const char* role, T* buffers, std::size_t count, std::int64_t i) {
+    if (static_cast<std::size_t>(i) < count) return buffers[i];
     throw std::invalid_argument(std::string("there is no ") + role + ' ' + std::to_string(i));
   }
 

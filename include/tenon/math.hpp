@@ -46,10 +46,10 @@ inline Tensor max(const Tensor& x) {
 inline Tensor min(const Tensor& x) {
   return x.min();
 }
-inline ValuesAndIndices max(const Tensor& x, std::int64_t dim, bool keepdim = false) {
+inline ValuesAndIndices max(const Tensor& x, Integer dim, bool keepdim = false) {
   return x.max(dim, keepdim);
 }
-inline ValuesAndIndices min(const Tensor& x, std::int64_t dim, bool keepdim = false) {
+inline ValuesAndIndices min(const Tensor& x, Integer dim, bool keepdim = false) {
   return x.min(dim, keepdim);
 }
 inline Tensor logsumexp(const Tensor& x, const Dims& dims = {}, bool keepdim = false) {
@@ -77,27 +77,26 @@ inline Tensor normalize(const Tensor& x, double p = 2, const Dims& dims = 1,
   return x / clamp_min(norm(x, p, dims, /*keepdim=*/true), epsilon);
 }
 
-inline Tensor cumsum(const Tensor& x, std::int64_t dim) {
+inline Tensor cumsum(const Tensor& x, Integer dim) {
   return detail::make(tenon_cumsum, x, dim);
 }
-inline Tensor cumprod(const Tensor& x, std::int64_t dim) {
+inline Tensor cumprod(const Tensor& x, Integer dim) {
   return detail::make(tenon_cumprod, x, dim);
 }
 
 // Stable, with NaN above everything.
-inline ValuesAndIndices sort(const Tensor& x, std::int64_t dim = -1, bool descending = false) {
+inline ValuesAndIndices sort(const Tensor& x, Integer dim = -1, bool descending = false) {
   tenon_tensor* values = nullptr;
   tenon_tensor* indices = nullptr;
   check(tenon_sort(x.handle(), dim, descending, &values, &indices));
   return {Tensor(values), Tensor(indices)};
 }
 
-inline Tensor argsort(const Tensor& x, std::int64_t dim = -1, bool descending = false) {
+inline Tensor argsort(const Tensor& x, Integer dim = -1, bool descending = false) {
   return sort(x, dim, descending).indices;
 }
 
-inline ValuesAndIndices topk(const Tensor& x, std::int64_t k, std::int64_t dim = -1,
-                             bool largest = true) {
+inline ValuesAndIndices topk(const Tensor& x, Integer k, Integer dim = -1, bool largest = true) {
   tenon_tensor* values = nullptr;
   tenon_tensor* indices = nullptr;
   check(tenon_topk(x.handle(), k, dim, largest, &values, &indices));

@@ -57,8 +57,8 @@ class Model {
       : Model(load(options, tenon_model_load, path.c_str())) {}
 
   // Everything is copied: no buffer is needed after the call.
-  static Model from_bytes(const void* data, std::size_t bytes, const ModelOptions& options = {}) {
-    return Model(load(options, tenon_model_from_bytes, data, bytes));
+  static Model from_bytes(const void* data, Integer bytes, const ModelOptions& options = {}) {
+    return Model(load(options, tenon_model_from_bytes, data, static_cast<std::size_t>(bytes)));
   }
 
   // Describes a model without reading its weights, even one that cannot be loaded.

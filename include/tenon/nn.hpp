@@ -31,7 +31,7 @@ inline Tensor embedding(const Tensor& indices, const Tensor& weight) {
 }
 
 // int64[..., class_count].
-inline Tensor one_hot(const Tensor& indices, std::int64_t class_count) {
+inline Tensor one_hot(const Tensor& indices, Integer class_count) {
   Shape shape = indices.shape();
   shape.push_back(class_count);
   return scatter_into(zeros(shape, {DType::int64, indices.device()}), -1, indices.unsqueeze(-1), 1);
@@ -42,19 +42,19 @@ inline Tensor one_hot(const Tensor& indices, std::int64_t class_count) {
 // those after.
 inline Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
                      const Dims& stride = 1, const Dims& padding = 0, const Dims& dilation = 1,
-                     std::int64_t groups = 1) {
+                     Integer groups = 1) {
   return detail::make(tenon_conv, 1, x, weight, bias, detail::window(stride, padding, dilation),
                       groups);
 }
 inline Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
                      const Dims& stride = 1, const Dims& padding = 0, const Dims& dilation = 1,
-                     std::int64_t groups = 1) {
+                     Integer groups = 1) {
   return detail::make(tenon_conv, 2, x, weight, bias, detail::window(stride, padding, dilation),
                       groups);
 }
 inline Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
                      const Dims& stride = 1, const Dims& padding = 0, const Dims& dilation = 1,
-                     std::int64_t groups = 1) {
+                     Integer groups = 1) {
   return detail::make(tenon_conv, 3, x, weight, bias, detail::window(stride, padding, dilation),
                       groups);
 }
@@ -62,21 +62,21 @@ inline Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias =
 // weight[C, O / groups, window...].
 inline Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
                                const Dims& stride = 1, const Dims& padding = 0,
-                               const Dims& output_padding = 0, std::int64_t groups = 1,
+                               const Dims& output_padding = 0, Integer groups = 1,
                                const Dims& dilation = 1) {
   return detail::make(tenon_conv_transpose, 1, x, weight, bias,
                       detail::window(stride, padding, dilation), output_padding, groups);
 }
 inline Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
                                const Dims& stride = 1, const Dims& padding = 0,
-                               const Dims& output_padding = 0, std::int64_t groups = 1,
+                               const Dims& output_padding = 0, Integer groups = 1,
                                const Dims& dilation = 1) {
   return detail::make(tenon_conv_transpose, 2, x, weight, bias,
                       detail::window(stride, padding, dilation), output_padding, groups);
 }
 inline Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
                                const Dims& stride = 1, const Dims& padding = 0,
-                               const Dims& output_padding = 0, std::int64_t groups = 1,
+                               const Dims& output_padding = 0, Integer groups = 1,
                                const Dims& dilation = 1) {
   return detail::make(tenon_conv_transpose, 3, x, weight, bias,
                       detail::window(stride, padding, dilation), output_padding, groups);
@@ -145,10 +145,10 @@ inline Tensor interpolate(const Tensor& x, const Dims& size,
                       align_corners, antialias);
 }
 
-inline Tensor softmax(const Tensor& x, std::int64_t dim = -1) {
+inline Tensor softmax(const Tensor& x, Integer dim = -1) {
   return detail::make(tenon_softmax, x, dim);
 }
-inline Tensor log_softmax(const Tensor& x, std::int64_t dim = -1) {
+inline Tensor log_softmax(const Tensor& x, Integer dim = -1) {
   return detail::make(tenon_log_softmax, x, dim);
 }
 
@@ -166,7 +166,7 @@ inline Tensor rms_norm(const Tensor& x, const Dims& shape, const Tensor& weight 
 }
 
 // x[N, C, ...], with statistics, weight and bias of shape [C].
-inline Tensor group_norm(const Tensor& x, std::int64_t groups, const Tensor& weight = {},
+inline Tensor group_norm(const Tensor& x, Integer groups, const Tensor& weight = {},
                          const Tensor& bias = {}, double epsilon = 1e-5) {
   return detail::make(tenon_group_norm, x, groups, weight, bias, epsilon);
 }

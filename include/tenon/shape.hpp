@@ -23,19 +23,19 @@ inline std::vector<const tenon_tensor*> handles(const std::vector<Tensor>& tenso
 inline Tensor reshape(const Tensor& x, const Shape& shape) {
   return x.reshape(shape);
 }
-inline Tensor flatten(const Tensor& x, std::int64_t first = 0, std::int64_t last = -1) {
+inline Tensor flatten(const Tensor& x, Integer first = 0, Integer last = -1) {
   return x.flatten(first, last);
 }
 inline Tensor permute(const Tensor& x, const Dims& dims) {
   return x.permute(dims);
 }
-inline Tensor transpose(const Tensor& x, std::int64_t dim0, std::int64_t dim1) {
+inline Tensor transpose(const Tensor& x, Integer dim0, Integer dim1) {
   return x.transpose(dim0, dim1);
 }
 inline Tensor squeeze(const Tensor& x, const Dims& dims = {}) {
   return x.squeeze(dims);
 }
-inline Tensor unsqueeze(const Tensor& x, std::int64_t dim) {
+inline Tensor unsqueeze(const Tensor& x, Integer dim) {
   return x.unsqueeze(dim);
 }
 inline Tensor broadcast_to(const Tensor& x, const Shape& shape) {
@@ -43,7 +43,7 @@ inline Tensor broadcast_to(const Tensor& x, const Shape& shape) {
 }
 
 // Views of `size` positions each; the last may be shorter.
-inline std::vector<Tensor> split(const Tensor& x, std::int64_t size, std::int64_t dim = 0) {
+inline std::vector<Tensor> split(const Tensor& x, Integer size, Integer dim = 0) {
   if (size <= 0) {
     throw Error(ErrorCode::invalid_argument,
                 "split: the size must be positive, not " + std::to_string(size));
@@ -55,8 +55,10 @@ inline std::vector<Tensor> split(const Tensor& x, std::int64_t size, std::int64_
   return parts;
 }
 
-// Views of these sizes, which add up to that of the dimension.
-inline std::vector<Tensor> split(const Tensor& x, const Shape& sizes, std::int64_t dim = 0) {
+// Views of these sizes, which add up to that of the dimension. As a template it loses a tie, so
+// split(x, {2}) means split(x, 2).
+template <class = void>
+std::vector<Tensor> split(const Tensor& x, const Shape& sizes, Integer dim = 0) {
   std::vector<Tensor> parts;
   std::int64_t start = 0;
   for (const std::int64_t size : sizes) {
@@ -73,7 +75,7 @@ inline std::vector<Tensor> split(const Tensor& x, const Shape& sizes, std::int64
 }
 
 // At most `count` views, as equal in size as split() can make them.
-inline std::vector<Tensor> chunk(const Tensor& x, std::int64_t count, std::int64_t dim = 0) {
+inline std::vector<Tensor> chunk(const Tensor& x, Integer count, Integer dim = 0) {
   if (count <= 0) {
     throw Error(ErrorCode::invalid_argument,
                 "chunk: the count must be positive, not " + std::to_string(count));
@@ -81,10 +83,10 @@ inline std::vector<Tensor> chunk(const Tensor& x, std::int64_t count, std::int64
   return split(x, x.size(dim) == 0 ? 1 : (x.size(dim) - 1) / count + 1, dim);
 }
 
-inline Tensor cat(const std::vector<Tensor>& tensors, std::int64_t dim = 0) {
+inline Tensor cat(const std::vector<Tensor>& tensors, Integer dim = 0) {
   return detail::make(tenon_cat, detail::handles(tensors).data(), tensors.size(), dim);
 }
-inline Tensor stack(const std::vector<Tensor>& tensors, std::int64_t dim = 0) {
+inline Tensor stack(const std::vector<Tensor>& tensors, Integer dim = 0) {
   return detail::make(tenon_stack, detail::handles(tensors).data(), tensors.size(), dim);
 }
 
@@ -96,10 +98,10 @@ inline Tensor tile(const Tensor& x, const Dims& counts) {
 }
 
 // Repeats each position of a dimension where it stands.
-inline Tensor repeat_interleave(const Tensor& x, std::int64_t count, std::int64_t dim) {
+inline Tensor repeat_interleave(const Tensor& x, Integer count, Integer dim) {
   const std::int64_t size = x.size(dim);
-  const std::int64_t position = dim < 0 ? dim + x.dim() : dim;
-  Shape counts(static_cast<std::size_t>(x.dim() - position), 1);
+  const std::int64_t position = dim + (dim < 0 ? x.dim() : 0);
+  Shape counts(x.dim() - position, 1);
   counts.front() = count;
   Shape shape = x.shape();
   const Tensor repeated = tile(x.unsqueeze(position + 1), counts);
@@ -108,7 +110,7 @@ inline Tensor repeat_interleave(const Tensor& x, std::int64_t count, std::int64_
 }
 
 // Moves the elements towards the end, from where they come round to the start.
-inline Tensor roll(const Tensor& x, std::int64_t shift, std::int64_t dim) {
+inline Tensor roll(const Tensor& x, Integer shift, Integer dim) {
   const std::int64_t start = x.size(dim) == 0 ? 0 : -(shift % x.size(dim));
   return cat({x.slice(dim, start), x.slice(dim, 0, start)}, dim);
 }
@@ -128,20 +130,20 @@ inline Tensor pad(const Tensor& x, const Dims& amounts, PadMode mode) {
   return detail::make(tenon_pad_from_itself, x, amounts, static_cast<tenon_pad_mode>(mode));
 }
 
-inline Tensor tril(const Tensor& x, std::int64_t diagonal = 0) {
+inline Tensor tril(const Tensor& x, Integer diagonal = 0) {
   return detail::make(tenon_tril, x, diagonal);
 }
-inline Tensor triu(const Tensor& x, std::int64_t diagonal = 0) {
+inline Tensor triu(const Tensor& x, Integer diagonal = 0) {
   return detail::make(tenon_triu, x, diagonal);
 }
 
 // The shape of `indices`, of any rank, takes the place of `dim`.
-inline Tensor index_select(const Tensor& x, std::int64_t dim, const Tensor& indices) {
+inline Tensor index_select(const Tensor& x, Integer dim, const Tensor& indices) {
   return detail::make(tenon_index_select, x, dim, indices);
 }
 
 // result[i, j] = x[i, indices[i, j]] for dim 1.
-inline Tensor gather(const Tensor& x, std::int64_t dim, const Tensor& indices) {
+inline Tensor gather(const Tensor& x, Integer dim, const Tensor& indices) {
   return detail::make(tenon_gather, x, dim, indices);
 }
 
@@ -163,7 +165,7 @@ enum class ScatterMode : tenon_scatter_mode {
 
 // In place: combines target[i, indices[i, j]] with updates[i, j] for dim 1. Gives the same bits
 // every time; of several assignments to one element, the last wins.
-inline const Tensor& scatter_into(const Tensor& target, std::int64_t dim, const Tensor& indices,
+inline const Tensor& scatter_into(const Tensor& target, Integer dim, const Tensor& indices,
                                   Value updates, ScatterMode mode = ScatterMode::assign) {
   check(tenon_scatter_into(target.handle(), dim, indices.handle(), updates.get(),
                            static_cast<tenon_scatter_mode>(mode)));
@@ -171,26 +173,25 @@ inline const Tensor& scatter_into(const Tensor& target, std::int64_t dim, const 
 }
 
 // The same for whole slices: target[:, indices[j]] with updates[:, j].
-inline const Tensor& index_scatter_into(const Tensor& target, std::int64_t dim,
-                                        const Tensor& indices, Value updates,
-                                        ScatterMode mode = ScatterMode::assign) {
+inline const Tensor& index_scatter_into(const Tensor& target, Integer dim, const Tensor& indices,
+                                        Value updates, ScatterMode mode = ScatterMode::assign) {
   check(tenon_index_scatter_into(target.handle(), dim, indices.handle(), updates.get(),
                                  static_cast<tenon_scatter_mode>(mode)));
   return target;
 }
 
 // These leave `x` as it is.
-inline Tensor scatter(const Tensor& x, std::int64_t dim, const Tensor& indices, Value updates,
+inline Tensor scatter(const Tensor& x, Integer dim, const Tensor& indices, Value updates,
                       ScatterMode mode = ScatterMode::assign) {
   return scatter_into(x.clone(), dim, indices, updates, mode);
 }
-inline Tensor scatter_add(const Tensor& x, std::int64_t dim, const Tensor& indices, Value updates) {
+inline Tensor scatter_add(const Tensor& x, Integer dim, const Tensor& indices, Value updates) {
   return scatter(x, dim, indices, updates, ScatterMode::add);
 }
-inline Tensor index_copy(const Tensor& x, std::int64_t dim, const Tensor& indices, Value updates) {
+inline Tensor index_copy(const Tensor& x, Integer dim, const Tensor& indices, Value updates) {
   return index_scatter_into(x.clone(), dim, indices, updates);
 }
-inline Tensor index_add(const Tensor& x, std::int64_t dim, const Tensor& indices, Value updates) {
+inline Tensor index_add(const Tensor& x, Integer dim, const Tensor& indices, Value updates) {
   return index_scatter_into(x.clone(), dim, indices, updates, ScatterMode::add);
 }
 

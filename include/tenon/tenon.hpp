@@ -10,6 +10,7 @@
 #include <tenon/factories.hpp>
 #include <tenon/graph.hpp>
 #include <tenon/half.hpp>
+#include <tenon/integer.hpp>
 #include <tenon/io.hpp>
 #include <tenon/library.hpp>
 #include <tenon/math.hpp>

@@ -7,9 +7,9 @@
 #include <tenon/detail/handle.hpp>
 #include <tenon/device.hpp>
 #include <tenon/dtype.hpp>
+#include <tenon/integer.hpp>
 
 #include <cstdint>
-#include <initializer_list>
 #include <ostream>
 #include <string>
 #include <type_traits>
@@ -20,40 +20,6 @@ namespace tenon {
 
 class Tensor;
 struct ValuesAndIndices;
-
-// Sizes or strides: a vector that prints as [2, 3].
-struct Shape : std::vector<std::int64_t> {
-  using vector::vector;
-  Shape() = default;
-  Shape(std::vector<std::int64_t> values) : vector(std::move(values)) {}
-};
-
-inline std::string to_string(const Shape& shape) {
-  std::string text;
-  for (const std::int64_t size : shape) {
-    text += (text.empty() ? "" : ", ") + std::to_string(size);
-  }
-  return '[' + text + ']';
-}
-
-inline std::ostream& operator<<(std::ostream& out, const Shape& shape) {
-  return out << to_string(shape);
-}
-
-// A list of dimensions or sizes that can be written as one number: sum(x, 1), sum(x, {0, 2}).
-class Dims {
- public:
-  Dims() = default;
-  template <class T, std::enable_if_t<std::is_integral_v<T> && !std::is_same_v<T, bool>, int> = 0>
-  Dims(T value) : values_{static_cast<std::int64_t>(value)} {}
-  Dims(std::initializer_list<std::int64_t> values) : values_(values) {}
-  Dims(std::vector<std::int64_t> values) : values_(std::move(values)) {}
-
-  const std::vector<std::int64_t>& values() const noexcept { return values_; }
-
- private:
-  std::vector<std::int64_t> values_;
-};
 
 // An argument that is a tensor or a plain number. It does not own the tensor.
 class Value {
@@ -127,12 +93,12 @@ class Tensor {
   Shape shape() const { return to_shape(info().shape); }
   Shape strides() const { return to_shape(info().strides); }
   std::int64_t dim() const { return static_cast<std::int64_t>(info().shape.count); }
-  std::int64_t size(std::int64_t dim) const {
+  std::int64_t size(Integer dim) const {
     return detail::call<std::int64_t>(tenon_tensor_size, handle(), dim);
   }
-  std::int64_t stride(std::int64_t dim) const {
+  std::int64_t stride(Integer dim) const {
     size(dim);  // Checks the dimension.
-    return info().strides.values[dim < 0 ? dim + this->dim() : dim];
+    return info().strides.values[dim + (dim < 0 ? this->dim() : 0)];
   }
   std::int64_t numel() const { return info().element_count; }
   std::size_t nbytes() const { return static_cast<std::size_t>(numel()) * element_size(dtype()); }
@@ -200,11 +166,11 @@ class Tensor {
   // Views. Where no view has the shape, view() throws while reshape() and flatten() copy.
   Tensor view(const Shape& shape) const { return detail::make(tenon_view, *this, shape); }
   Tensor reshape(const Shape& shape) const { return detail::make(tenon_reshape, *this, shape); }
-  Tensor flatten(std::int64_t first = 0, std::int64_t last = -1) const {
+  Tensor flatten(Integer first = 0, Integer last = -1) const {
     return detail::make(tenon_flatten, *this, first, last);
   }
   Tensor permute(const Dims& dims) const { return detail::make(tenon_permute, *this, dims); }
-  Tensor transpose(std::int64_t dim0, std::int64_t dim1) const {
+  Tensor transpose(Integer dim0, Integer dim1) const {
     return detail::make(tenon_transpose, *this, dim0, dim1);
   }
   Tensor t() const {
@@ -213,19 +179,18 @@ class Tensor {
     return transpose(0, -1);
   }
   Tensor squeeze(const Dims& dims = {}) const { return detail::make(tenon_squeeze, *this, dims); }
-  Tensor unsqueeze(std::int64_t dim) const { return detail::make(tenon_unsqueeze, *this, dim); }
+  Tensor unsqueeze(Integer dim) const { return detail::make(tenon_unsqueeze, *this, dim); }
   Tensor expand(const Shape& shape) const { return detail::make(tenon_expand, *this, shape); }
-  Tensor slice(std::int64_t dim, std::int64_t start, std::int64_t end = INT64_MAX,
-               std::int64_t step = 1) const {
+  Tensor slice(Integer dim, Integer start, Integer end = INT64_MAX, Integer step = 1) const {
     return detail::make(tenon_slice, *this, dim, start, end, step);
   }
-  Tensor narrow(std::int64_t dim, std::int64_t start, std::int64_t length) const {
+  Tensor narrow(Integer dim, Integer start, Integer length) const {
     return detail::make(tenon_narrow, *this, dim, start, length);
   }
-  Tensor select(std::int64_t dim, std::int64_t index) const {
+  Tensor select(Integer dim, Integer index) const {
     return detail::make(tenon_select, *this, dim, index);
   }
-  Tensor operator[](std::int64_t index) const { return select(0, index); }
+  Tensor operator[](Integer index) const { return select(0, index); }
 
   // Reductions, by default over every dimension.
   Tensor sum(const Dims& dims = {}, bool keepdim = false) const {
@@ -257,8 +222,8 @@ class Tensor {
   }
   Tensor max() const { return amax(); }
   Tensor min() const { return amin(); }
-  ValuesAndIndices max(std::int64_t dim, bool keepdim = false) const;
-  ValuesAndIndices min(std::int64_t dim, bool keepdim = false) const;
+  ValuesAndIndices max(Integer dim, bool keepdim = false) const;
+  ValuesAndIndices min(Integer dim, bool keepdim = false) const;
 
   tenon_tensor* handle() const noexcept { return handle_.get(); }
 
@@ -281,11 +246,11 @@ struct ValuesAndIndices {
   Tensor indices;
 };
 
-inline ValuesAndIndices Tensor::max(std::int64_t dim, bool keepdim) const {
+inline ValuesAndIndices Tensor::max(Integer dim, bool keepdim) const {
   return {amax(dim, keepdim), argmax(dim, keepdim)};
 }
 
-inline ValuesAndIndices Tensor::min(std::int64_t dim, bool keepdim) const {
+inline ValuesAndIndices Tensor::min(Integer dim, bool keepdim) const {
   return {amin(dim, keepdim), argmin(dim, keepdim)};
 }
 

@@ -2,6 +2,7 @@ tenon_add_test(api ON_DEVICES ALSO_ON standin:0 SOURCES
   c_api_test.cpp
   compositions_test.cpp
   errors_test.cpp
+  integers_test.cpp
   memory_test.cpp
   printing_test.cpp
   streams_test.cpp
