@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 #include <tenon/tenon.hpp>
 
+#include <cerrno>
 #include <cstdio>
 #include <locale>
 #include <map>
@@ -16,6 +17,9 @@ namespace {
 
 constexpr int kProcessors = 16;
 
+// The processors that may be used are the last of these.
+int possible_processors = kProcessors;
+
 const tenon::test::Folder* pretended_root = nullptr;
 
 }  // namespace
@@ -24,9 +28,13 @@ const tenon::test::Folder* pretended_root = nullptr;
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
 extern "C" int sched_getaffinity(pid_t /*process*/, std::size_t size, cpu_set_t* set) {
+  if (size < CPU_ALLOC_SIZE(possible_processors)) {
+    errno = EINVAL;
+    return -1;
+  }
   CPU_ZERO_S(size, set);
-  for (int processor = 0; processor < kProcessors; ++processor) {
-    CPU_SET_S(processor, size, set);
+  for (int i = 1; i <= kProcessors; ++i) {
+    CPU_SET_S(possible_processors - i, size, set);
   }
   return 0;
 }
@@ -65,6 +73,12 @@ TEST(Container, WithoutAQuotaEveryProcessorIsUsed) {
   expect_threads(kProcessors, "0::/\n", {{"cpu.max", "max 100000"}});
   expect_threads(kProcessors, "1:cpu:/\n",
                  {{"cpu/cpu.cfs_quota_us", "-1"}, {"cpu/cpu.cfs_period_us", "100000"}});
+}
+
+TEST(Container, TheHostMayHaveMoreProcessorsThanACpuSetHolds) {
+  possible_processors = 8 * CPU_SETSIZE;
+  expect_threads(kProcessors, "", {});
+  possible_processors = kProcessors;
 }
 
 TEST(Container, AQuotaIsRoundedUpButAddsNoProcessors) {

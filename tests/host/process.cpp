@@ -1,9 +1,11 @@
 #include "tests/host/process.hpp"
 
 #include <gtest/gtest.h>
+#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <filesystem>
@@ -13,6 +15,9 @@
 
 namespace tenon::test {
 namespace {
+
+constexpr int kMaxProcessors = 8192;  // As in Linux.
+using ProcessorMask = std::array<cpu_set_t, kMaxProcessors / CPU_SETSIZE>;
 
 constexpr std::chrono::seconds kPatience{60};
 
@@ -81,16 +86,20 @@ bool pool_thread_count_becomes(int count) {
   return true;
 }
 
-cpu_set_t affinity_of(pid_t thread) {
-  cpu_set_t set;
-  sched_getaffinity(thread, sizeof set, &set);
-  return set;
+std::vector<int> affinity_of(pid_t thread) {
+  ProcessorMask mask{};
+  EXPECT_EQ(sched_getaffinity(thread, sizeof mask, mask.data()), 0);
+  std::vector<int> processors;
+  for (int processor = 0; processor < kMaxProcessors; ++processor) {
+    if (CPU_ISSET_S(processor, sizeof mask, mask.data())) processors.push_back(processor);
+  }
+  return processors;
 }
 
 void pin_this_thread() {
-  cpu_set_t only_this{};
-  CPU_SET(sched_getcpu(), &only_this);
-  ASSERT_EQ(sched_setaffinity(0, sizeof only_this, &only_this), 0);
+  ProcessorMask only_this{};
+  CPU_SET_S(sched_getcpu(), sizeof only_this, only_this.data());
+  ASSERT_EQ(sched_setaffinity(0, sizeof only_this, only_this.data()), 0);
 }
 
 }  // namespace tenon::test

@@ -1,7 +1,6 @@
 // Starting and examining processes.
 #pragma once
 
-#include <sched.h>
 #include <sys/types.h>
 
 #include <functional>
@@ -24,7 +23,8 @@ int pool_thread_count();
 // Waits for that count: a thread names itself once it runs, and is listed until just after a join.
 bool pool_thread_count_becomes(int count);
 
-cpu_set_t affinity_of(pid_t thread);
+// The processors that a thread may run on.
+std::vector<int> affinity_of(pid_t thread);
 
 // Lets the calling thread run only where it is now.
 void pin_this_thread();

@@ -31,7 +31,7 @@ TEST(Process, ThreadsFollowTheAffinityMask) {
 TEST(Process, ThreadsStartLateAreNotPinnedAndSleepWhenIdle) {
   in_new_process([] {
     const std::size_t before = thread_ids().size();
-    const cpu_set_t allowed = affinity_of(0);
+    const std::vector<int> allowed = affinity_of(0);
     set_num_threads(3);
     EXPECT_TRUE(holds(ones({2}) * 2, {2, 2}));
     EXPECT_EQ(thread_ids().size(), before);
@@ -39,8 +39,7 @@ TEST(Process, ThreadsStartLateAreNotPinnedAndSleepWhenIdle) {
     EXPECT_TRUE(computes());
     EXPECT_GE(thread_ids().size(), before + 2);
     for (const pid_t thread : thread_ids()) {
-      const cpu_set_t set = affinity_of(thread);
-      EXPECT_TRUE(CPU_EQUAL(&set, &allowed));
+      EXPECT_EQ(affinity_of(thread), allowed);
     }
 
     const std::clock_t start = std::clock();
@@ -57,11 +56,10 @@ TEST(Process, ThreadsDoNotInheritThePinningOfTheirFirstCaller) {
       EXPECT_TRUE(computes());
     }).join();
     ASSERT_TRUE(pool_thread_count_becomes(2));
-    const cpu_set_t allowed = affinity_of(0);
+    const std::vector<int> allowed = affinity_of(0);
     int unpinned = 0;
     for (const pid_t thread : thread_ids()) {
-      const cpu_set_t set = affinity_of(thread);
-      if (CPU_EQUAL(&set, &allowed)) ++unpinned;
+      if (affinity_of(thread) == allowed) ++unpinned;
     }
     EXPECT_GE(unpinned, 3);
   });
