@@ -8,6 +8,16 @@ if [ "$1" = --version ]; then echo "Cuda compilation tools, release {version}, V
 if [ "$1" = --list-gpu-code ]; then printf 'sm_75\\nsm_80\\nsm_90\\n'; fi
 """
 
+# The stand-in cannot build the plugin, so this project has only a folder in its place.
+PROJECT = """cmake_minimum_required(VERSION 3.25)
+project(outer LANGUAGES NONE)
+include("{root}/cmake/TenonCuda.cmake")
+function(tenon_place_plugin)
+endfunction()
+tenon_add_cuda_plugin(plugin)
+"""
+PLUGIN = 'message(STATUS "architectures: ${CMAKE_CUDA_ARCHITECTURES}.")'
+
 
 class Configure(OutsideTest):
     def write_tool(self, path, script):
@@ -50,7 +60,21 @@ class Configure(OutsideTest):
         self.add_gpu("6.1")
         self.assertIn("(sm_61) is older than sm_75", self.configure("-DTENON_CUDA_GPUS=LOCAL"))
 
-    def test_for_a_local_gpu_that_is_too_new(self):
+    def configure_for_local_gpu(self, capability):
         self.add_toolkit("12.4")
-        self.add_gpu("12.0")
-        self.assertIn("too old for this GPU (sm_120)", self.configure("-DTENON_CUDA_GPUS=LOCAL"))
+        self.add_gpu(capability)
+        project = self.new_folder(f"project {capability}")
+        (project / "plugin").mkdir()
+        (project / "CMakeLists.txt").write_text(PROJECT.format(root=ROOT))
+        (project / "plugin/CMakeLists.txt").write_text(PLUGIN)
+        options = ["-DTENON_CUDA=ON", "-DTENON_CUDA_GPUS=LOCAL"]
+        options.append(f"-DCUDAToolkit_ROOT={self.folder / 'toolkit'}")
+        return self.as_user("cmake", "-GNinja", "-S", project, "-B", project / "build", *options)
+
+    def test_for_a_local_gpu_that_nvcc_knows(self):
+        self.assertIn("architectures: 90a.", self.configure_for_local_gpu("9.0"))
+
+    def test_for_a_local_gpu_that_is_newer_than_nvcc(self):
+        output = self.configure_for_local_gpu("12.0")
+        self.assertIn("as compute_80 PTX", output)
+        self.assertIn("architectures: 80-virtual.", output)
