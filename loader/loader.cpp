@@ -22,15 +22,10 @@ void Loader::load() {
       add_place(place);
   }
 
-  std::vector<Plugin*> opened;
-  for (const std::string& place : std::exchange(pending_places_, {}))
-    open_all_in(place, opened);
-
-  std::stable_sort(opened.begin(), opened.end(), [](const Plugin* a, const Plugin* b) {
-    return a->table.priority > b->table.priority;
-  });
-  for (Plugin* plugin : opened)
-    start(*plugin);
+  for (const std::string& place : std::exchange(pending_places_, {})) {
+    for (Plugin* plugin : open_all_in(place))
+      start(*plugin);
+  }
 }
 
 void Loader::report_failure(const Plugin& plugin, const std::string& message) {
@@ -47,11 +42,12 @@ const Plugin* Loader::in_use(const std::string& backend) const {
   return nullptr;
 }
 
-void Loader::open_all_in(const std::string& place, std::vector<Plugin*>& opened) {
+std::vector<Plugin*> Loader::open_all_in(const std::string& place) {
   const std::vector<std::string> files = plugins_in(place);
   if (tried_places_.insert(place).second && files.empty()) {
     attempts_.push_back({TENON_PLUGIN_ABSENT, place, "", "no plugin (libtenon-*.so) is here"});
   }
+  std::vector<Plugin*> opened;
   for (const std::string& file : files) {
     if (!tried_files_.insert(file).second) continue;
     try {
@@ -61,6 +57,10 @@ void Loader::open_all_in(const std::string& place, std::vector<Plugin*>& opened)
       attempts_.push_back({TENON_PLUGIN_REJECTED, file, "", rejection.what()});
     }
   }
+  std::stable_sort(opened.begin(), opened.end(), [](const Plugin* a, const Plugin* b) {
+    return a->table.priority > b->table.priority;
+  });
+  return opened;
 }
 
 void Loader::start(Plugin& plugin) {

@@ -48,7 +48,8 @@ class Loader {
   const std::deque<Attempt>& attempts() const { return attempts_; }
 
  private:
-  void open_all_in(const std::string& place, std::vector<Plugin*>& opened);
+  // The plugins that are new in this place, highest priority first.
+  std::vector<Plugin*> open_all_in(const std::string& place);
   void start(Plugin& plugin);
 
   const tenon_host& host_;

@@ -40,9 +40,7 @@ Device& device_from_dlpack(const DLDevice& place) {
   std::int32_t type = 0;  // A newer library may give a value that the enumeration lacks.
   std::memcpy(&type, &place.device_type, sizeof type);
   if (type == kDLCPU || type == kPinnedHostDevice) return host_device();
-  for (Device* device : usable_devices()) {
-    if (device->dlpack_type() == type && device->index() == place.device_id) return *device;
-  }
+  if (Device* device = find_dlpack_device(type, place.device_id)) return *device;
   fail(TENON_ERROR_UNAVAILABLE, "from_dlpack: no usable device has the DLPack type ", type,
        " and the index ", place.device_id, "; the plugin report says why");
 }

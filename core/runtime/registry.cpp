@@ -67,14 +67,22 @@ class Plugins {
     std::vector<Device*> devices;
     for (const loader::Plugin& plugin : loader_.plugins()) {
       for (int index = 0; index < plugin.device_count && devices.size() < wanted; ++index) {
-        try {
-          devices.push_back(&open(plugin, index));
-        } catch (const Error& error) {
-          loader_.report_failure(plugin, concat(plugin.table.name, ':', index, ": ", error.what()));
-        }
+        if (Device* device = open_or_report(plugin, index)) devices.push_back(device);
       }
     }
     return devices;
+  }
+
+  // A plugin gives its DLPack type only when a device is opened, so each is tried in turn.
+  Device* find_by_dlpack_type(int type, int index) {
+    const std::lock_guard lock(mutex_);
+    load();
+    for (const loader::Plugin& plugin : loader_.plugins()) {
+      if (index < 0 || index >= plugin.device_count) continue;
+      Device* device = open_or_report(plugin, index);
+      if (device && device->dlpack_type() == type) return device;
+    }
+    return nullptr;
   }
 
   std::vector<std::string> folders() {
@@ -117,6 +125,15 @@ class Plugins {
     Device& device = entry->second;
     if (is_new) log(TENON_LOG_INFO, "opened ", device, ": ", device.description());
     return device;
+  }
+
+  Device* open_or_report(const loader::Plugin& plugin, int index) {
+    try {
+      return &open(plugin, index);
+    } catch (const Error& error) {
+      loader_.report_failure(plugin, concat(plugin.table.name, ':', index, ": ", error.what()));
+      return nullptr;
+    }
   }
 
   std::string explain_absence(const std::string& backend) const {
@@ -176,6 +193,10 @@ std::vector<Device*> usable_devices() {
   std::vector<Device*> devices = plugins().open_usable(SIZE_MAX);
   devices.insert(devices.begin(), &host_device());
   return devices;
+}
+
+Device* find_dlpack_device(int type, int index) {
+  return plugins().find_by_dlpack_type(type, index);
 }
 
 void add_plugin_path(const std::string& path) {

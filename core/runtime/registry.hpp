@@ -18,6 +18,8 @@ Device& find_device(std::string_view name);
 
 Device& best_device();
 std::vector<Device*> usable_devices();
+// The usable device that DLPack calls so, or null. Opens no device that has another index.
+Device* find_dlpack_device(int type, int index);
 
 void add_plugin_path(const std::string& path);
 // The folders that plugins are looked for in, in order.

@@ -69,7 +69,7 @@ typedef struct tenon_backend {
   uint32_t abi_version;
   const char* name;        /* Of its devices: "cuda" gives "cuda:0". */
   const char* description; /* Of this build, for the device report. */
-  int32_t priority;        /* Of plugins with one name, the highest that starts is used. */
+  int32_t priority;        /* Of plugins with one name in one folder, the highest goes first. */
   tenon_backend_instance* instance;
 
   /* Devices. The first call that may touch a driver is `start`; its message tells the user why

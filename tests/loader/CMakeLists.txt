@@ -7,7 +7,7 @@ set(parts loader_probe fake_plugin needy_plugin vendor_runtime)
 
 foreach(part IN LISTS parts)
   tenon_test_options(${part})
-  target_link_libraries(${part} PRIVATE tenon::headers ${CMAKE_DL_LIBS})
+  target_link_libraries(${part} PRIVATE tenon::headers tenon_dep::dlpack ${CMAKE_DL_LIBS})
 endforeach()
 target_link_libraries(loader_probe PRIVATE tenon)
 target_link_libraries(needy_plugin PRIVATE vendor_runtime)

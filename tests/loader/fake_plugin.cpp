@@ -1,6 +1,7 @@
-// A plugin whose one device, "toy", can do no work. Words in the name of its file say how it should
-// behave, so a test makes any variant by copying it. Its device's description is its own path.
+// A plugin whose devices, "toy", can do no work. Words in the name of its file say how it should
+// behave, so a test makes any variant by copying it. A device's description is its own path.
 #include <dlfcn.h>
+#include <dlpack/dlpack.h>
 #include <tenon/plugin.h>
 
 #include <cstdio>
@@ -27,13 +28,16 @@ tenon_status start(tenon_backend_instance*, int32_t* device_count, tenon_message
   std::printf("started %s\n", own_path());
   if (is("driverless")) return refuse(error, "no toy driver");
   if (is("mute")) return TENON_ERROR_UNAVAILABLE;
-  *device_count = is("deviceless") ? 0 : 1;
+  *device_count = is("several") ? 4 : 1;
+  if (is("deviceless")) *device_count = 0;
   return TENON_OK;
 }
 
-tenon_status device_open(tenon_backend_instance*, int32_t, tenon_backend_device**,
+tenon_status device_open(tenon_backend_instance*, int32_t index, tenon_backend_device**,
                          tenon_device_properties* properties, tenon_message* error) {
   if (is("busy")) return refuse(error, "the toy is taken");
+  if (is("several")) std::printf("opening %d of several\n", index);
+  properties->dlpack_device_type = kDLExtDev;
   std::snprintf(properties->description, sizeof properties->description, "%s", own_path());
   return TENON_OK;
 }

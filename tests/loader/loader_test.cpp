@@ -77,13 +77,33 @@ TEST_F(Loader, SearchesAPathThatIsAddedLater) {
   EXPECT_TRUE(mentions(probe({"toy", adding("late"), "toy"}), {"error: ", "opened toy:0: late/"}));
 }
 
-TEST_F(Loader, StartsOnlyThePluginOfHighestPriority) {
-  put("lib/libtenon-toy.so");
+TEST_F(Loader, StartsOnlyThePluginOfHighestPriorityInAPlace) {
+  put("bin/libtenon-a.so");
   put("bin/libtenon-preferred.so");
   const std::string output = probe({"report"});
   EXPECT_TRUE(mentions(output, {"in use bin/libtenon-preferred.so",
-                                "superseded lib/libtenon-toy.so: bin/libtenon-preferred.so"}));
-  EXPECT_FALSE(mentions(output, {"started lib/"}));
+                                "superseded bin/libtenon-a.so: bin/libtenon-preferred.so"}));
+  EXPECT_FALSE(mentions(output, {"started bin/libtenon-a.so"}));
+}
+
+TEST_F(Loader, PrefersAnEarlierPlaceToAHigherPriority) {
+  put("lib/libtenon-toy.so");
+  put("bin/libtenon-preferred.so");
+  const std::string output = probe({"report"});
+  EXPECT_TRUE(mentions(output, {"in use lib/libtenon-toy.so",
+                                "superseded bin/libtenon-preferred.so: lib/libtenon-toy.so"}));
+  EXPECT_FALSE(mentions(output, {"started bin/"}));
+}
+
+TEST_F(Loader, OpensOnlyTheDeviceThatADlpackTensorIsOn) {
+  put("bin/libtenon-several.so");
+  EXPECT_EQ(probe({"dlpack:2"}),
+            "entered bin/libtenon-several.so\nstarted bin/libtenon-several.so\n"
+            "opening 2 of several\nimported to toy:2\n");
+  for (const char* absent : {"dlpack:4", "dlpack:-1"}) {
+    EXPECT_TRUE(mentions(probe({absent}), {"error: from_dlpack: no usable device"}));
+    EXPECT_FALSE(mentions(probe({absent}), {"opening"}));
+  }
 }
 
 TEST_F(Loader, TriesTheNextPluginWhenOneCannotStart) {
