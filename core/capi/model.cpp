@@ -35,7 +35,7 @@ std::string_view bytes_from_c(const void* data, std::size_t size) {
   return {static_cast<const char*>(size > 0 ? required(data, "the data") : data), size};
 }
 
-std::unique_ptr<onnx::Model> load(std::string_view bytes, onnx::WeightsFiles files,
+std::unique_ptr<onnx::Model> load(const Extent& bytes, onnx::WeightsFiles files,
                                   const tenon_model_options* given) {
   const Range range("model load");
   const tenon_model_options options = given ? sized_from_c("load", *given) : tenon_model_options{};
@@ -65,7 +65,7 @@ tenon_status tenon_model_load(const char* path, const tenon_model_options* optio
                               tenon_model** model) {
   return produce_handle(model, [&] {
     auto files = onnx::WeightsFiles::beside(required(path, "the path"));
-    const std::string_view bytes = files.open_model();
+    const Extent bytes = files.open_model();
     return about(path, [&] { return load(bytes, std::move(files), options); });
   });
 }
@@ -73,7 +73,8 @@ tenon_status tenon_model_load(const char* path, const tenon_model_options* optio
 tenon_status tenon_model_from_bytes(const void* data, size_t bytes,
                                     const tenon_model_options* options, tenon_model** model) {
   return produce_handle(model, [&] {
-    return about("the model's bytes", [&] { return load(bytes_from_c(data, bytes), {}, options); });
+    return about("the model's bytes",
+                 [&] { return load(Extent(bytes_from_c(data, bytes)), {}, options); });
   });
 }
 
@@ -112,7 +113,7 @@ tenon_status tenon_model_get_info(const tenon_model* model, tenon_model_info** i
 
 tenon_status tenon_model_inspect(const char* path, tenon_model_info** info) {
   return produce(info, [&] {
-    return parse_file(required(path, "the path"), [](std::string_view bytes) {
+    return parse_file(required(path, "the path"), [](const Extent& bytes) {
       return new onnx::ModelInfo(onnx::Network(onnx::parse_model(bytes)));
     });
   });

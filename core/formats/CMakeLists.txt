@@ -5,13 +5,15 @@ add_library(tenon_formats OBJECT
   mistakes.cpp
   npy.cpp
   profile.cpp
+  replace_file.cpp
   safetensors.cpp
   safetensors_header.cpp
   tensor_file.cpp
   onnx/attributes.cpp
   onnx/model_proto.cpp
   onnx/tensor_proto.cpp
-  onnx/weights_files.cpp)
+  onnx/weights_files.cpp
+  onnx/wire.cpp)
 tenon_compile_options(tenon_formats)
 target_include_directories(tenon_formats PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_formats PRIVATE tenon::headers tenon_dep::json tenon_dep::protozero)

@@ -28,10 +28,12 @@ std::uint64_t byte_count(const Dims& shape, DType dtype) {
   return shape.product() * tenon_dtype_size(dtype);
 }
 
-Tensor from_bytes(std::string_view bytes, const Dims& shape, DType dtype) {
+Tensor from_bytes(const Extent& bytes, const Dims& shape, DType dtype) {
   check_byte_count(bytes.size(), shape, dtype);
   const PauseRecording eagerly;
-  return from_host(bytes.data(), shape, dtype, host_device());
+  Tensor result = empty(shape, dtype, host_device());
+  bytes.read({result.data(), bytes.size()});
+  return result;
 }
 
 Tensor from_source(Storage::Source source, std::uint64_t bytes, const Dims& shape, DType dtype) {

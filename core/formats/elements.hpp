@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/formats/file.hpp"
 #include "core/tensor/tensor.hpp"
 
 namespace tenon::core {
@@ -16,7 +17,7 @@ static_assert(std::endian::native == std::endian::little);
 std::uint64_t byte_count(const Dims& shape, DType dtype);
 
 // A CPU tensor with a copy of the bytes, which must be exactly as many as it needs.
-Tensor from_bytes(std::string_view bytes, const Dims& shape, DType dtype);
+Tensor from_bytes(const Extent& bytes, const Dims& shape, DType dtype);
 
 // The same, but frozen, and read only when its elements are needed.
 Tensor from_source(Storage::Source source, std::uint64_t bytes, const Dims& shape, DType dtype);

@@ -1,7 +1,6 @@
-// Reading and writing whole files, with errors that name the file and the cause.
+// Reading files that another process may change at any moment. Nothing is mapped into memory, where
+// a truncation would raise SIGBUS.
 #pragma once
-
-#include <sys/stat.h>
 
 #include <cstdint>
 #include <memory>
@@ -16,6 +15,9 @@ namespace tenon::core {
 // The relative path `name`, taken from the folder that holds `path`.
 std::string path_beside(const std::string& path, const std::string& name);
 
+// The system's words for the calling thread's errno.
+std::string errno_text();
+
 struct Descriptor {
   explicit Descriptor(int number) : number(number) {}
   Descriptor(const Descriptor&) = delete;
@@ -25,48 +27,79 @@ struct Descriptor {
   int number;
 };
 
-// A regular file, which can still be read after it has been removed or renamed.
+// What a write to a file changes, and renaming or removing it does not.
+struct FileVersion {
+  std::uint64_t device;
+  std::uint64_t inode;
+  std::uint64_t size;
+  std::int64_t modified_seconds;
+  std::int64_t modified_nanoseconds;
+
+  bool operator==(const FileVersion&) const = default;
+};
+
+// One version of a regular file: a read fails if the file has been written to since it was opened.
+// It can still be read after it has been removed or renamed. Only the constructor's errors name it.
 class OpenFile {
  public:
+  static constexpr std::size_t kBufferBytes = 4096;
+
   explicit OpenFile(const std::string& path);
 
   const std::string& path() const { return path_; }
-  int descriptor() const { return descriptor_.number; }
-  std::size_t size() const { return status_.st_size; }
+  const FileVersion& version() const { return version_; }
 
-  // Fails if the file has been written to since it was opened.
+  // Unbuffered, and safe on any number of threads.
   void read(std::uint64_t offset, std::span<std::byte> target) const;
+
+  // A buffered read of at most kBufferBytes, for one thread. The view lasts until the next call.
+  std::string_view peek(std::uint64_t offset, std::size_t count);
 
  private:
   std::string path_;
   Descriptor descriptor_;
-  struct stat status_ {};
+  FileVersion version_{};
+  std::string buffer_;
+  std::uint64_t buffer_offset_ = 0;
 };
 
-// A file's bytes, for as long as parsing takes: touching them is fatal once the file has shrunk.
-class MappedFile {
+// A range of bytes, either in memory that it does not own or in a file that it keeps open. Taking
+// it apart reads nothing, so a parser can step over a tensor's elements.
+class Extent {
  public:
-  explicit MappedFile(const OpenFile& file);
+  Extent() = default;
+  explicit Extent(std::string_view memory) : memory_(memory.data()), size_(memory.size()) {}
+  static Extent of_file(const std::string& path);
 
-  std::string_view bytes() const { return {data_.get(), data_.get_deleter().size}; }
+  std::uint64_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  // Null for bytes in memory.
+  const OpenFile* file() const { return file_.get(); }
+
+  // These must stay within the extent. skip() drops its first bytes, and take() splits them off.
+  Extent part(std::uint64_t offset, std::uint64_t count) const;
+  void skip(std::uint64_t count);
+  Extent take(std::uint64_t count);
+
+  // The first bytes, or all if there are fewer. OpenFile::peek's rules apply.
+  std::string_view peek(std::size_t count) const;
+  bool starts_with(std::string_view prefix) const { return peek(prefix.size()) == prefix; }
+  std::string to_string() const;
+  // Fills `target`, which has the extent's size. Thread-safe.
+  void read(std::span<std::byte> target) const;
 
  private:
-  struct Unmap {
-    std::size_t size;
-    void operator()(char* data) const;
-  };
-
-  std::unique_ptr<char, Unmap> data_{nullptr, Unmap{0}};
+  const char* memory_ = nullptr;
+  std::shared_ptr<OpenFile> file_;
+  std::uint64_t offset_ = 0;
+  std::uint64_t size_ = 0;
 };
 
-// Writes the parts, one after another. A failure leaves any earlier file as it was.
-void replace_file(const std::string& path, std::span<const std::string_view> parts);
-
-// What `parse` makes of a file's bytes.
+// What `parse` makes of a file's bytes. Its errors name the file.
 template <class Parse>
 auto parse_file(const std::string& path, Parse&& parse) {
-  const MappedFile file{OpenFile(path)};
-  return about(path, [&] { return std::forward<Parse>(parse)(file.bytes()); });
+  const Extent bytes = Extent::of_file(path);
+  return about(path, [&] { return std::forward<Parse>(parse)(bytes); });
 }
 
 }  // namespace tenon::core

@@ -26,7 +26,7 @@ constexpr Signature kMistakes[] = {
 
 }  // namespace
 
-void refuse_common_mistakes(std::string_view bytes, std::string_view wanted) {
+void refuse_common_mistakes(const Extent& bytes, std::string_view wanted) {
   if (bytes.empty()) malformed("this is empty, not ", wanted);
   for (const Signature& mistake : kMistakes) {
     if (bytes.starts_with(mistake.start)) {

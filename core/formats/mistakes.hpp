@@ -3,10 +3,12 @@
 
 #include <string_view>
 
+#include "core/formats/file.hpp"
+
 namespace tenon::core {
 
 // Refuses what people often have in place of the file they meant, such as a Git LFS pointer.
 // `wanted` is the likes of "an ONNX model".
-void refuse_common_mistakes(std::string_view bytes, std::string_view wanted);
+void refuse_common_mistakes(const Extent& bytes, std::string_view wanted);
 
 }  // namespace tenon::core

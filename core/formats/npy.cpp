@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "core/formats/elements.hpp"
-#include "core/formats/file.hpp"
 #include "core/formats/mistakes.hpp"
+#include "core/formats/replace_file.hpp"
 #include "core/node/recording.hpp"
 #include "core/ops/copy.hpp"
 #include "core/tensor/views.hpp"
@@ -27,7 +27,7 @@ constexpr TypeCode kTypeCodes[] = {
 };
 
 struct Header {
-  std::optional<std::string_view> type;
+  std::optional<std::string> type;
   std::optional<bool> is_fortran_order;
   std::optional<Dims> shape;
 };
@@ -105,14 +105,12 @@ class HeaderParser {
   std::string_view rest_;
 };
 
-std::string_view take(std::string_view& bytes, std::size_t count) {
+std::string take(Extent& bytes, std::size_t count) {
   if (count > bytes.size()) malformed("the header is cut off");
-  const std::string_view taken = bytes.substr(0, count);
-  bytes.remove_prefix(count);
-  return taken;
+  return bytes.take(count).to_string();
 }
 
-Header take_header(std::string_view& bytes) {
+Header take_header(Extent& bytes) {
   refuse_common_mistakes(bytes, "a .npy file");
   if (!bytes.starts_with(kNpyMagic)) malformed("this is not a .npy file");
   take(bytes, kNpyMagic.size());
@@ -120,7 +118,7 @@ Header take_header(std::string_view& bytes) {
   if (version < 1 || version > 3) {
     fail(TENON_ERROR_UNSUPPORTED, "version ", version, " of .npy is not supported, only 1 to 3");
   }
-  const std::string_view length_bytes = take(bytes, version == 1 ? 2 : 4);
+  const std::string length_bytes = take(bytes, version == 1 ? 2 : 4);
   std::uint32_t length = 0;
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
   return HeaderParser(take(bytes, length)).parse();
@@ -157,7 +155,7 @@ std::string header_for(const Dims& shape, DType dtype) {
 
 }  // namespace
 
-Tensor parse_npy(std::string_view bytes) {
+Tensor parse_npy(Extent bytes) {
   const Header header = take_header(bytes);
   Dims stored_shape = *header.shape;
   Dims order = Dims::iota(stored_shape.size());

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/formats/file.hpp"
 #include "core/tensor/tensor.hpp"
 
 namespace tenon::core {
@@ -11,7 +12,7 @@ namespace tenon::core {
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 // Versions 1 to 3, in either order of dimensions and of bytes. The tensor is row-major.
-Tensor parse_npy(std::string_view bytes);
+Tensor parse_npy(Extent bytes);
 
 // The format has no bfloat16, which is therefore widened to float32.
 void save_npy(const std::string& path, const Tensor& tensor);

@@ -1,13 +1,12 @@
 #include "core/formats/safetensors.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <tuple>
 #include <utility>
 
 #include "core/formats/elements.hpp"
-#include "core/formats/file.hpp"
 #include "core/formats/mistakes.hpp"
+#include "core/formats/replace_file.hpp"
 #include "core/formats/safetensors_header.hpp"
 
 namespace tenon::core {
@@ -18,21 +17,17 @@ using HeaderLength = std::uint64_t;
 
 constexpr HeaderLength kMaxHeaderBytes = 100'000'000;
 
-std::vector<Entry> take_entries(std::string_view& bytes) {
+std::vector<Entry> take_entries(Extent& bytes) {
   refuse_common_mistakes(bytes, "a .safetensors file");
   HeaderLength length = 0;
   if (bytes.size() <= sizeof length) malformed("the header is cut off");
-  std::memcpy(&length, bytes.data(), sizeof length);
-  bytes.remove_prefix(sizeof length);
-  if (!bytes.starts_with('{')) malformed("this is not a .safetensors file");
+  bytes.take(sizeof length).read(std::as_writable_bytes(std::span(&length, 1)));
+  if (!bytes.starts_with("{")) malformed("this is not a .safetensors file");
   if (length > kMaxHeaderBytes) {
     malformed("a header of ", length, " bytes is past the limit of ", kMaxHeaderBytes);
   }
   if (length > bytes.size()) malformed("the header is cut off");
-
-  const std::string_view json = bytes.substr(0, length);
-  bytes.remove_prefix(length);
-  return safetensors::parse_header(json);
+  return safetensors::parse_header(bytes.take(length).to_string());
 }
 
 // Padded with spaces, so that the data after it is aligned.
@@ -53,7 +48,7 @@ std::string header_for(const std::vector<NamedTensor>& tensors) {
 
 }  // namespace
 
-std::vector<NamedTensor> parse_safetensors(std::string_view bytes) {
+std::vector<NamedTensor> parse_safetensors(Extent bytes) {
   std::vector<Entry> entries = take_entries(bytes);
   std::ranges::sort(entries, {},
                     [](const Entry& entry) { return std::tie(entry.begin, entry.end); });
@@ -67,7 +62,7 @@ std::vector<NamedTensor> parse_safetensors(std::string_view bytes) {
                   ": there is a gap or an overlap");
       }
       if (std::cmp_greater(entry.end, bytes.size())) malformed("the data is cut off");
-      const std::string_view elements = bytes.substr(entry.begin, entry.end - entry.begin);
+      const Extent elements = bytes.part(entry.begin, entry.end - entry.begin);
       tensors.push_back({entry.name, from_bytes(elements, entry.shape, entry.dtype)});
     });
     position = entry.end;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "core/formats/file.hpp"
 #include "core/tensor/tensor.hpp"
 
 namespace tenon::core {
@@ -15,7 +15,7 @@ struct NamedTensor {
 };
 
 // In the order of their data.
-std::vector<NamedTensor> parse_safetensors(std::string_view bytes);
+std::vector<NamedTensor> parse_safetensors(Extent bytes);
 
 void save_safetensors(const std::string& path, std::vector<NamedTensor> tensors);
 

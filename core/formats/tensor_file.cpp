@@ -19,7 +19,7 @@ Tensor only_tensor(const std::vector<NamedTensor>& tensors) {
 }  // namespace
 
 Tensor load_tensor(const std::string& path) {
-  return parse_file(path, [&](std::string_view bytes) {
+  return parse_file(path, [&](const Extent& bytes) {
     if (path.ends_with(".safetensors")) return only_tensor(parse_safetensors(bytes));
     if (!path.ends_with(".pb")) return parse_npy(bytes);
     refuse_common_mistakes(bytes, "an ONNX tensor");

@@ -13,6 +13,7 @@ add_library(tenon_model OBJECT
   shape_arithmetic.cpp
   unsupported.cpp
   value.cpp
+  weights_summary.cpp
   operators/activations.cpp
   operators/arithmetic.cpp
   operators/attention.cpp

@@ -3,6 +3,14 @@
 #include <map>
 
 namespace tenon::core::onnx {
+namespace {
+
+std::string producer_with_version(const Metadata& metadata) {
+  if (metadata.producer_version.empty()) return metadata.producer_name;
+  return concat(metadata.producer_name, ' ', metadata.producer_version);
+}
+
+}  // namespace
 
 ModelInfo::ModelInfo(const Network& network) {
   for (const Port& port : network.inputs) {
@@ -19,9 +27,19 @@ ModelInfo::ModelInfo(const Network& network) {
   for (const std::string& reason : network.unsupported) {
     unsupported_.push_back(keep(reason));
   }
+  const Metadata& declared = network.metadata;
+  for (const auto& [domain, version] : declared.opsets) {
+    opsets_.push_back({keep(domain), version});
+  }
+  for (const auto& [key, value] : declared.properties) {
+    metadata_.push_back({keep(key), key.size(), keep(value), value.size()});
+  }
+  for (const std::string& location : network.weights.locations) {
+    weights_locations_.push_back(keep(location));
+  }
   static_cast<tenon_model_info&>(*this) = {
       .size = sizeof(tenon_model_info),
-      .producer = keep(network.producer),
+      .producer = keep(producer_with_version(declared)),
       .ir_version = network.ir_version,
       .opset = network.opset,
       .inputs = inputs_.data(),
@@ -32,8 +50,16 @@ ModelInfo::ModelInfo(const Network& network) {
       .operator_count = operators_.size(),
       .unsupported = unsupported_.data(),
       .unsupported_count = unsupported_.size(),
-      .weight_count = network.weight_count,
-      .weight_bytes = network.weight_bytes,
+      .weight_count = network.weights.count,
+      .weight_bytes = network.weights.bytes,
+      .weights_locations = weights_locations_.data(),
+      .weights_location_count = weights_locations_.size(),
+      .producer_name = keep(declared.producer_name),
+      .producer_version = keep(declared.producer_version),
+      .opsets = opsets_.data(),
+      .opset_count = opsets_.size(),
+      .metadata = metadata_.data(),
+      .metadata_count = metadata_.size(),
   };
 }
 

@@ -29,6 +29,9 @@ class ModelInfo : public tenon_model_info {
   std::vector<tenon_port> outputs_;
   std::vector<tenon_operator_count> operators_;
   std::vector<const char*> unsupported_;
+  std::vector<tenon_opset> opsets_;
+  std::vector<tenon_metadata_entry> metadata_;
+  std::vector<const char*> weights_locations_;
 };
 
 }  // namespace tenon::core::onnx

@@ -27,7 +27,7 @@ LoadedModel load(const ModelProto& proto, WeightsFiles& files, const Model::Opti
   }
   recognize_idioms(model.network, model.tensors);
   log(TENON_LOG_INFO, "loaded a model of ", model.network.main.steps.size(), " nodes and ",
-      format_bytes(model.network.weight_bytes), " of weights for ", model.device);
+      format_bytes(model.network.weights.bytes), " of weights for ", model.device);
   return model;
 }
 

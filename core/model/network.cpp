@@ -88,10 +88,9 @@ class Linker {
     if (tensor.name.empty()) malformed("a weight has no name");
     const ValueId value = define(tensor.name, scope);
     network_.values[value].weight = id;
-    ++network_.weight_count;
-    network_.weight_bytes += about(concat("weight '", tensor.name, "'"), [&] {
-      return byte_count(Dims(tensor.shape), tensor.type.dtype());
-    });
+    // Refuses a shape that no tensor can have.
+    about(concat("weight '", tensor.name, "'"),
+          [&] { byte_count(Dims(tensor.shape), tensor.type.dtype()); });
   }
 
   // An input that is a weight too has that weight for its default.
@@ -197,7 +196,7 @@ std::string describe(const NodeProto& node) {
 }
 
 Network::Network(const ModelProto& model)
-    : producer(model.producer), ir_version(model.ir_version), opset(model.opset.value_or(0)) {
+    : metadata(model.metadata), ir_version(model.ir_version), opset(model.opset.value_or(0)) {
   main = Linker(model, *this).link_graph(model.graph, {.opset = opset});
   for (std::size_t i = 0; i < main.inputs.size(); ++i) {
     const ValueId value = main.inputs[i];
@@ -207,6 +206,7 @@ Network::Network(const ModelProto& model)
   for (std::size_t i = 0; i < main.outputs.size(); ++i) {
     outputs.push_back({model.graph.outputs[i], main.outputs[i]});
   }
+  weights = summarize_weights(model);
   mark_shape_arithmetic(model, *this);
   unsupported = list_unsupported(model, *this);
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/formats/onnx/model_proto.hpp"
+#include "core/model/weights_summary.hpp"
 
 namespace tenon::core::onnx {
 
@@ -87,11 +88,10 @@ struct Network {
   // Refuses a graph that is inconsistent, but only lists what is unsupported.
   explicit Network(const ModelProto& model);
 
-  std::string producer;
+  Metadata metadata;
   int64_t ir_version;
   int64_t opset;
-  std::uint64_t weight_count = 0;
-  std::uint64_t weight_bytes = 0;
+  WeightsSummary weights;
 
   std::vector<Port> inputs;  // Those with defaults come last.
   std::vector<Port> outputs;

@@ -30,15 +30,20 @@ struct Port {
 };
 
 struct ModelInfo {
-  std::string producer;
+  std::string producer;  // Its name and version, such as "pytorch 2.5".
   std::int64_t ir_version = 0;
-  std::int64_t opset = 0;
+  std::int64_t opset = 0;    // Of the default domain.
   std::vector<Port> inputs;  // Optional ones come last.
   std::vector<Port> outputs;
   std::map<std::string, std::size_t> operator_counts;
   std::vector<std::string> unsupported;  // Every reason why the model cannot be loaded.
-  std::uint64_t weight_count = 0;
+  std::uint64_t weight_count = 0;        // Initialisers and Constant nodes, wherever they are.
   std::uint64_t weight_bytes = 0;
+  std::vector<std::string> weights_locations;  // Its external files, relative to its folder.
+  std::string producer_name;
+  std::string producer_version;
+  std::map<std::string, std::int64_t> opsets;   // By domain; the default one is "".
+  std::map<std::string, std::string> metadata;  // Its metadata_props, byte for byte.
 };
 
 namespace detail {
@@ -74,6 +79,17 @@ inline ModelInfo take_info(tenon_model_info* owned) {
   info.unsupported.assign(from->unsupported, from->unsupported + from->unsupported_count);
   info.weight_count = from->weight_count;
   info.weight_bytes = from->weight_bytes;
+  info.weights_locations.assign(from->weights_locations,
+                                from->weights_locations + from->weights_location_count);
+  info.producer_name = from->producer_name;
+  info.producer_version = from->producer_version;
+  for (std::size_t i = 0; i < from->opset_count; ++i) {
+    info.opsets.emplace(from->opsets[i].domain, from->opsets[i].version);
+  }
+  for (std::size_t i = 0; i < from->metadata_count; ++i) {
+    const tenon_metadata_entry& entry = from->metadata[i];
+    info.metadata[std::string(entry.key, entry.key_bytes)].assign(entry.value, entry.value_bytes);
+  }
   return info;
 }
 

@@ -6,5 +6,7 @@ target_link_libraries(tenon_test_files PUBLIC tenon_test_support)
 tenon_add_test(formats LIBRARIES tenon_test_files SOURCES
   files_test.cpp
   npy_test.cpp
+  reading_test.cpp
   safetensors_test.cpp
+  saving_test.cpp
   tensor_proto_test.cpp)

@@ -12,6 +12,7 @@ namespace tenon::test {
 namespace {
 
 using testing::ElementsAre;
+using testing::Pair;
 
 GraphSpec adding(const Message& bias) {
   return {{port("x", DType::float32, {"batch", "2"})},
@@ -33,7 +34,7 @@ TEST(Loading, DescribesTheModel) {
   EXPECT_EQ(info.opset, 17);
   EXPECT_EQ(info.producer, "tests");
   EXPECT_EQ(info.weight_bytes, 8U);
-  EXPECT_THAT(info.operator_counts, ElementsAre(testing::Pair("Add", 1)));
+  EXPECT_THAT(info.operator_counts, ElementsAre(Pair("Add", 1)));
   ASSERT_EQ(info.inputs.size(), 1U);
   EXPECT_EQ(info.inputs[0].dtype, DType::float32);
   const std::vector<Dimension> shape = info.inputs[0].shape.value_or(std::vector<Dimension>());
@@ -41,6 +42,53 @@ TEST(Loading, DescribesTheModel) {
   EXPECT_EQ(shape[0].name, "batch");
   EXPECT_EQ(shape[0].size, -1);
   EXPECT_EQ(shape[1].size, 2);
+}
+
+TEST(Loading, GivesTheProducerOpsetsAndMetadata) {
+  const std::string alphabet("a\n\0b", 4);
+  const auto property = [](const std::string& key, const std::string& value) {
+    return field(14, field(1, key) + field(2, value));
+  };
+  const Model model =
+      from_file(model_file(adding(weight("bias", ones({2}))), 17) + field(3, "2.5") +
+                field(8, field(1, "ai.onnx.ml") + field(2, 3)) + property("rate", "8000") +
+                property("alphabet", alphabet) + property("empty", "") + property("rate", "22050"));
+  const ModelInfo& info = model.info();
+  EXPECT_EQ(info.producer, "tests 2.5");
+  EXPECT_EQ(info.producer_name, "tests");
+  EXPECT_EQ(info.producer_version, "2.5");
+  EXPECT_THAT(info.opsets, ElementsAre(Pair("", 17), Pair("ai.onnx.ml", 3)));
+  EXPECT_THAT(info.metadata,
+              ElementsAre(Pair("alphabet", alphabet), Pair("empty", ""), Pair("rate", "22050")));
+
+  tenon_model_info* plain = nullptr;
+  ASSERT_EQ(tenon_model_get_info(model.handle(), &plain), TENON_OK);
+  EXPECT_EQ(plain->metadata[0].value_bytes, alphabet.size());
+  EXPECT_STREQ(plain->metadata[2].value, "22050");
+  tenon_model_info_release(plain);
+}
+
+TEST(Loading, CountsEachWeightOnceWhereverItIs) {
+  const auto value = [](std::int64_t count) {
+    constexpr int kTensorKind = 4;
+    return field(1, "value") + field(20, kTensorKind) + field(5, weight("", ones({count})));
+  };
+  const GraphSpec constant{{}, {untyped("c")}, {node("Constant", {}, {"c"}, {value(10)})}};
+  const GraphSpec initialized{{}, {untyped("w")}, {}, {weight("w", ones({100}))}};
+  const GraphSpec graph{
+      {untyped("x")},
+      {untyped("y")},
+      {node("If", {"x"}, {"y"},
+            {attribute("then_branch", constant), attribute("else_branch", initialized)}),
+       node("Constant", {}, {"shape"}, {attribute("value_ints", Shape{1, 2})}),
+       node("ConstantOfShape", {"shape"}, {"no weight"}, {value(1)}),
+       function_call("f", {}, {"first"}), function_call("f", {}, {"second"})}};
+  const Message function =
+      function_definition("f", {}, {"k"}, {node("Constant", {}, {"k"}, {value(1000)})});
+  const Folder folder;
+  const ModelInfo info = Model::inspect(folder.write("m.onnx", model_file(graph) + function));
+  EXPECT_EQ(info.weight_count, 4U);
+  EXPECT_EQ(info.weight_bytes, 1110 * sizeof(float) + 2 * sizeof(std::int64_t));
 }
 
 TEST(Loading, ListsEverythingUnsupportedAtOnce) {
@@ -151,6 +199,7 @@ TEST_F(ExternalWeights, ThatAreMissingOrWrongAreNamed) {
   const std::string path = folder.write("m.onnx", model_using("w"));
   EXPECT_TRUE(fails([&] { Model{path}; }, ErrorCode::io, {"weight 'bias'", folder.path("w")}));
   EXPECT_EQ(Model::inspect(path).weight_bytes, 8U);
+  EXPECT_THAT(Model::inspect(path).weights_locations, ElementsAre("w"));
   folder.write("w", weights.substr(0, 5));
   EXPECT_TRUE(fails([&] { Model{path}; }, ErrorCode::format, {"'w'", "cut off"}));
   folder.write("w", "version https://git-lfs.github.com/spec/v1\n");

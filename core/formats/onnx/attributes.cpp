@@ -32,31 +32,31 @@ enum class Kind {
 
 // Writers may leave out a value that is zero or empty, so the kind decides which field counts.
 struct AttributeProto {
-  std::string_view name;
-  std::string_view reference;
+  std::string name;
+  std::string reference;
   Kind kind{};
   float real = 0;
   int64_t integer = 0;
-  std::string_view bytes;
+  Extent bytes;
   std::vector<float> reals;
   std::vector<int64_t> integers;
   std::vector<std::string> texts;
 };
 
-AttributeProto parse_attribute(std::string_view message) {
+AttributeProto parse_attribute(const Extent& message) {
   AttributeProto proto;
-  for_each_field(message, [&](Field& field) {
+  for_each_field(message, [&](const Field& field) {
     switch (field.as<AttributeField>()) {
-      case AttributeField::name: proto.name = field.bytes(); break;
+      case AttributeField::name: proto.name = field.text(); break;
       case AttributeField::f: proto.real = field.single(); break;
       case AttributeField::i: proto.integer = field.integer(); break;
       case AttributeField::s:
       case AttributeField::g:
-      case AttributeField::t: proto.bytes = field.bytes(); break;
+      case AttributeField::t: proto.bytes = field.extent(); break;
       case AttributeField::floats: field.append_to(proto.reals); break;
       case AttributeField::ints: field.append_to(proto.integers); break;
-      case AttributeField::strings: proto.texts.emplace_back(field.bytes()); break;
-      case AttributeField::reference: proto.reference = field.bytes(); break;
+      case AttributeField::strings: proto.texts.push_back(field.text()); break;
+      case AttributeField::reference: proto.reference = field.text(); break;
       case AttributeField::type: proto.kind = static_cast<Kind>(field.integer()); break;
     }
   });
@@ -64,11 +64,11 @@ AttributeProto parse_attribute(std::string_view message) {
 }
 
 Attributes::Value value_of(const AttributeProto& proto, const NestedReaders& readers) {
-  if (!proto.reference.empty()) return Attributes::Reference{std::string(proto.reference)};
+  if (!proto.reference.empty()) return Attributes::Reference{proto.reference};
   switch (proto.kind) {
     case Kind::real: return proto.real;
     case Kind::integer: return proto.integer;
-    case Kind::text: return std::string(proto.bytes);
+    case Kind::text: return proto.bytes.to_string();
     case Kind::tensor: return readers.tensor(proto.bytes);
     case Kind::graph: return readers.graph(proto.bytes);
     case Kind::reals: return proto.reals;
@@ -80,7 +80,7 @@ Attributes::Value value_of(const AttributeProto& proto, const NestedReaders& rea
 
 }  // namespace
 
-void Attributes::parse(std::string_view message, const NestedReaders& readers) {
+void Attributes::parse(const Extent& message, const NestedReaders& readers) {
   const AttributeProto proto = parse_attribute(message);
   values_.emplace_back(proto.name, value_of(proto, readers));
 }

@@ -20,8 +20,8 @@ enum class GraphId : std::size_t {};
 
 // Each of these reads a message that an attribute holds, and adds it to the model.
 struct NestedReaders {
-  std::function<TensorId(std::string_view)> tensor;
-  std::function<GraphId(std::string_view)> graph;
+  std::function<TensorId(const Extent&)> tensor;
+  std::function<GraphId(const Extent&)> graph;
 };
 
 // Each getter gives the fallback for an attribute that is absent, and refuses one of another kind.
@@ -38,7 +38,7 @@ class Attributes {
                    std::vector<int64_t>, std::vector<float>, std::vector<std::string>>;
 
   // Adds an AttributeProto.
-  void parse(std::string_view message, const NestedReaders& readers);
+  void parse(const Extent& message, const NestedReaders& readers);
 
   // Gives each reference its value among `arguments`, and drops those that have none.
   void resolve(const Attributes& arguments);

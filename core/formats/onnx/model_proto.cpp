@@ -14,6 +14,7 @@ enum class ModelField {
   producer_version = 3,
   graph = 7,
   opset = 8,
+  metadata = 14,
   function = 25
 };
 enum class FunctionField {
@@ -47,39 +48,39 @@ bool is_default(std::string_view domain) {
   return domain.empty() || domain == "ai.onnx";
 }
 
-Dimension parse_dimension(std::string_view message) {
+Dimension parse_dimension(const Extent& message) {
   Dimension dimension;
-  for_each_field(message, [&](Field& field) {
+  for_each_field(message, [&](const Field& field) {
     switch (field.as<DimensionField>()) {
       case DimensionField::value: dimension.size = std::max<int64_t>(field.integer(), -1); break;
-      case DimensionField::name: dimension.name = field.bytes(); break;
+      case DimensionField::name: dimension.name = field.text(); break;
     }
   });
   return dimension;
 }
 
-std::vector<Dimension> parse_shape(std::string_view message) {
+std::vector<Dimension> parse_shape(const Extent& message) {
   std::vector<Dimension> shape;
-  for_each_field(message, [&](Field& field) {
-    if (field.as<ShapeField>() == ShapeField::dim) shape.push_back(parse_dimension(field.bytes()));
+  for_each_field(message, [&](const Field& field) {
+    if (field.as<ShapeField>() == ShapeField::dim) shape.push_back(parse_dimension(field.extent()));
   });
   return shape;
 }
 
-void read_tensor_type(std::string_view message, ValueInfo& info) {
-  for_each_field(message, [&](Field& field) {
+void read_tensor_type(const Extent& message, ValueInfo& info) {
+  for_each_field(message, [&](const Field& field) {
     switch (field.as<TensorTypeField>()) {
       case TensorTypeField::element_type: info.type = ElementType{field.integer()}; break;
-      case TensorTypeField::shape: info.shape = parse_shape(field.bytes()); break;
+      case TensorTypeField::shape: info.shape = parse_shape(field.extent()); break;
     }
   });
   if (info.type && info.type->code == 0) info.type.reset();
 }
 
-void read_type(std::string_view message, ValueInfo& info) {
-  for_each_field(message, [&](Field& field) {
+void read_type(const Extent& message, ValueInfo& info) {
+  for_each_field(message, [&](const Field& field) {
     switch (field.as<TypeField>()) {
-      case TypeField::tensor: read_tensor_type(field.bytes(), info); break;
+      case TypeField::tensor: read_tensor_type(field.extent(), info); break;
       case TypeField::sequence:
       case TypeField::map:
       case TypeField::sparse_tensor:
@@ -88,36 +89,49 @@ void read_type(std::string_view message, ValueInfo& info) {
   });
 }
 
-ValueInfo parse_value_info(std::string_view message) {
+ValueInfo parse_value_info(const Extent& message) {
   ValueInfo info;
-  for_each_field(message, [&](Field& field) {
+  for_each_field(message, [&](const Field& field) {
     switch (field.as<ValueInfoField>()) {
-      case ValueInfoField::name: info.name = field.bytes(); break;
-      case ValueInfoField::type: read_type(field.bytes(), info); break;
+      case ValueInfoField::name: info.name = field.text(); break;
+      case ValueInfoField::type: read_type(field.extent(), info); break;
     }
   });
   return info;
 }
 
-void read_opset(std::string_view message, std::optional<int64_t>& opset) {
-  std::string_view domain;
+// Versions by domain, where the default one is "".
+using Opsets = std::map<std::string, int64_t>;
+
+void add_opset(const Extent& message, Opsets& opsets) {
+  std::string domain;
   int64_t version = 0;
-  for_each_field(message, [&](Field& field) {
+  for_each_field(message, [&](const Field& field) {
     switch (field.as<OpsetField>()) {
-      case OpsetField::domain: domain = field.bytes(); break;
+      case OpsetField::domain: domain = field.text(); break;
       case OpsetField::version: version = field.integer(); break;
     }
   });
-  if (is_default(domain)) opset = version;
+  opsets[is_default(domain) ? "" : domain] = version;
+}
+
+std::optional<int64_t> default_opset(const Opsets& opsets) {
+  const auto found = opsets.find("");
+  return found == opsets.end() ? std::nullopt : std::optional(found->second);
+}
+
+void add_property(const Extent& message, Metadata& metadata) {
+  KeyValue entry = parse_key_value(message);
+  metadata.properties[std::move(entry.key)] = std::move(entry.value);
 }
 
 struct OperatorName {
-  std::string_view domain;
-  std::string_view name;
-  std::string_view overload;
+  std::string domain;
+  std::string name;
+  std::string overload;
 
   std::string spelt() const {
-    const std::string qualified = is_default(domain) ? concat(name) : concat(domain, '.', name);
+    const std::string qualified = is_default(domain) ? name : concat(domain, '.', name);
     return overload.empty() ? qualified : concat(qualified, ':', overload);
   }
 };
@@ -127,54 +141,56 @@ class GraphReader {
  public:
   explicit GraphReader(ModelProto& model) : model_(model) {}
 
-  void read_graph(std::string_view message, GraphProto& graph) {
-    for_each_field(message, [&](Field& field) {
+  void read_graph(const Extent& message, GraphProto& graph) {
+    for_each_field(message, [&](const Field& field) {
       switch (field.as<GraphField>()) {
-        case GraphField::node: graph.nodes.push_back(parse_node(field.bytes())); break;
+        case GraphField::node: graph.nodes.push_back(parse_node(field.extent())); break;
         case GraphField::initializer:
-          graph.initializers.push_back(add_tensor(field.bytes()));
+          graph.initializers.push_back(add_tensor(field.extent()));
           break;
-        case GraphField::input: graph.inputs.push_back(parse_value_info(field.bytes())); break;
-        case GraphField::output: graph.outputs.push_back(parse_value_info(field.bytes())); break;
+        case GraphField::input: graph.inputs.push_back(parse_value_info(field.extent())); break;
+        case GraphField::output: graph.outputs.push_back(parse_value_info(field.extent())); break;
         case GraphField::sparse: model_.has_sparse_initializers = true; break;
       }
     });
   }
 
-  void add_function(std::string_view message) {
+  void add_function(const Extent& message) {
     FunctionProto function;
     OperatorName name;
-    for_each_field(message, [&](Field& field) {
+    Opsets opsets;
+    for_each_field(message, [&](const Field& field) {
       switch (field.as<FunctionField>()) {
-        case FunctionField::name: name.name = field.bytes(); break;
-        case FunctionField::domain: name.domain = field.bytes(); break;
-        case FunctionField::overload: name.overload = field.bytes(); break;
-        case FunctionField::input: function.inputs.emplace_back(field.bytes()); break;
-        case FunctionField::output: function.outputs.emplace_back(field.bytes()); break;
-        case FunctionField::node: function.nodes.push_back(parse_node(field.bytes())); break;
-        case FunctionField::opset: read_opset(field.bytes(), function.opset); break;
+        case FunctionField::name: name.name = field.text(); break;
+        case FunctionField::domain: name.domain = field.text(); break;
+        case FunctionField::overload: name.overload = field.text(); break;
+        case FunctionField::input: function.inputs.push_back(field.text()); break;
+        case FunctionField::output: function.outputs.push_back(field.text()); break;
+        case FunctionField::node: function.nodes.push_back(parse_node(field.extent())); break;
+        case FunctionField::opset: add_opset(field.extent(), opsets); break;
         case FunctionField::default_attribute:
-          function.defaults.parse(field.bytes(), nested_);
+          function.defaults.parse(field.extent(), nested_);
           break;
       }
     });
+    function.opset = default_opset(opsets);
     model_.functions[name.spelt()] = std::move(function);
   }
 
  private:
-  NodeProto parse_node(std::string_view message) {
+  NodeProto parse_node(const Extent& message) {
     check_node_count(++node_count_);
     NodeProto node;
     OperatorName type;
-    for_each_field(message, [&](Field& field) {
+    for_each_field(message, [&](const Field& field) {
       switch (field.as<NodeField>()) {
-        case NodeField::input: node.inputs.emplace_back(field.bytes()); break;
-        case NodeField::output: node.outputs.emplace_back(field.bytes()); break;
-        case NodeField::name: node.name = field.bytes(); break;
-        case NodeField::attribute: node.attributes.parse(field.bytes(), nested_); break;
-        case NodeField::op_type: type.name = field.bytes(); break;
-        case NodeField::domain: type.domain = field.bytes(); break;
-        case NodeField::overload: type.overload = field.bytes(); break;
+        case NodeField::input: node.inputs.push_back(field.text()); break;
+        case NodeField::output: node.outputs.push_back(field.text()); break;
+        case NodeField::name: node.name = field.text(); break;
+        case NodeField::attribute: node.attributes.parse(field.extent(), nested_); break;
+        case NodeField::op_type: type.name = field.text(); break;
+        case NodeField::domain: type.domain = field.text(); break;
+        case NodeField::overload: type.overload = field.text(); break;
       }
     });
     while (!node.outputs.empty() && node.outputs.back().empty()) {
@@ -184,12 +200,12 @@ class GraphReader {
     return node;
   }
 
-  TensorId add_tensor(std::string_view message) {
+  TensorId add_tensor(const Extent& message) {
     model_.tensors.push_back(parse_tensor(message));
     return TensorId{model_.tensors.size() - 1};
   }
 
-  GraphId add_subgraph(std::string_view message) {
+  GraphId add_subgraph(const Extent& message) {
     check_nesting(++depth_);
     GraphProto graph;
     read_graph(message, graph);
@@ -199,16 +215,16 @@ class GraphReader {
   }
 
   ModelProto& model_;
-  const NestedReaders nested_{[this](std::string_view message) { return add_tensor(message); },
-                              [this](std::string_view message) { return add_subgraph(message); }};
+  const NestedReaders nested_{[this](const Extent& message) { return add_tensor(message); },
+                              [this](const Extent& message) { return add_subgraph(message); }};
   std::size_t node_count_ = 0;
   int depth_ = 0;
 };
 
-void refuse_tensor_files(std::string_view bytes) {
+void refuse_tensor_files(const Extent& bytes) {
   constexpr std::size_t kSafetensorsHeaderOffset = 8;
   if (bytes.starts_with(kNpyMagic)) malformed("this is a .npy file, not an ONNX model");
-  if (bytes.substr(0, kSafetensorsHeaderOffset + 2).ends_with(std::string_view("\0{\"", 3))) {
+  if (bytes.peek(kSafetensorsHeaderOffset + 2).ends_with(std::string_view("\0{\"", 3))) {
     malformed("this is a .safetensors file, which holds weights but no graph, not an ONNX model");
   }
 }
@@ -228,34 +244,33 @@ void check_nesting(int depth) {
        " levels, or a function calls itself");
 }
 
-ModelProto parse_model(std::string_view bytes) {
+ModelProto parse_model(const Extent& bytes) {
   refuse_common_mistakes(bytes, "an ONNX model");
   refuse_tensor_files(bytes);
 
   ModelProto model;
   GraphReader reader(model);
-  std::string_view producer_version;
+  Metadata& metadata = model.metadata;
   bool has_graph = false;
-  bool has_opsets = false;
-  for_each_field(bytes, [&](Field& field) {
+  for_each_field(bytes, [&](const Field& field) {
     switch (field.as<ModelField>()) {
       case ModelField::ir_version: model.ir_version = field.integer(); break;
-      case ModelField::producer: model.producer = field.bytes(); break;
-      case ModelField::producer_version: producer_version = field.bytes(); break;
-      case ModelField::function: reader.add_function(field.bytes()); break;
+      case ModelField::producer: metadata.producer_name = field.text(); break;
+      case ModelField::producer_version: metadata.producer_version = field.text(); break;
+      case ModelField::opset: add_opset(field.extent(), metadata.opsets); break;
+      case ModelField::metadata: add_property(field.extent(), metadata); break;
+      case ModelField::function: reader.add_function(field.extent()); break;
       case ModelField::graph:
-        reader.read_graph(field.bytes(), model.graph);
+        reader.read_graph(field.extent(), model.graph);
         has_graph = true;
-        break;
-      case ModelField::opset:
-        read_opset(field.bytes(), model.opset);
-        has_opsets = true;
         break;
     }
   });
   if (!has_graph) malformed("this is cut off, or not an ONNX model: it has no graph");
-  if (!has_opsets) malformed("this is cut off, or not an ONNX model: it names no opset");
-  if (!producer_version.empty()) model.producer += concat(' ', producer_version);
+  if (metadata.opsets.empty()) {
+    malformed("this is cut off, or not an ONNX model: it names no opset");
+  }
+  model.opset = default_opset(metadata.opsets);
   return model;
 }
 

@@ -4,7 +4,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "core/formats/onnx/attributes.hpp"
@@ -49,11 +48,19 @@ struct FunctionProto {
   Attributes defaults;
 };
 
+// What a model says about itself. Running it needs none of this.
+struct Metadata {
+  std::string producer_name;
+  std::string producer_version;
+  std::map<std::string, int64_t> opsets;          // By domain; the default one is "".
+  std::map<std::string, std::string> properties;  // Its metadata_props.
+};
+
 // Its tensors point into the bytes that it was parsed from.
 struct ModelProto {
   int64_t ir_version = 0;
   std::optional<int64_t> opset;  // Of the default domain.
-  std::string producer;
+  Metadata metadata;
   GraphProto graph;
   std::map<std::string, FunctionProto> functions;  // By the type of the nodes that call them.
   std::vector<GraphProto> subgraphs;               // By GraphId.
@@ -61,7 +68,7 @@ struct ModelProto {
   bool has_sparse_initializers = false;
 };
 
-ModelProto parse_model(std::string_view bytes);
+ModelProto parse_model(const Extent& bytes);
 
 // These refuse a model that is past Tenon's limits.
 void check_node_count(std::size_t count);

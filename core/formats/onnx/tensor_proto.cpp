@@ -26,8 +26,6 @@ enum class TensorField {
   data_location = 14,
 };
 
-enum class EntryField { key = 1, value = 2 };
-
 struct TypeRow {
   DType dtype;
   const char* foreign_name = nullptr;
@@ -70,12 +68,10 @@ bool is_known(int64_t code) {
 
 // The places where a tensor's elements may be.
 struct Contents {
-  std::optional<std::string_view> raw;
+  std::optional<Extent> raw;
   std::vector<float> singles;
   std::vector<double> doubles;
   std::vector<int64_t> integers;
-  bool is_external = false;
-  std::string location;
   std::uint64_t offset = 0;
   std::optional<std::uint64_t> length;
 };
@@ -90,66 +86,59 @@ std::uint64_t parse_count(std::string_view key, std::string_view text) {
   return count;
 }
 
-void read_external_entry(std::string_view message, Contents& contents) {
-  std::string_view key;
-  std::string_view value;
-  for_each_field(message, [&](Field& field) {
-    switch (field.as<EntryField>()) {
-      case EntryField::key: key = field.bytes(); break;
-      case EntryField::value: value = field.bytes(); break;
-    }
-  });
-  if (key == "location") contents.location = value;
+void read_location(const Extent& message, std::string& location) {
+  KeyValue entry = parse_key_value(message);
+  if (entry.key == "location") location = std::move(entry.value);
+}
+
+void read_external_entry(const Extent& message, Contents& contents) {
+  const auto [key, value] = parse_key_value(message);
   if (key == "offset") contents.offset = parse_count(key, value);
   if (key == "length") contents.length = parse_count(key, value);
 }
 
-Contents read_contents(std::string_view message) {
+Contents read_contents(const Extent& message) {
   Contents contents;
-  for_each_field(message, [&](Field& field) {
+  for_each_field(message, [&](const Field& field) {
     switch (field.as<TensorField>()) {
-      case TensorField::raw_data: contents.raw = field.bytes(); break;
+      case TensorField::raw_data: contents.raw = field.extent(); break;
       case TensorField::float_data: field.append_to(contents.singles); break;
       case TensorField::double_data: field.append_to(contents.doubles); break;
       case TensorField::int32_data:
       case TensorField::int64_data:
       case TensorField::uint64_data: field.append_to(contents.integers); break;
-      case TensorField::external_data: read_external_entry(field.bytes(), contents); break;
-      case TensorField::data_location: contents.is_external = field.integer() != 0; break;
+      case TensorField::external_data: read_external_entry(field.extent(), contents); break;
       default: break;
     }
   });
   return contents;
 }
 
-std::string_view external_bytes(const Contents& contents, std::uint64_t needed,
-                                WeightsFiles& files) {
-  constexpr std::size_t kLargestPointerFile = 1024;
-  const std::string_view file = files.contents(contents.location);
-  const std::uint64_t length = contents.length.value_or(needed);
-  const bool fits = contents.offset <= file.size() && length <= file.size() - contents.offset;
-  return about(concat("its weights file '", contents.location, "'"), [&] {
-    // Real weights can start with any bytes, so only a file that is suspect anyway is examined.
-    const bool is_pointer = file.size() < kLargestPointerFile && file.starts_with("version ");
-    if (!fits || is_pointer) refuse_common_mistakes(file, "weights");
-    if (!fits) {
-      malformed("this is cut off: it has ", file.size(), " bytes, too few for ", length,
-                " at offset ", contents.offset);
-    }
-    return file.substr(contents.offset, length);
-  });
-}
-
-Tensor from_raw(std::string_view bytes, const Dims& shape, DType dtype, const WeightsFiles& files) {
+Tensor from_raw(const Extent& bytes, const Dims& shape, DType dtype, const WeightsFiles& files) {
   constexpr std::size_t kLeastBytesToDefer = 64 << 10;
   Storage::Source source = bytes.size() >= kLeastBytesToDefer ? files.source_of(bytes) : nullptr;
   if (!source) return from_bytes(bytes, shape, dtype);
   return from_source(std::move(source), bytes.size(), shape, dtype);
 }
 
+// The part of a weights file that holds a tensor of `needed` bytes.
+Extent external_part(const Extent& file, const Contents& contents, std::uint64_t needed) {
+  constexpr std::size_t kLargestPointerFile = 1024;
+  const std::uint64_t length = contents.length.value_or(needed);
+  const bool fits = contents.offset <= file.size() && length <= file.size() - contents.offset;
+  // Real weights can start with any bytes, so only a file that is suspect anyway is examined.
+  const bool is_pointer = file.size() < kLargestPointerFile && file.starts_with("version ");
+  if (!fits || is_pointer) refuse_common_mistakes(file, "weights");
+  if (!fits) {
+    malformed("this is cut off: it has ", file.size(), " bytes, too few for ", length,
+              " at offset ", contents.offset);
+  }
+  return file.part(contents.offset, length);
+}
+
 template <class T>
-std::string_view as_bytes(const std::vector<T>& numbers) {
-  return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(T)};
+Extent as_bytes(const std::vector<T>& numbers) {
+  return Extent({reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(T)});
 }
 
 // Narrow integers, bools and the bits of 16-bit floats are each stored as a whole number.
@@ -179,16 +168,21 @@ std::string ElementType::name() const {
   return dtype() == TENON_DTYPE_NONE ? kTypes[code].foreign_name : dtype_name(dtype());
 }
 
-TensorProto parse_tensor(std::string_view message) {
+TensorProto parse_tensor(const Extent& message) {
   TensorProto proto{.message = message};
-  for_each_field(message, [&](Field& field) {
+  bool is_external = false;
+  std::string location;
+  for_each_field(message, [&](const Field& field) {
     switch (field.as<TensorField>()) {
       case TensorField::dims: field.append_to(proto.shape); break;
       case TensorField::data_type: proto.type = {field.integer()}; break;
-      case TensorField::name: proto.name = field.bytes(); break;
+      case TensorField::name: proto.name = field.text(); break;
+      case TensorField::data_location: is_external = field.integer() != 0; break;
+      case TensorField::external_data: read_location(field.extent(), location); break;
       default: break;
     }
   });
+  if (is_external) proto.location = std::move(location);
   return proto;
 }
 
@@ -196,13 +190,17 @@ Tensor decode(const TensorProto& proto, WeightsFiles& files) {
   const DType dtype = proto.type.supported();
   const Dims shape(proto.shape);
   const Contents contents = read_contents(proto.message);
-  if (contents.is_external) {
-    return from_raw(external_bytes(contents, byte_count(shape, dtype), files), shape, dtype, files);
+  if (proto.location) {
+    const std::uint64_t needed = byte_count(shape, dtype);
+    const Extent file = files.contents(*proto.location);
+    return about(concat("its weights file '", *proto.location, "'"), [&] {
+      return from_raw(external_part(file, contents, needed), shape, dtype, files);
+    });
   }
   if (contents.raw) return from_raw(*contents.raw, shape, dtype, files);
   if (dtype == TENON_FLOAT32) return from_bytes(as_bytes(contents.singles), shape, dtype);
   if (dtype == TENON_FLOAT64) return from_bytes(as_bytes(contents.doubles), shape, dtype);
-  return from_bytes(low_bytes(contents.integers, tenon_dtype_size(dtype)), shape, dtype);
+  return from_bytes(Extent(low_bytes(contents.integers, tenon_dtype_size(dtype))), shape, dtype);
 }
 
 }  // namespace tenon::core::onnx

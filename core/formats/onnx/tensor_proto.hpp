@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "core/formats/onnx/weights_files.hpp"
@@ -24,13 +24,14 @@ struct ElementType {
 
 // A tensor whose elements have not been read. It points into the bytes that it was parsed from.
 struct TensorProto {
-  std::string_view name;
+  std::string name;
   ElementType type;
   std::vector<int64_t> shape;
-  std::string_view message;
+  std::optional<std::string> location;  // Of its weights file, if its elements are external.
+  Extent message;
 };
 
-TensorProto parse_tensor(std::string_view message);
+TensorProto parse_tensor(const Extent& message);
 
 // A CPU tensor with the elements, whether they are raw, typed or in another file. A large one in a
 // file that is kept open is deferred.

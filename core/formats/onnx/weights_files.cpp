@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <future>
 #include <system_error>
+#include <vector>
 
 #include "core/runtime/registry.hpp"
 
@@ -43,18 +44,19 @@ class SignalsWithheld {
 };
 
 // Clearing new pages and copying into them is more than one processor can do at memory's speed.
-void read_with_helpers(const OpenFile& file, std::uint64_t offset, std::span<std::byte> target) {
+void read_with_helpers(const Extent& bytes, std::span<std::byte> target) {
   constexpr std::size_t kPiece = 2 << 20;  // A huge page, which one thread then clears alone.
   constexpr std::size_t kPiecesPerThread = 2;
   const Device& host = host_device();
   const std::size_t threads = std::min<std::size_t>(host.backend().thread_count(host.handle()),
                                                     target.size() / (kPiecesPerThread * kPiece));
-  if (threads < 2) return file.read(offset, target);
+  if (threads < 2) return bytes.read(target);
 
   std::atomic<std::size_t> next = 0;
   const auto read_pieces = [&] {
     for (std::size_t at = next.fetch_add(kPiece); at < target.size(); at = next.fetch_add(kPiece)) {
-      file.read(offset + at, target.subspan(at, std::min(kPiece, target.size() - at)));
+      const std::size_t count = std::min(kPiece, target.size() - at);
+      bytes.part(at, count).read(target.subspan(at, count));
     }
   };
   std::vector<std::future<void>> helpers;  // Each waits for its thread when it is destroyed.
@@ -80,15 +82,15 @@ WeightsFiles WeightsFiles::beside(const std::string& model_path) {
   return files;
 }
 
-std::string_view WeightsFiles::open_model() {
+Extent WeightsFiles::open_model() {
   return open(model_path_);
 }
 
 void WeightsFiles::supply(const std::string& location, std::string_view bytes) {
-  supplied_[location] = bytes;
+  supplied_[location] = Extent(bytes);
 }
 
-std::string_view WeightsFiles::contents(const std::string& location) {
+Extent WeightsFiles::contents(const std::string& location) {
   if (const auto found = supplied_.find(location); found != supplied_.end()) return found->second;
   check_location(location);
   if (model_path_.empty()) {
@@ -99,25 +101,24 @@ std::string_view WeightsFiles::contents(const std::string& location) {
                [&] { return open(path_beside(model_path_, location)); });
 }
 
-std::string_view WeightsFiles::open(const std::string& path) {
-  if (const auto found = mapped_.find(path); found != mapped_.end()) return found->second.bytes();
-  const auto file = std::make_shared<const OpenFile>(path);
-  const std::string_view contents = mapped_.try_emplace(path, *file).first->second.bytes();
+Extent WeightsFiles::open(const std::string& path) {
+  if (const auto found = kept_.find(path); found != kept_.end()) return found->second;
+  Extent contents = Extent::of_file(path);
+  const FileVersion& version = contents.file()->version();
+  const FileVersion& first_version = versions_.try_emplace(path, version).first->second;
+  if (version != first_version) {
+    fail(TENON_ERROR_IO, path, ": this changed while it was being loaded. Load it again");
+  }
   const bool keeps_files = !kept_.empty() || path == model_path_;
-  if (keeps_files && kept_.size() < kMostKeptFiles) kept_.push_back({file, contents});
+  if (keeps_files && kept_.size() < kMostKeptFiles) kept_.emplace(path, contents);
   return contents;
 }
 
-Storage::Source WeightsFiles::source_of(std::string_view part) const {
-  for (const Kept& kept : kept_) {
-    const std::uint64_t offset = reinterpret_cast<std::uintptr_t>(part.data()) -
-                                 reinterpret_cast<std::uintptr_t>(kept.contents.data());
-    if (offset >= kept.contents.size()) continue;
-    return [file = kept.file, offset](std::span<std::byte> target) {
-      read_with_helpers(*file, offset, target);
-    };
-  }
-  return nullptr;
+Storage::Source WeightsFiles::source_of(const Extent& part) const {
+  if (!part.file() || !kept_.contains(part.file()->path())) return nullptr;
+  return [part](std::span<std::byte> target) {
+    about(part.file()->path(), [&] { read_with_helpers(part, target); });
+  };
 }
 
 }  // namespace tenon::core::onnx

@@ -1,7 +1,8 @@
 /* Tensors in files. Part of <tenon/tenon.h>.
  *
- * Loaded tensors are on the CPU and own their elements. Saving waits for a tensor, wherever it is,
- * and replaces the file in one step: if it fails, an earlier file is left as it was. */
+ * Loaded tensors are on the CPU and own their elements. A file that is written to while it loads
+ * is an error. Saving waits for a tensor, wherever it is, and replaces the file in one step: if it
+ * fails, an earlier file is left as it was. It follows symbolic links, and keeps permissions. */
 #ifndef TENON_C_IO_H
 #define TENON_C_IO_H
 

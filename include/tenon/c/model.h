@@ -98,12 +98,27 @@ typedef struct tenon_operator_count {
   size_t count;
 } tenon_operator_count;
 
+/* The version of a domain of operators that a model imports. */
+typedef struct tenon_opset {
+  const char* domain; /* Empty for ONNX's default domain. */
+  int64_t version;
+} tenon_opset;
+
+/* One of a model's metadata_props. Both texts end in a NUL that their sizes leave out, and may hold
+ * any bytes before it, NULs included. */
+typedef struct tenon_metadata_entry {
+  const char* key;
+  size_t key_bytes;
+  const char* value;
+  size_t value_bytes;
+} tenon_metadata_entry;
+
 /* Owns all that it points to. Later releases may add fields at the end. */
 typedef struct tenon_model_info {
   uint32_t size;
-  const char* producer;
+  const char* producer; /* Its name and version, such as "pytorch 2.5". */
   int64_t ir_version;
-  int64_t opset;
+  int64_t opset;            /* Of the default domain. */
   const tenon_port* inputs; /* Optional ones come last. */
   size_t input_count;
   const tenon_port* outputs;
@@ -112,8 +127,16 @@ typedef struct tenon_model_info {
   size_t operator_count;
   const char* const* unsupported; /* Every reason why the model cannot be loaded. */
   size_t unsupported_count;
-  uint64_t weight_count;
+  uint64_t weight_count; /* Initialisers and Constant nodes, in every graph and function. */
   uint64_t weight_bytes;
+  const char* const* weights_locations; /* Its external files, relative to its folder. Sorted. */
+  size_t weights_location_count;
+  const char* producer_name;
+  const char* producer_version;
+  const tenon_opset* opsets; /* Sorted by domain. */
+  size_t opset_count;
+  const tenon_metadata_entry* metadata; /* Sorted by key. A repeated key has its last value. */
+  size_t metadata_count;
 } tenon_model_info;
 
 TENON_API tenon_status tenon_model_get_info(const tenon_model* model, tenon_model_info** info);
