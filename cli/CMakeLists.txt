@@ -5,6 +5,9 @@ add_executable(tenon_cli
   inspect.cpp
   json.cpp
   main.cpp
+  model_files.cpp
+  outputs.cpp
+  printable.cpp
   profile.cpp
   run.cpp
   session.cpp)

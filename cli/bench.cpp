@@ -13,6 +13,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/inputs.hpp"
+#include "cli/outputs.hpp"
 #include "cli/reports.hpp"
 #include "cli/session.hpp"
 
@@ -83,6 +84,7 @@ std::optional<CapturedRun> try_capture(const Model& model, const NamedTensors& i
 }  // namespace
 
 void bench(const Arguments& arguments) {
+  check_outputs(arguments);
   const Device device = set_up_device(arguments);
   const Stream stream = Stream::current(device);
   BenchReport report{.model = arguments.model, .device = device.name()};

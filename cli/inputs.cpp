@@ -8,6 +8,8 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "cli/printable.hpp"
+
 namespace tenon::cli {
 namespace {
 
@@ -57,8 +59,8 @@ Tensor convert(const Port& port, const Tensor& given) {
   if (!port.dtype || !is_stand_in(given.dtype(), *port.dtype)) return given;
   Tensor converted = given.to(*port.dtype);
   check_fit(port.name, given, converted);
-  std::cerr << "tenon: converted input '" << port.name << "' from " << given.dtype() << " to "
-            << *port.dtype << '\n';
+  std::cerr << "tenon: converted input '" << printable(port.name) << "' from " << given.dtype()
+            << " to " << *port.dtype << '\n';
   return converted;
 }
 
@@ -73,8 +75,8 @@ Tensor generate(const Port& port, const Generator& generator) {
     shape.push_back(dimension.size >= 0 ? dimension.size : 1);
   }
   if (std::ranges::count(*port.shape, -1, &Dimension::size) > 0) {
-    std::cerr << "tenon: made up input '" << port.name << "' (" << describe_type(port)
-              << ") with 1 for each size that varies\n";
+    std::cerr << "tenon: made up input '" << printable(port.name) << "' ("
+              << printable(describe_type(port)) << ") with 1 for each size that varies\n";
   }
   // Zeros and ones are valid as token ids, token types and masks alike.
   const Tensor values = is_floating_point(*port.dtype) ? randn(shape, {}, generator)

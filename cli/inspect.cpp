@@ -3,6 +3,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/inputs.hpp"
+#include "cli/printable.hpp"
 #include "cli/session.hpp"
 
 namespace tenon::cli {
@@ -11,26 +12,46 @@ namespace {
 void print_ports(const char* heading, const std::vector<Port>& ports) {
   std::cout << heading << '\n';
   for (const Port& port : ports) {
-    std::cout << "  " << port.name << ": " << describe_type(port);
+    std::cout << "  " << printable(port.name) << ": " << printable(describe_type(port));
     if (port.is_optional) std::cout << ", optional";
     if (port.steers_shapes) std::cout << ", steers shapes";
     std::cout << '\n';
   }
 }
 
+void print_opsets(const ModelInfo& info) {
+  std::cout << "Opsets\n";
+  for (const auto& [domain, version] : info.opsets) {
+    std::cout << "  " << (domain.empty() ? "ai.onnx" : printable(domain)) << ": " << version
+              << '\n';
+  }
+}
+
+void print_metadata(const ModelInfo& info) {
+  if (!info.metadata.empty()) std::cout << "Metadata\n";
+  for (const auto& [key, value] : info.metadata) {
+    std::cout << "  " << printable(key) << ": " << printable(value) << '\n';
+  }
+}
+
 void print_description(const ModelInfo& info) {
   std::cout << "ONNX IR " << info.ir_version << ", opset " << info.opset;
-  if (!info.producer.empty()) std::cout << ", made by " << info.producer;
+  if (!info.producer.empty()) std::cout << ", made by " << printable(info.producer);
   std::cout << '\n' << info.weight_count << " weights, " << info.weight_bytes << " bytes\n";
+  for (const std::string& location : info.weights_locations) {
+    std::cout << "  in " << printable(location) << '\n';
+  }
+  print_opsets(info);
+  print_metadata(info);
   print_ports("Inputs", info.inputs);
   print_ports("Outputs", info.outputs);
   std::cout << "Operators\n";
   for (const auto& [name, count] : info.operator_counts) {
-    std::cout << "  " << name << ": " << count << '\n';
+    std::cout << "  " << printable(name) << ": " << count << '\n';
   }
   std::cout << (info.unsupported.empty() ? "Everything is supported.\n" : "Unsupported\n");
   for (const std::string& reason : info.unsupported) {
-    std::cout << "  " << reason << '\n';
+    std::cout << "  " << printable(reason) << '\n';
   }
 }
 

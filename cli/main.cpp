@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cli/commands.hpp"
+#include "cli/printable.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -130,7 +131,7 @@ int main(int count, char** words) {
   try {
     return tenon::cli::dispatch(count, words);
   } catch (const std::exception& error) {
-    std::cerr << "tenon: " << error.what() << '\n';
+    std::cerr << "tenon: " << tenon::cli::printable_lines(error.what()) << '\n';
     return tenon::cli::kFailed;
   }
 }

@@ -73,6 +73,25 @@ TEST_F(Command, InspectListsPortsOperatorsAndWhatIsUnsupported) {
   expect_failure({"run", foreign}, 1, "operator Mystery");
 }
 
+TEST_F(Command, InspectGivesMetadataAndOpsetsWithNoControlCharacters) {
+  using namespace std::string_literals;
+  const std::string escape = "\x1b[2J";
+  const std::string alphabet = "a\né\t中\\\0\x7f\xc2\x9b\xff😀\xe4\xb8"s;
+  const std::string long_value(100'000, 'x');
+  const Message file =
+      model_file({{port("x" + escape, DType::float32, {escape})}, {}, {node(escape, {}, {"y"})}}) +
+      field(3, escape) + field(8, field(1, "com.example" + escape) + opset_import(2)) +
+      field(14, field(1, "alphabet" + escape) + field(2, alphabet)) +
+      field(14, field(1, "long") + field(2, long_value));
+  const std::string path = folder.write("described.onnx", file);
+  const std::string shown = run_tenon({"inspect", path}).out;
+  EXPECT_TRUE(mentions(shown, {R"(made by tests \x1b[2J)", "ai.onnx: 18", R"(example\x1b[2J: 2)",
+                               R"(alphabet\x1b[2J: a\né\t中\\\x00\x7f\xc2\x9b\xff😀\xe4\xb8)",
+                               "long: " + long_value + '\n'}));
+  EXPECT_THAT(shown, Not(HasSubstr(escape)));
+  expect_failure({"run", path}, 1, R"(operator \x1b[2J)");
+}
+
 TEST_F(Command, InspectPrintsThePlanAsTextOrGraphviz) {
   const Outcome text = run_tenon({"inspect", model, npy_input(x), "--plan", "text"});
   EXPECT_THAT(text.out, AllOf(HasSubstr("neg"), HasSubstr("arena"), Not(HasSubstr("digraph"))));

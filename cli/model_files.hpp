@@ -1,0 +1,14 @@
+// Recognising the files of models and their weights, in the common frameworks' formats.
+#pragma once
+
+#include <filesystem>
+
+namespace tenon::cli {
+
+// By its extension, in either case. The file need not exist.
+bool has_model_name(const std::filesystem::path& path);
+
+// By its first bytes, so a model that is cut off or unsupported counts too.
+bool has_model_contents(const std::filesystem::path& path);
+
+}  // namespace tenon::cli

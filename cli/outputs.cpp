@@ -1,0 +1,110 @@
+#include "cli/outputs.hpp"
+
+#include <cctype>
+#include <filesystem>
+#include <map>
+#include <stdexcept>
+
+#include "cli/model_files.hpp"
+
+namespace tenon::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A file that the command reads or writes, with its role as a message gives it.
+struct FileUse {
+  std::string role;
+  std::string path;
+};
+
+// The position comes first, so names that end up alike still get files of their own.
+std::string file_name(std::size_t position, const std::string& name) {
+  constexpr std::size_t kMaxLength = 128;
+  std::string safe = name.substr(0, kMaxLength);
+  for (char& letter : safe) {
+    const bool is_plain = std::isalnum(static_cast<unsigned char>(letter)) != 0;
+    if (!is_plain && letter != '.' && letter != '-') letter = '_';
+  }
+  return std::to_string(position) + "_" + safe + ".npy";
+}
+
+std::vector<FileUse> files_read(const Arguments& arguments, const ModelInfo& model) {
+  std::vector<FileUse> files{{"the model", arguments.model}};
+  for (const std::string& location : model.weights_locations) {
+    files.push_back({"the model's weights", fs::path(arguments.model).parent_path() / location});
+  }
+  for (const InputFile& input : arguments.inputs) {
+    files.push_back({"the input '" + input.name + "'", input.path});
+  }
+  return files;
+}
+
+std::vector<FileUse> files_written(const Arguments& arguments, const ModelInfo& model) {
+  std::vector<FileUse> files;
+  if (arguments.output_dir) {
+    for (const std::string& path : output_paths(*arguments.output_dir, model.outputs)) {
+      files.push_back({"--output-dir", path});
+    }
+  }
+  if (arguments.profile) files.push_back({"--profile", *arguments.profile});
+  return files;
+}
+
+// Where a path will lead once --output-dir has made its folders. It is resolved a name at a time,
+// because a `..` can come back from a folder that does not exist yet to a link that does.
+fs::path destination(const fs::path& path) {
+  fs::path resolved = path.is_absolute() ? fs::path() : fs::current_path();
+  for (const fs::path& name : path) {
+    std::error_code
+        error;  // What cannot be resolved cannot be written either, and saving says why.
+    const fs::path next = fs::weakly_canonical(resolved / name, error);
+    resolved = error ? resolved / name : next;
+  }
+  return resolved;
+}
+
+[[noreturn]] void refuse(const FileUse& output, const std::string& reason) {
+  throw std::runtime_error(output.role + ": refusing to write " + output.path + ": " + reason);
+}
+
+void check_output(const FileUse& output, const fs::path& target,
+                  const std::vector<FileUse>& inputs) {
+  for (const FileUse& input : inputs) {
+    std::error_code absent;
+    if (fs::equivalent(target, input.path, absent)) {
+      refuse(output, "that would overwrite " + input.role + ", " + input.path);
+    }
+  }
+  if (has_model_name(output.path) || has_model_name(target)) {
+    refuse(output, "by its name, that file is a model");
+  }
+  if (has_model_contents(target)) refuse(output, "that would overwrite a model");
+}
+
+}  // namespace
+
+std::vector<std::string> output_paths(const std::string& directory,
+                                      const std::vector<Port>& outputs) {
+  std::vector<std::string> paths;
+  paths.reserve(outputs.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    paths.push_back(fs::path(directory) / file_name(i, outputs[i].name));
+  }
+  return paths;
+}
+
+void check_outputs(const Arguments& arguments) {
+  if (!arguments.output_dir && !arguments.profile) return;
+  const ModelInfo model = Model::inspect(arguments.model);
+  const std::vector<FileUse> inputs = files_read(arguments, model);
+  std::map<fs::path, std::string> taken;
+  for (const FileUse& output : files_written(arguments, model)) {
+    const fs::path target = destination(output.path);
+    check_output(output, target, inputs);
+    const auto [earlier, is_new] = taken.emplace(target, output.path);
+    if (!is_new) refuse(output, "that would overwrite the output " + earlier->second);
+  }
+}
+
+}  // namespace tenon::cli

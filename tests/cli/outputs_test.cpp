@@ -1,0 +1,113 @@
+// No output of the command replaces one of its inputs, or any model.
+#include <gmock/gmock.h>
+#include <tenon/tenon.hpp>
+
+#include <filesystem>
+#include <map>
+
+#include "tests/cli/command.hpp"
+#include "tests/formats/folder.hpp"
+#include "tests/formats/onnx_writer.hpp"
+
+namespace tenon::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Outputs : public testing::Test {
+ protected:
+  Outputs() {
+    folder_.write("data/w", bytes_of<float>({1, 2}));
+    save_npy(input_, ones({2}));
+  }
+
+  Names run_with(Names options) const {
+    options.insert(options.begin(), {"run", model_, "--device=cpu", "--input=x=" + input_});
+    return options;
+  }
+
+  std::map<std::string, std::string> all_files() const {
+    std::map<std::string, std::string> files;
+    for (const fs::path& path : fs::recursive_directory_iterator(folder_.path(""))) {
+      files[path] = folder_.read(path.lexically_relative(folder_.path("")));
+    }
+    return files;
+  }
+
+  void expect_refused(const Names& arguments, const std::string& cause, int status = 1) const {
+    const auto before = all_files();
+    const Outcome outcome = run_tenon(arguments);
+    EXPECT_EQ(outcome.status, status) << arguments.back();
+    EXPECT_THAT(outcome.err, testing::HasSubstr(cause));
+    EXPECT_EQ(outcome.out, "");
+    EXPECT_EQ(all_files(), before);
+  }
+
+  const Folder folder_;
+  const std::string input_ = folder_.path("0_y.npy");
+  const std::string model_ =
+      folder_.write("net", model_file({{port("x", DType::float32, {"2"})},
+                                       {untyped("y")},
+                                       {node("Add", {"x", "w"}, {"y"})},
+                                       {external_weight("w", {2}, "data/w", 0)}}));
+};
+
+TEST_F(Outputs, ATraceReplacesNoInputUnderAnyName) {
+  const std::pair<std::string, std::string> inputs[] = {
+      {"net", "the model,"}, {"data/w", "the model's weights"}, {"0_y.npy", "the input 'x'"}};
+  for (const auto& [name, role] : inputs) {
+    fs::create_symlink(name, folder_.path("symbolic"));
+    fs::create_hard_link(folder_.path(name), folder_.path("hard"));
+    for (const std::string& spelling : Names{name, "data/../" + name, "symbolic", "hard"}) {
+      expect_refused(run_with({"--profile", folder_.path(spelling)}), role);
+    }
+    fs::remove(folder_.path("symbolic"));
+    fs::remove(folder_.path("hard"));
+  }
+}
+
+TEST_F(Outputs, AnOutputFolderReplacesNoInput) {
+  fs::create_directory_symlink("data", folder_.path("link"));
+  for (const char* spelling : {"", "new/..", "new/../link/.."}) {
+    expect_refused(run_with({"--output-dir", folder_.path(spelling)}), "the input 'x'");
+  }
+  fs::create_symlink("w", folder_.path("data/0_y.npy"));
+  expect_refused(run_with({"--output-dir", folder_.path("data")}), "the model's weights");
+}
+
+TEST_F(Outputs, DoNotReplaceEachOther) {
+  expect_refused(
+      run_with({"--output-dir", folder_.path("out"), "--profile", folder_.path("out/./0_y.npy")}),
+      "the output");
+}
+
+TEST_F(Outputs, AnotherModelIsKnownByItsName) {
+  for (const char* name : {"a.onnx", "B.ONNX", "c.onnx.data", "d.safetensors", "e.gguf", "f.pt"}) {
+    expect_refused({"bench", "--profile", folder_.write(name, "?"), model_}, "by its name");
+  }
+  fs::create_symlink("a.onnx", folder_.path("trace.json"));
+  expect_refused({"bench", "--profile", folder_.path("trace.json"), model_}, "by its name");
+  expect_refused({"bench", "--profile", folder_.path("a.onnx")}, "MODEL is required", 2);
+}
+
+TEST_F(Outputs, AnotherModelIsKnownByItsContents) {
+  save_safetensors(folder_.path("blob"), {{"w", ones({2})}});
+  const std::string onnx = folder_.read("net");
+  for (const std::string& contents :
+       Names{folder_.read("blob"), onnx, onnx.substr(0, 20), "GGUF\3", "PK\3\4"}) {
+    expect_refused({"bench", "--profile", folder_.write("blob", contents), model_}, "a model");
+  }
+}
+
+TEST_F(Outputs, ReplaceThoseOfAnEarlierRun) {
+  const Names arguments =
+      run_with({"--output-dir", folder_.path("out"), "--profile", folder_.path("out/trace")});
+  ASSERT_EQ(run_tenon(arguments).status, 0);
+  save_npy(input_, zeros({2}));
+  ASSERT_EQ(run_tenon(arguments).status, 0);
+  EXPECT_THAT(load_tensor(folder_.path("out/0_y.npy")).to_vector<float>(),
+              testing::ElementsAre(1, 2));
+}
+
+}  // namespace
+}  // namespace tenon::test
