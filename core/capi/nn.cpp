@@ -37,7 +37,7 @@ ResizeOptions interpolation_from_c(tenon_interpolation mode, bool align_corners,
     if (align_corners || antialias) {
       reject("interpolate", "the nearest mode takes neither align_corners nor antialias");
     }
-    return {.mode = "nearest", .coordinates = "asymmetric"};
+    return {.mode = "nearest", .coordinates = "pytorch_asymmetric"};
   }
   if (align_corners && antialias) reject("interpolate", "antialias cannot go with align_corners");
   return {.mode = mode == TENON_INTERPOLATE_LINEAR ? "linear" : "cubic",

@@ -14,27 +14,39 @@
 namespace tenon::core {
 namespace {
 
-double source_of(std::string_view mode, const ResizeAxis& axis, double position) {
-  const double last = axis.old_size - 1;
-  const double exact_size = axis.scale * axis.old_size;
-  const double centred = (position + 0.5) / axis.scale - 0.5;
+template <class Real>
+Real source_of(std::string_view mode, const ResizeAxis& axis, Real position) {
+  constexpr Real kHalf = 0.5;
+  const auto scale = static_cast<Real>(axis.scale);
+  const auto old_size = static_cast<Real>(axis.old_size);
+  const auto new_size = static_cast<Real>(axis.new_size);
+  const Real centred = (position + kHalf) / scale - kHalf;
   if (mode == "half_pixel") return centred;
-  if (mode == "pytorch_half_pixel") return axis.new_size > 1 ? centred : 0;
+  if (mode == "pytorch_half_pixel") return new_size > 1 ? centred : 0;
   if (mode == "half_pixel_symmetric") {
-    return centred + axis.old_size / 2.0 * (1 - axis.new_size / exact_size);
+    const Real offset = old_size / 2 * (1 - new_size / (scale * old_size));
+    return static_cast<Real>(offset + (position + 0.5) / scale - 0.5);
   }
-  if (mode == "asymmetric") return position / axis.scale;
-  if (mode == "tf_half_pixel_for_nn") return centred + 0.5;
-  if (mode == "align_corners") return axis.new_size > 1 ? position * last / (exact_size - 1) : 0;
-  const double share = axis.new_size > 1 ? position / (axis.new_size - 1) : 0.5;
-  return last * (axis.crop_start + share * (axis.crop_end - axis.crop_start));
+  if (mode == "asymmetric") return position / scale;
+  if (mode == "pytorch_asymmetric") return position * (old_size / new_size);
+  if (mode == "tf_half_pixel_for_nn") return (position + kHalf) / scale;
+
+  const Real last = old_size - 1;
+  // The corners meet whatever the scale, so only the whole sizes count.
+  if (mode == "align_corners") return new_size > 1 ? position * last / (new_size - 1) : 0;
+  const auto start = static_cast<Real>(axis.crop_start);
+  const auto end = static_cast<Real>(axis.crop_end);
+  if (axis.new_size == 1) return kHalf * (start + end) * last;
+  return start * last + position * (end - start) * last / (new_size - 1);
 }
 
-// Where each new position lies among the old ones.
-std::vector<double> sources_of(const ResizeOptions& options, const ResizeAxis& axis) {
-  std::vector<double> sources(axis.new_size);
+// Where each new position lies among the old ones. A choice between two elements turns on the last
+// bit, so it needs Real = float, and the order of operations of the runtimes that models come from.
+template <class Real>
+std::vector<Real> sources_of(const ResizeOptions& options, const ResizeAxis& axis) {
+  std::vector<Real> sources(axis.new_size);
   for (int64_t position = 0; position < axis.new_size; ++position) {
-    sources[position] = source_of(options.coordinates, axis, position);
+    sources[position] = source_of(options.coordinates, axis, static_cast<Real>(position));
     if (!std::isfinite(sources[position]))
       reject("resize", "the scales or the region are not finite");
   }
@@ -45,17 +57,19 @@ int64_t clamp_inside(double position, const ResizeAxis& axis) {
   return static_cast<int64_t>(std::clamp<double>(position, 0, axis.old_size - 1));
 }
 
+double round_source(std::string_view mode, double source, const ResizeAxis& axis) {
+  // A source this near to a half is a tie, which the rounding of a scale such as 0.3 has moved.
+  constexpr double kTieWidth = 1e-6;
+  if (mode == "round_prefer_floor") return std::ceil(source - 0.5 - kTieWidth);
+  if (mode == "round_prefer_ceil") return std::floor(source + 0.5 + kTieWidth);
+  const bool rounds_up = mode.empty() ? axis.scale < 1 : mode == "ceil";
+  return rounds_up ? std::ceil(source) : std::floor(source);
+}
+
 Tensor pick_nearest(const ResizeOptions& options, const Tensor& x, const ResizeAxis& axis) {
-  const std::string& mode = options.rounding;
   std::vector<int64_t> indices;
-  for (const double exact : sources_of(options, axis)) {
-    // Ties would otherwise fall either way, by the last bits of a scale such as 1/3.
-    const double source = static_cast<float>(exact);
-    double nearest = std::ceil(source - 0.5);
-    if (mode == "round_prefer_ceil") nearest = std::floor(source + 0.5);
-    if (mode == "floor") nearest = std::floor(source);
-    if (mode == "ceil") nearest = std::ceil(source);
-    indices.push_back(clamp_inside(nearest, axis));
+  for (const float source : sources_of<float>(options, axis)) {
+    indices.push_back(clamp_inside(round_source(options.rounding, source, axis), axis));
   }
   return index_select(x, axis.dim, as_vector(indices, x.device()));
 }
@@ -85,7 +99,7 @@ class Filter {
 
 Tensor blend(const ResizeOptions& options, const Tensor& x, const ResizeAxis& axis) {
   const Filter filter(options, axis.scale);
-  const std::vector<double> sources = sources_of(options, axis);
+  const std::vector<double> sources = sources_of<double>(options, axis);
   const auto position_of = [&](int64_t tap, double source) { return std::floor(source) + tap; };
   const auto weight_of = [&](int64_t tap, double source) {
     const double position = position_of(tap, source);
@@ -116,11 +130,15 @@ Tensor blend(const ResizeOptions& options, const Tensor& x, const ResizeAxis& ax
 
 Tensor extrapolate(const ResizeOptions& options, const Tensor& y, const ResizeAxis& axis) {
   std::vector<int64_t> is_inside;
-  for (const double source : sources_of(options, axis)) {
+  for (const double source : sources_of<float>(options, axis)) {
     is_inside.push_back(source >= 0 && source <= axis.old_size - 1);
   }
   const Tensor mask = to(along(as_vector(is_inside, y.device()), axis.dim, y.rank()), TENON_BOOL);
   return where(mask, y, full({}, options.outside_value, y.dtype, y.device()));
+}
+
+bool keeps_extent(const ResizeAxis& axis) {
+  return axis.new_size == axis.old_size && axis.crop_start == 0 && axis.crop_end == 1;
 }
 
 }  // namespace
@@ -131,9 +149,11 @@ int64_t whole_size(double size) {
 }
 
 Tensor resize(const Tensor& x, std::vector<ResizeAxis> axes, const ResizeOptions& options) {
-  std::erase_if(axes, [](const ResizeAxis& axis) {
-    return axis.new_size == axis.old_size && (axis.scale == 1 || axis.old_size == 0) &&
-           axis.crop_start == 0 && axis.crop_end == 1;
+  // As in ONNX Runtime, a scale that keeps its size resamples only beside a size that changes, and
+  // never with antialiasing.
+  if (std::ranges::all_of(axes, keeps_extent)) return x;
+  std::erase_if(axes, [&](const ResizeAxis& axis) {
+    return keeps_extent(axis) && (axis.scale == 1 || axis.old_size == 0 || options.antialias);
   });
   Tensor y = x;
   for (const ResizeAxis& axis : axes) {

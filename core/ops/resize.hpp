@@ -20,7 +20,9 @@ struct ResizeAxis {
 // The words are those of ONNX's Resize.
 struct ResizeOptions {
   std::string mode;
+  // Or "pytorch_asymmetric", which multiplies by the inverse scale, and so rounds as PyTorch does.
   std::string coordinates;
+  // Or empty, to round up when shrinking and down when enlarging, as opset 10 did.
   std::string rounding = "floor";
   double cubic_a = -0.75;
   bool antialias = false;
@@ -31,7 +33,7 @@ struct ResizeOptions {
 // Rounds down, and refuses what cannot be a size.
 int64_t whole_size(double size);
 
-// Blending needs floats. Gives `x` itself if nothing changes.
+// Blending needs floats. Gives `x` itself if no size changes and nothing is cropped.
 Tensor resize(const Tensor& x, std::vector<ResizeAxis> axes, const ResizeOptions& options);
 
 // Resizes the space of x[N, C, space...].

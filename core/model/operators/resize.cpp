@@ -18,8 +18,19 @@ std::string coordinate_mode(const Call& call) {
                                 is_old(call) ? "asymmetric" : "half_pixel");
 }
 
+std::string default_rounding(const Call& call) {
+  if (call.opset() == 10) return "";  // Up or down by the scale: see ResizeOptions.
+  return is_old(call) ? "floor" : "round_prefer_floor";
+}
+
 bool crops(const Call& call) {
   return coordinate_mode(call) == "tf_crop_and_resize";
+}
+
+std::vector<double> scales_of(const Call& call) {
+  if (call.opset() >= 9) return call.reals(is_old(call) ? 1 : 2);
+  const std::vector<float> scales = call.attributes().reals("scales");
+  return {scales.begin(), scales.end()};
 }
 
 void apply_scales(const std::vector<double>& scales, std::vector<ResizeAxis>& axes) {
@@ -55,7 +66,7 @@ std::vector<ResizeAxis> axes_of(const Call& call, const Tensor& x) {
   if (call.has(3) && call.outline(3).numel() > 0) {
     apply_sizes(call, call.integers(3), axes);
   } else {
-    apply_scales(call.reals(is_old(call) ? 1 : 2), axes);
+    apply_scales(scales_of(call), axes);
   }
   if (crops(call)) {
     const std::vector<double> region = call.reals(1);
@@ -72,7 +83,7 @@ ResizeOptions resize_options(const Call& call) {
   const Attributes& given = call.attributes();
   return {.mode = given.text("mode", "nearest"),
           .coordinates = coordinate_mode(call),
-          .rounding = given.text("nearest_mode", is_old(call) ? "floor" : "round_prefer_floor"),
+          .rounding = given.text("nearest_mode", default_rounding(call)),
           .cubic_a = given.real("cubic_coeff_a", -0.75),
           .antialias = given.flag("antialias"),
           .skips_outside = given.flag("exclude_outside"),
@@ -99,7 +110,7 @@ Results run_resize(const Call& call) {
 Operators resize_operators() {
   const std::vector<Limit> limits{
       one_of("mode", {"nearest", "linear", "cubic"}),
-      one_of("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
+      one_of("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", ""}),
       one_of("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}),
       one_of("coordinate_transformation_mode",
              {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
@@ -107,7 +118,7 @@ Operators resize_operators() {
   };
   return {
       {.name = "Resize", .since = 10, .run = run_resize, .steering = {1, 2, 3}, .limits = limits},
-      {.name = "Upsample", .since = 9, .run = run_resize, .steering = {1}, .limits = limits},
+      {.name = "Upsample", .since = 7, .run = run_resize, .steering = {1}, .limits = limits},
   };
 }
 
