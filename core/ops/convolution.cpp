@@ -1,5 +1,7 @@
 #include "core/ops/convolution.hpp"
 
+#include <algorithm>
+
 #include "core/ops/copy.hpp"
 #include "core/ops/dispatch.hpp"
 #include "core/ops/factories.hpp"
@@ -96,20 +98,26 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
 
   // It is a plain convolution over the spread-out input, whose padding is what `asked` leaves.
   Window window = asked;
-  Tensor input = spread_out(x, asked.stride);
-  Dims before = Dims::filled(x.rank(), 0);
-  Dims after = before;
-  bool crops = false;
   for (int dim = 0; dim < space_rank; ++dim) {
     window.stride[dim] = 1;
     window.pad_before[dim] = asked.reach(dim) - 1 - asked.pad_before[dim];
     window.pad_after[dim] = asked.reach(dim) - 1 - asked.pad_after[dim] + extra[dim];
-    if (window.pad_before[dim] < 0) std::swap(before[2 + dim], window.pad_before[dim]);
-    if (window.pad_after[dim] < 0) std::swap(after[2 + dim], window.pad_after[dim]);
-    crops = crops || before[2 + dim] < 0 || after[2 + dim] < 0;
   }
-  if (crops) input = pad(input, before, after, 0);
-  return convolve(op, input, mirrored(weight, groups), bias, window, groups);
+  const Tensor input = spread_out(x, asked.stride);
+  const Dims space = window.slide_over(op, input, false);
+
+  // Backends take no negative padding, so that is cropped from the output instead.
+  Dims starts = Dims::filled(space_rank, 0);
+  for (int dim = 0; dim < space_rank; ++dim) {
+    starts[dim] = std::max<int64_t>(-window.pad_before[dim], 0);
+    window.pad_before[dim] += starts[dim];
+    window.pad_after[dim] = std::max<int64_t>(window.pad_after[dim], 0);
+  }
+  const Tensor whole = convolve(op, input, mirrored(weight, groups), bias, window, groups);
+  Tensor result = whole;
+  for (int dim = 0; dim < space_rank; ++dim)
+    result = narrow(result, 2 + dim, starts[dim], space[dim]);
+  return result.shape == whole.shape ? whole : clone(result);
 }
 
 }  // namespace tenon::core

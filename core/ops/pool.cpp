@@ -11,6 +11,10 @@
 namespace tenon::core {
 namespace {
 
+const char* name_of(tenon_pool_mode mode) {
+  return mode == TENON_POOL_MAX ? "max_pool" : "avg_pool";
+}
+
 // The means of `count` bins along a dimension. Bins overlap where they do not divide it.
 Tensor average_bins(const Tensor& x, int dim, int64_t count) {
   const int64_t length = x.shape[dim];
@@ -27,23 +31,28 @@ Tensor average_bins(const Tensor& x, int dim, int64_t count) {
 
 }  // namespace
 
-Tensor pool(tenon_pool_mode mode, const Tensor& x, const Dims& size, WindowOptions options,
-            bool ceil_mode) {
-  const char* op = mode == TENON_POOL_MAX ? "max_pool" : "avg_pool";
-  if (options.stride.empty()) options.stride = size;
-  const Window window(op, space_rank_of(op, x), size, options);
+Tensor pool(tenon_pool_mode mode, const Tensor& x, const Window& window, const Dims& positions) {
+  const char* op = name_of(mode);
   for (int dim = 0; dim < window.size.size(); ++dim) {
     if (std::max(window.pad_before[dim], window.pad_after[dim]) >= window.reach(dim)) {
-      reject(op, "the padding ", options.padding, " must be smaller than the window ", window.size);
+      reject(op, "the padding ", window.pad_before + window.pad_after,
+             " must be smaller than the window ", window.size);
     }
   }
-  const Dims shape = x.shape.slice(0, 2) + window.slide_over(op, x, ceil_mode);
-  Tensor result = empty(shape, x.dtype, x.device());
+  Tensor result = empty(x.shape.slice(0, 2) + positions, x.dtype, x.device());
   dispatch({op,
             tenon_pool_params{window.for_backend(), mode},
             {with_two_space_dims(x)},
             {with_two_space_dims(result)}});
   return result;
+}
+
+Tensor pool(tenon_pool_mode mode, const Tensor& x, const Dims& size, WindowOptions options,
+            bool ceil_mode) {
+  const char* op = name_of(mode);
+  if (options.stride.empty()) options.stride = size;
+  const Window window(op, space_rank_of(op, x), size, options);
+  return pool(mode, x, window, window.slide_over(op, x, ceil_mode));
 }
 
 Tensor adaptive_avg_pool(const Tensor& x, const Dims& output_size) {

@@ -5,6 +5,9 @@
 
 namespace tenon::core {
 
+// The window takes this many positions along each dimension, and the last may overhang the padding.
+Tensor pool(tenon_pool_mode mode, const Tensor& x, const Window& window, const Dims& positions);
+
 // The stride is the window's size unless the options give one.
 Tensor pool(tenon_pool_mode mode, const Tensor& x, const Dims& size, WindowOptions options,
             bool ceil_mode);

@@ -17,6 +17,14 @@ struct WindowOptions {
   Dims dilation;
 };
 
+// What becomes of a window that is larger than its padded input.
+enum class Oversize {
+  refused,  // Unless ceil_mode gives it a position.
+  // As in ONNX Runtime, whose count of strides rounds towards zero: it takes one position if it
+  // overhangs by less than a stride, and none if by less than two.
+  tolerated,
+};
+
 // A checked window, with one entry for each dimension of space.
 struct Window {
   Dims size;
@@ -30,8 +38,14 @@ struct Window {
   // The positions that it spans along a dimension.
   int64_t reach(int dim) const { return (size[dim] - 1) * dilation[dim] + 1; }
 
+  // How far it can move within x and its padding. Negative if it is too large for them.
+  int64_t slack(int dim, const Tensor& x) const {
+    return x.shape[2 + dim] + pad_before[dim] + pad_after[dim] - reach(dim);
+  }
+
   // The sizes of the output's space.
-  Dims slide_over(std::string_view op, const Tensor& x, bool ceil_mode) const;
+  Dims slide_over(std::string_view op, const Tensor& x, bool ceil_mode,
+                  Oversize oversize = Oversize::refused) const;
 
   // Backends know two or three dimensions of space, so a single one gains another in front.
   tenon_window for_backend() const;

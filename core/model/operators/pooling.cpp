@@ -1,5 +1,6 @@
-// Pools, over a sliding window or over all of space.
+// Pools, over a sliding window, over regions or over all of space.
 #include <algorithm>
+#include <cmath>
 
 #include "core/model/operators/support.hpp"
 #include "core/model/operators/windows.hpp"
@@ -13,14 +14,24 @@ Window pool_window(const Call& call, const Tensor& x) {
   return window_of(call, x.shape.slice(2), call.attributes().dims("kernel_shape"));
 }
 
-Tensor pooled(const Call& call, tenon_pool_mode mode, const Tensor& x) {
-  const Window window = pool_window(call, x);
-  return pool(mode, x, window.size, options_of(window), call.attributes().flag("ceil_mode"));
+Dims positions_of(const Call& call, const Window& window, const Tensor& x) {
+  return window.slide_over("pool", x, call.attributes().flag("ceil_mode"), Oversize::tolerated);
 }
 
 Results run_average_pool(const Call& call) {
-  const bool counts_padding = call.attributes().flag("count_include_pad");
-  return pooled(call, counts_padding ? TENON_POOL_AVERAGE_PADDED : TENON_POOL_AVERAGE, call[0]);
+  const Tensor x = call[0];
+  Window window = pool_window(call, x);
+  const Dims positions = positions_of(call, window, x);
+  if (!call.attributes().flag("count_include_pad")) {
+    return pool(TENON_POOL_AVERAGE, x, window, positions);
+  }
+  // Here ONNX Runtime counts the overhang of an oversize window as padding too.
+  if (call.opset() < 19 && !call.attributes().flag("ceil_mode")) {
+    for (int dim = 0; dim < positions.size(); ++dim) {
+      window.pad_after[dim] -= std::min<int64_t>(window.slack(dim, x), 0);
+    }
+  }
+  return pool(TENON_POOL_AVERAGE_PADDED, x, window, positions);
 }
 
 // Each element's position in all of x, with space in row-major or column-major order.
@@ -34,11 +45,11 @@ Results run_max_pool(const Call& call) {
   const Tensor given = call[0];
   // The only integers that ONNX allows have 8 bits, which float32 holds exactly.
   const Tensor x = given.element_size() == 1 ? to(given, TENON_FLOAT32) : given;
-  const Tensor y = to(pooled(call, TENON_POOL_MAX, x), given.dtype);
+  const Window window = pool_window(call, x);
+  const Dims positions = positions_of(call, window, x);
+  const Tensor y = to(pool(TENON_POOL_MAX, x, window, positions), given.dtype);
   if (call.output_count() < 2) return y;
 
-  const Window window = pool_window(call, x);
-  const Dims positions = y.shape.slice(2);
   const Tensor numbers = element_numbers(x, call.attributes().flag("storage_order"));
   const Tensor best =
       reduce(TENON_REDUCE_ARGMAX, unfold(x, window, positions, -kInfinity), {-1}, /*keepdim=*/true);
@@ -48,28 +59,100 @@ Results run_max_pool(const Call& call) {
 Results run_lp_pool(const Call& call) {
   const Tensor x = call[0];
   const Window window = pool_window(call, x);
-  const Dims positions = window.slide_over("pool", x, call.attributes().flag("ceil_mode"));
+  const Dims positions = positions_of(call, window, x);
   return norm(unfold(x, window, positions, 0), positive(call, "p", 2), {-1}, /*keepdim=*/false);
 }
 
-Results run_max_unpool(const Call& call) {
-  const Tensor x = call[0];
+Dims unpooled_shape(const Call& call, const Tensor& x) {
   const Window window = pool_window(call, x);
+  if (call.has(2)) {
+    const Dims shape = call.dims(2);
+    check_shape("output_shape", shape);
+    require_length("output_shape", shape.size(), x.rank());
+    return shape;
+  }
   Dims shape = x.shape;
   for (int dim = 0; dim < window.size.size(); ++dim) {
     shape[2 + dim] = (x.shape[2 + dim] - 1) * window.stride[dim] + window.size[dim] -
                      window.pad_before[dim] - window.pad_after[dim];
   }
-  const Tensor y = full(shape, 0, x.dtype, call.device());
-  index_scatter(flatten(y), 0, flatten(call[1]), flatten(x), TENON_COMBINE_ASSIGN);
-  if (!call.has(2)) return y;
+  return shape;
+}
 
-  // The indices belong to the natural shape, which a larger one extends.
-  Dims growth = call.dims(2);
-  check_shape("output_shape", growth);
-  require_length("output_shape", growth.size(), x.rank());
-  std::ranges::transform(growth, shape, growth.begin(), std::minus());
-  return pad(y, Dims::filled(x.rank(), 0), growth, 0);
+// The indices count through the output, whose shape is that of the MaxPool's input.
+Results run_max_unpool(const Call& call) {
+  const Tensor x = call[0];
+  const Tensor y = full(unpooled_shape(call, x), 0, x.dtype, call.device());
+  index_scatter(flatten(y), 0, flatten(call[1]), flatten(x), TENON_COMBINE_ASSIGN);
+  return y;
+}
+
+// The pixels from `start` up to `end` along one dimension.
+struct Interval {
+  int64_t start;
+  int64_t end;
+};
+
+// Divides the pixels `first` to `last` among bins, which overlap where an edge falls inside a
+// pixel, and cuts those to an image of this size. The edges round in float32, as in ONNX Runtime.
+std::vector<Interval> region_bins(double first, double last, int64_t count, int64_t size) {
+  const float bin_size =
+      static_cast<float>(std::max(last - first + 1, 1.0)) / static_cast<float>(count);
+  if (!std::isfinite(first) || !std::isfinite(bin_size)) refuse("a region is not finite");
+  const auto pixel_at = [&](float offset) {
+    return static_cast<int64_t>(std::clamp<double>(first + offset, 0, size));
+  };
+  std::vector<Interval> bins(count);
+  for (int64_t bin = 0; bin < count; ++bin) {
+    bins[bin] = {pixel_at(std::floor(static_cast<float>(bin) * bin_size)),
+                 pixel_at(std::ceil(static_cast<float>(bin + 1) * bin_size))};
+  }
+  return bins;
+}
+
+// Each bin's maximum along a dimension of x, whose first pixel is `origin`. An empty bin gives 0.
+Tensor bin_maxima(const Tensor& x, int dim, std::span<const Interval> bins, int64_t origin) {
+  std::vector<Tensor> maxima;
+  for (const auto& [start, end] : bins) {
+    const Tensor pixels = narrow(x, dim, start - origin, end - start);
+    const tenon_reduction reduction = start < end ? TENON_REDUCE_AMAX : TENON_REDUCE_SUM;
+    maxima.push_back(reduce(reduction, pixels, {dim}, /*keepdim=*/true));
+  }
+  return cat(maxima, dim);
+}
+
+// The host reads the regions, so that each costs only the pixels that it covers.
+Results run_max_roi_pool(const Call& call) {
+  enum { kImage, kLeft, kTop, kRight, kBottom, kRegionLength };
+  const Tensor x = require_floats(with_rank(call, 0, 4));
+  const Tensor& outline = call.outline(1);
+  if (outline.rank() != 2 || outline.shape[1] != kRegionLength) {
+    refuse("the regions must be [count, 5], not ", outline);
+  }
+  const Dims bin_counts = call.attributes().dims("pooled_shape");
+  require_length("pooled_shape", bin_counts.size(), 2);
+  const double scale = call.attributes().real("spatial_scale", 1);
+  const std::vector<double> regions = call.reals(1);
+
+  const Tensor y = empty(Dims{outline.shape[0], x.shape[1]} + bin_counts, x.dtype, call.device());
+  if (y.numel() == 0) return y;
+  for (int64_t i = 0; i < y.shape[0]; ++i) {
+    const auto region = std::span(regions).subspan(i * kRegionLength, kRegionLength);
+    if (!(region[kImage] >= 0 && region[kImage] < x.shape[0])) {
+      fail(TENON_ERROR_OUT_OF_RANGE, "index ", region[kImage], " is out of range for a batch of ",
+           x.shape[0]);
+    }
+    const auto edge = [&](int side) {
+      return std::round(static_cast<float>(region[side] * scale));
+    };
+    const auto rows = region_bins(edge(kTop), edge(kBottom), bin_counts[0], x.shape[2]);
+    const auto columns = region_bins(edge(kLeft), edge(kRight), bin_counts[1], x.shape[3]);
+    const int64_t left = columns.front().start;
+    const Tensor image = select(x, 0, static_cast<int64_t>(region[kImage]));
+    const Tensor by_rows = bin_maxima(slice(image, 2, left, columns.back().end), 1, rows, 0);
+    copy(select(y, 0, i), bin_maxima(by_rows, 2, columns, left));
+  }
+  return y;
 }
 
 Dims space_dims(const Tensor& x) {
@@ -98,6 +181,7 @@ Operators pooling_operators() {
       {"GlobalMaxPool", 1, global(TENON_REDUCE_AMAX)},
       {.name = "LpPool", .since = 2, .run = run_lp_pool, .limits = {known_auto_pad()}},
       {.name = "MaxPool", .since = 1, .run = run_max_pool, .limits = {known_auto_pad()}},
+      {"MaxRoiPool", 1, run_max_roi_pool},
       {.name = "MaxUnpool", .since = 9, .run = run_max_unpool, .steering = {2}},
   };
 }

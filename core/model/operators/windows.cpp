@@ -10,7 +10,7 @@ namespace tenon::core::onnx {
 Window window_of(const Call& call, const Dims& space, const Dims& size) {
   const Attributes& attributes = call.attributes();
   const std::string auto_pad = attributes.text("auto_pad", "NOTSET");
-  const Dims pads = auto_pad == "NOTSET" ? attributes.dims("pads") : Dims();
+  const Dims pads = auto_pad == "NOTSET" || auto_pad.empty() ? attributes.dims("pads") : Dims();
   if (!pads.empty()) require_length("pads", pads.size(), 2 * space.size());
   require_length("kernel_shape", size.size(), space.size());
   Window window("window", space.size(), size,
@@ -31,7 +31,7 @@ WindowOptions options_of(const Window& window) {
 }
 
 Limit known_auto_pad() {
-  return one_of("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  return one_of("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
 }
 
 Tensor convolve(const Call& call, const Tensor& x, const Tensor& weight, const Tensor& bias) {
