@@ -7,6 +7,7 @@ namespace {
 
 thread_local Recording* active_recording = nullptr;
 thread_local Precision active_precision = Precision::exact;
+thread_local const OriginScope* active_origin = nullptr;
 
 }  // namespace
 
@@ -33,6 +34,17 @@ PrecisionScope::PrecisionScope(Precision precision)
 
 PrecisionScope::~PrecisionScope() {
   active_precision = outer_;
+}
+
+OriginScope::OriginScope(std::function<std::string()> describe)
+    : describe_(std::move(describe)), outer_(std::exchange(active_origin, this)) {}
+
+OriginScope::~OriginScope() {
+  active_origin = outer_;
+}
+
+std::string OriginScope::label_for(std::string_view op) {
+  return active_origin ? active_origin->describe_() : std::string(op);
 }
 
 std::shared_ptr<Storage> new_storage(Device& device, std::uint64_t bytes) {

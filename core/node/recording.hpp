@@ -1,7 +1,9 @@
 // Collecting nodes instead of running them. All of this is per thread.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -61,6 +63,23 @@ class PrecisionScope {
 
  private:
   Precision outer_;
+};
+
+// Says whose work the ops of a scope are, such as "Gather node 'embed'". The innermost scope
+// counts. The text is made only when a node asks for it, which few do.
+class OriginScope {
+ public:
+  explicit OriginScope(std::function<std::string()> describe);
+  OriginScope(const OriginScope&) = delete;
+  OriginScope& operator=(const OriginScope&) = delete;
+  ~OriginScope();
+
+  // The label for a node that can fail long after its op has returned: the origin, or else `op`.
+  static std::string label_for(std::string_view op);
+
+ private:
+  std::function<std::string()> describe_;
+  const OriginScope* outer_;
 };
 
 // Has memory at once if ops run eagerly, and otherwise joins the recording.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/node/recording.hpp"
 #include "core/ops/copy.hpp"
 #include "core/ops/dispatch.hpp"
 #include "core/ops/factories.hpp"
@@ -58,7 +59,7 @@ Dims selected_shape(const Tensor& x, int axis, const Tensor& indices) {
 Tensor run_gather(std::string_view op, const Tensor& x, int axis, const Tensor& indices) {
   const Tensor source = reachable_part(op, x, axis, indices);
   Tensor result = empty(indices.shape, x.dtype, x.device());
-  dispatch({std::string(op), tenon_gather_params{axis}, {source, indices}, {result}});
+  dispatch({OriginScope::label_for(op), tenon_gather_params{axis}, {source, indices}, {result}});
   return result;
 }
 
@@ -78,7 +79,7 @@ void run_scatter(std::string_view op, const Tensor& target, int axis, const Tens
   if (target.dtype == TENON_BOOL && combiner == TENON_COMBINE_SUM) combiner = TENON_COMBINE_MAX;
   if (target.dtype == TENON_BOOL && combiner == TENON_COMBINE_PRODUCT) combiner = TENON_COMBINE_MIN;
   const Tensor part = reachable_part(op, target, axis, indices);
-  dispatch({std::string(op),
+  dispatch({OriginScope::label_for(op),
             tenon_scatter_params{axis, combiner},
             {apart_from(target, updates), apart_from(target, indices)},
             {part}});

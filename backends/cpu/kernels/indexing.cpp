@@ -17,7 +17,7 @@ namespace {
 class Indexer {
  public:
   Indexer(const tenon_node& node, const tenon_operand& table, const tenon_operand& dense, int axis)
-      : operation_(node.kind == TENON_NODE_GATHER ? "gather" : "scatter"),
+      : label_(node.label != nullptr ? node.label : "indexing"),
         indices_(node.inputs[1].data),
         wide_(node.inputs[1].dtype == TENON_INT64),
         axis_size_(table.shape[axis]),
@@ -59,7 +59,7 @@ class Indexer {
       const std::int64_t index = index_at(at[kIndices]);
       if (is_in_range(index)) return;
       throw backend::Failure(TENON_ERROR_OUT_OF_RANGE,
-                             std::string(operation_) + ": index " + std::to_string(index) +
+                             label_ + ": index " + std::to_string(index) +
                                  " is out of range for a dimension of size " +
                                  std::to_string(axis_size_));
     });
@@ -75,7 +75,7 @@ class Indexer {
 
   bool is_in_range(std::int64_t index) const { return index >= -axis_size_ && index < axis_size_; }
 
-  const char* operation_;
+  std::string label_;
   const void* indices_;
   bool wide_;
   std::int64_t axis_size_;
