@@ -10,6 +10,7 @@ add_library(tenon_model OBJECT
   operator.cpp
   order.cpp
   plan_cache.cpp
+  seeds.cpp
   shape_arithmetic.cpp
   unsupported.cpp
   value.cpp
@@ -21,6 +22,7 @@ add_library(tenon_model OBJECT
   operators/control_flow.cpp
   operators/convolutions.cpp
   operators/custom.cpp
+  operators/experimental.cpp
   operators/indexing.cpp
   operators/join.cpp
   operators/losses.cpp
@@ -28,6 +30,7 @@ add_library(tenon_model OBJECT
   operators/pooling.cpp
   operators/products.cpp
   operators/quantization.cpp
+  operators/random.cpp
   operators/recurrent.cpp
   operators/reductions.cpp
   operators/resize.cpp

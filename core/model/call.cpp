@@ -14,8 +14,20 @@ Tensor Call::tensor_attribute(std::string_view name) const {
   return context_.tensors[static_cast<std::size_t>(attributes().tensor(name))];
 }
 
+bool Call::names_output_after(std::size_t output) const {
+  for (std::size_t later = output + 1; later < step_.outputs.size(); ++later) {
+    if (step_.outputs[later] != kNoValue) return true;
+  }
+  return false;
+}
+
 Device& Call::device() const {
   return context_.device ? *context_.device : host_device();
+}
+
+Generator Call::generator() const {
+  const auto found = context_.generators.find(&step_);
+  return found == context_.generators.end() ? default_generator(device()) : found->second;
 }
 
 Tensor Call::constant(std::span<const int64_t> values) const {

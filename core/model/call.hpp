@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/model/network.hpp"
+#include "core/model/seeds.hpp"
 #include "core/model/value.hpp"
 #include "core/tensor/scalar.hpp"
 
@@ -27,6 +28,7 @@ class Call {
     std::span<const Tensor> tensors;  // By TensorId.
     Device* device;                   // Null during shape arithmetic on the host.
     const BlockRunner& run_block;
+    const SeededGenerators& generators;
   };
 
   // An input is null where the node leaves it out.
@@ -38,10 +40,13 @@ class Call {
   Tensor tensor_attribute(std::string_view name) const;
   std::size_t input_count() const { return inputs_.size(); }
   int64_t output_count() const { return std::ssize(step_.outputs); }
+  bool names_output_after(std::size_t output) const;
 
   // Where the operator computes.
   Device& device() const;
-  // Numbers that the operator has worked out itself, as vectors on that device.
+  // The node's own if it has a seed, and otherwise the device's.
+  Generator generator() const;
+  // Numbers that the operator has worked out itself, as vectors on its device.
   Tensor constant(std::span<const int64_t> values) const;
   Tensor constant(std::span<const double> values, DType dtype) const;
 

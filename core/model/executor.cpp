@@ -75,21 +75,30 @@ PlanKey key_for(Environment& environment) {
   return key;
 }
 
+// Records all of a step, or if it needs data none of it: the step then runs again from its start,
+// and a random draw that the plan had kept would be made twice.
+bool try_record(const LoadedModel& model, const Step& step, Environment& environment) {
+  std::vector<Node>& nodes = current_recording()->nodes;
+  const auto earlier_nodes = std::ssize(nodes);
+  try {
+    interpret(model, step, environment);
+    return true;
+  } catch (const NeedsData&) {
+    nodes.erase(nodes.begin() + earlier_nodes, nodes.end());
+    return false;
+  }
+}
+
 // Interprets steps until one needs data, and counts those before it.
 std::size_t record_steps(const LoadedModel& model, std::span<const Step> steps,
                          Environment& environment) {
   std::size_t count = 0;
-  try {
-    for (; count < steps.size(); ++count) {
-      interpret(model, steps[count], environment);
-      for (const ValueId value : steps[count].last_reads) {
-        environment.erase(value);  // A small environment is a quick one.
-      }
+  for (; count < steps.size() && try_record(model, steps[count], environment); ++count) {
+    for (const ValueId value : steps[count].last_reads) {
+      environment.erase(value);  // A small environment is a quick one.
     }
-    return count;
-  } catch (const NeedsData&) {
-    return count;
   }
+  return count;
 }
 
 }  // namespace

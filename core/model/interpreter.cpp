@@ -21,7 +21,7 @@ bool belongs_on_host(const Step& step, std::span<Value* const> inputs) {
 
 Values compute(const LoadedModel& model, const Step& step, std::span<Value* const> inputs,
                const BlockRunner& run_block) {
-  Call::Context context{model.tensors, &model.device, run_block};
+  Call::Context context{model.tensors, &model.device, run_block, model.generators};
   if (step.op->route) return step.op->route(Call(step, inputs, context));
 
   std::optional<PauseRecording> eagerly;
@@ -53,6 +53,7 @@ void interpret(const LoadedModel& model, const Step& step, Environment& environm
   for (const ValueId input : step.inputs) {
     inputs.push_back(input == kNoValue ? nullptr : &look_up(model, environment, input));
   }
+  const OriginScope origin([&] { return describe(step.node); });
   try {
     Values results = compute(model, step, inputs, run_block);
     for (std::size_t i = 0; i < step.outputs.size(); ++i) {
@@ -61,7 +62,10 @@ void interpret(const LoadedModel& model, const Step& step, Environment& environm
       environment.insert_or_assign(step.outputs[i], std::move(results[i]));
     }
   } catch (const Error& error) {
-    fail(error.status(), describe(step.node), ": ", error.what());
+    // A gather that ran at once has named the node already.
+    const std::string subject = describe(step.node) + ": ";
+    if (std::string_view(error.what()).starts_with(subject)) throw;
+    fail(error.status(), subject, error.what());
   }
 }
 

@@ -14,6 +14,7 @@ struct LoadedModel {
   std::vector<Tensor> tensors;  // Frozen, on the CPU, and by TensorId.
   Device& device;
   Precision precision;
+  SeededGenerators generators;
 };
 
 // The values that have been given or worked out so far. Weights join it when they are first read.

@@ -26,6 +26,7 @@ LoadedModel load(const ModelProto& proto, WeightsFiles& files, const Model::Opti
     model.tensors.back().storage->freeze();
   }
   recognize_idioms(model.network, model.tensors);
+  model.generators = make_seeded_generators(model.network, model.device);
   log(TENON_LOG_INFO, "loaded a model of ", model.network.main.steps.size(), " nodes and ",
       format_bytes(model.network.weights.bytes), " of weights for ", model.device);
   return model;

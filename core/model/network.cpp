@@ -56,14 +56,19 @@ class Linker {
  public:
   Linker(const ModelProto& model, Network& network) : model_(model), network_(network) {}
 
-  Block link_graph(const GraphProto& graph, Scope scope) {
+  // Up to IR version 3 every weight had to be listed among its graph's inputs. So those of a
+  // subgraph count as inputs only if its node has an argument for each.
+  Block link_graph(const GraphProto& graph, Scope scope, std::size_t argument_count) {
     check_nesting(scope.depth);
     Block block{.declared_outputs = graph.outputs};
     for (const TensorId id : graph.initializers) {
       link_weight(id, scope);
     }
     for (const ValueInfo& input : graph.inputs) {
-      block.inputs.push_back(link_input(input.name, scope));
+      const ValueId value = link_input(input.name, scope);
+      if (network_.values[value].weight && argument_count != graph.inputs.size()) continue;
+      block.inputs.push_back(value);
+      block.declared_inputs.push_back(input);
     }
     link_nodes(graph.nodes, scope, block);
     for (const ValueInfo& output : graph.outputs) {
@@ -143,7 +148,8 @@ class Linker {
     }
     for (const auto& [name, id] : step.node.attributes.graphs()) {
       const Scope inner{&scope, scope.arguments, scope.opset, scope.depth + 1};
-      step.blocks.push_back(link_graph(model_.subgraphs[static_cast<std::size_t>(id)], inner));
+      const GraphProto& graph = model_.subgraphs[static_cast<std::size_t>(id)];
+      step.blocks.push_back(link_graph(graph, inner, body_arguments(step).size()));
       step.blocks.back().name = name;
     }
     return step;
@@ -187,17 +193,35 @@ class Linker {
   std::size_t inlined_bytes_ = 0;
 };
 
+// A name that leaves room for the cause of an error in a backend's message, which is a C string of
+// a fixed size.
+std::string abridged(const std::string& name) {
+  constexpr std::size_t kMaxBytes = 256;
+  std::size_t length = std::min(name.find('\0'), kMaxBytes);
+  if (length >= name.size()) return name;
+  const auto continues_utf8_sequence = [](char byte) { return (byte & 0xC0) == 0x80; };
+  while (length > 0 && continues_utf8_sequence(name[length])) {
+    --length;
+  }
+  return name.substr(0, length) + "...";
+}
+
 }  // namespace
 
+std::span<const ValueId> body_arguments(const Step& step) {
+  const bool keeps_first = step.node.type == "If" || (step.node.type == "Scan" && step.opset < 9);
+  return std::span(step.inputs).subspan(keeps_first && !step.inputs.empty() ? 1 : 0);
+}
+
 std::string describe(const NodeProto& node) {
-  if (!node.name.empty()) return concat(node.type, " node '", node.name, "'");
+  if (!node.name.empty()) return concat(node.type, " node '", abridged(node.name), "'");
   if (node.outputs.empty()) return concat("a ", node.type, " node");
-  return concat("the ", node.type, " node that gives '", node.outputs.front(), "'");
+  return concat("the ", node.type, " node that gives '", abridged(node.outputs.front()), "'");
 }
 
 Network::Network(const ModelProto& model)
     : metadata(model.metadata), ir_version(model.ir_version), opset(model.opset.value_or(0)) {
-  main = Linker(model, *this).link_graph(model.graph, {.opset = opset});
+  main = Linker(model, *this).link_graph(model.graph, {.opset = opset}, model.graph.inputs.size());
   for (std::size_t i = 0; i < main.inputs.size(); ++i) {
     const ValueId value = main.inputs[i];
     inputs.push_back({model.graph.inputs[i], value, values[value].weight.has_value()});

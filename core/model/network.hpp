@@ -5,6 +5,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,7 @@ struct Block {
   std::string name;  // Of the attribute that holds it.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
+  std::vector<ValueInfo> declared_inputs;
   std::vector<ValueInfo> declared_outputs;
   std::vector<Step> steps;
 
@@ -61,6 +63,9 @@ struct Step {
   bool steers_shapes = false;       // One of its outputs does.
   std::vector<ValueId> last_reads;  // The values that nothing later in its block needs.
 };
+
+// The step's inputs that its blocks start from: all but an If's condition or an old Scan's lengths.
+std::span<const ValueId> body_arguments(const Step& step);
 
 // Such as "MatMul node 'query'".
 std::string describe(const NodeProto& node);

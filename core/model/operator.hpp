@@ -11,6 +11,8 @@
 
 namespace tenon::core::onnx {
 
+// Every operator of the table is supported in each opset between these that has it.
+inline constexpr int64_t kOldestFullOpset = 7;
 inline constexpr int64_t kNewestOpset = 27;
 
 // A node's outputs. An operator may leave out those at the end that the node does not name.
@@ -74,6 +76,7 @@ Operators attention_operators();
 Operators constant_operators();
 Operators control_flow_operators();
 Operators convolution_operators();
+Operators experimental_operators();
 Operators indexing_operators();
 Operators join_operators();
 Operators loss_operators();
@@ -81,6 +84,7 @@ Operators normalization_operators();
 Operators pooling_operators();
 Operators product_operators();
 Operators quantization_operators();
+Operators random_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();

@@ -42,8 +42,9 @@ class Marker {
       if (step.steers_shapes) raise(output, Steering::indirect);
     }
     mark_block(inner);
-    for (std::size_t i = 0; i < std::min(inner.inputs.size(), step.inputs.size()); ++i) {
-      if (steers(inner.inputs[i])) raise(step.inputs[i], Steering::indirect);
+    const std::span<const ValueId> arguments = body_arguments(step);
+    for (std::size_t i = 0; i < std::min(inner.inputs.size(), arguments.size()); ++i) {
+      if (steers(inner.inputs[i])) raise(arguments[i], Steering::indirect);
     }
   }
 

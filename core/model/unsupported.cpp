@@ -12,8 +12,8 @@ using Reasons = std::vector<std::string>;
 
 void check_opset(const ModelProto& model, Reasons& reasons) {
   if (!model.opset || (*model.opset >= 1 && *model.opset <= kNewestOpset)) return;
-  reasons.push_back(concat("opset ", *model.opset, ": the range is 11 to ", kNewestOpset,
-                           ", and older ones where the meaning is the same"));
+  reasons.push_back(concat("opset ", *model.opset, ": the range is ", kOldestFullOpset, " to ",
+                           kNewestOpset, ", and older ones where the meaning is the same"));
 }
 
 void check_port(std::string_view role, const Port& port, Reasons& reasons) {

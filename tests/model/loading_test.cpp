@@ -114,7 +114,7 @@ TEST(Loading, ListsEverythingUnsupportedAtOnce) {
 TEST(Loading, NamesTheRangeOfOpsets) {
   const GraphSpec graph = adding(weight("bias", ones({2})));
   EXPECT_TRUE(fails([&] { from_file(model_file(graph, 99)); }, ErrorCode::unsupported,
-                    {"opset 99", "11 to 27"}));
+                    {"opset 99", "7 to 27"}));
   EXPECT_TRUE(fails([&] { from_file(model_file(graph, 6)); }, ErrorCode::unsupported,
                     {"Add before opset 7"}));
 }

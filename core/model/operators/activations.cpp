@@ -1,5 +1,6 @@
-// Activations, the softmax family and dropout.
+// Activations and the softmax family.
 #include <cmath>
+#include <limits>
 
 #include "core/model/operators/support.hpp"
 #include "core/ops/normalize.hpp"
@@ -83,8 +84,9 @@ Results run_thresholded_relu(const Call& call) {
 Results run_clip(const Call& call) {
   const Tensor x = call[0];
   if (call.opset() < 11) {
-    return apply(TENON_FN_CLAMP, {x, call.attributes().real("min", -kInfinity),
-                                  call.attributes().real("max", kInfinity)});
+    constexpr double kLargest = std::numeric_limits<float>::max();
+    return apply(TENON_FN_CLAMP, {x, call.attributes().real("min", -kLargest),
+                                  call.attributes().real("max", kLargest)});
   }
   if (call.has(1) && call.has(2)) return apply(TENON_FN_CLAMP, {x, call[1], call[2]});
   if (call.has(1)) return apply(TENON_FN_MAXIMUM, {x, call[1]});
@@ -107,23 +109,12 @@ Implementation over_rows(Tensor (*function)(const Tensor&, int64_t)) {
   };
 }
 
-Results run_dropout(const Call& call) {
-  const bool is_training = call.has(2) && call.integer(2) != 0;
-  if (is_training && (!call.has(1) || call.number(1).real() != 0)) {
-    fail(TENON_ERROR_UNSUPPORTED, "training mode is not supported: export after model.eval()");
-  }
-  const Tensor x = call[0];
-  if (call.output_count() < 2) return x;
-  return {x, full(x.shape, 1, call.opset() < 10 ? x.dtype : DType{TENON_BOOL}, call.device())};
-}
-
 }  // namespace
 
 Operators activation_operators() {
   return {
       {"Celu", 12, run_celu},
       {"Clip", 6, run_clip},
-      {.name = "Dropout", .since = 7, .run = run_dropout, .steering = {1, 2}},
       {"Elu", 1, with_alpha(TENON_FN_ELU, 1)},
       {.name = "Gelu",
        .since = 20,
@@ -144,7 +135,7 @@ Operators activation_operators() {
       {"Softplus", 1, elementwise(TENON_FN_SOFTPLUS)},
       {"Softsign", 1, run_softsign},
       {"Swish", 24, run_swish},
-      {"ThresholdedRelu", 10, run_thresholded_relu},
+      {"ThresholdedRelu", 1, run_thresholded_relu},
   };
 }
 

@@ -1,8 +1,7 @@
-// Tensors made from attributes, shapes or chance.
+// Tensors made from attributes or shapes.
 #include <algorithm>
 
 #include "core/model/operators/support.hpp"
-#include "core/ops/random.hpp"
 
 namespace tenon::core::onnx {
 namespace {
@@ -67,58 +66,10 @@ Results run_size(const Call& call) {
   return full({}, call.outline(0).numel(), TENON_INT64, call.device());
 }
 
-// The operators that end in "Like" take their shape and type from an input.
-Dims random_shape(const Call& call) {
-  return call.has(0) ? call.outline(0).shape : call.attributes().dims("shape");
-}
-
-DType random_type(const Call& call) {
-  return type_of(call, "dtype", call.has(0) ? call.outline(0).dtype : DType{TENON_FLOAT32});
-}
-
-Results run_random_normal(const Call& call) {
-  const Tensor unit =
-      default_generator(call.device()).normal(random_shape(call), random_type(call));
-  return unit * call.attributes().real("scale", 1) + call.attributes().real("mean", 0);
-}
-
-Results run_random_uniform(const Call& call) {
-  const double low = call.attributes().real("low", 0);
-  const double high = call.attributes().real("high", 1);
-  const Generator generator = default_generator(call.device());
-  return generator.uniform(random_shape(call), random_type(call)) * (high - low) + low;
-}
-
-Results run_bernoulli(const Call& call) {
-  const Tensor chance = at_least_float32(call[0]);
-  const Tensor draws = default_generator(call.device()).uniform(chance.shape, chance.dtype);
-  return to(apply(TENON_FN_LT, {draws, chance}), random_type(call));
-}
-
-// The class whose logit is largest, once each has had Gumbel noise added.
-Results run_multinomial(const Call& call) {
-  const Tensor logits = with_rank(call, 0, 2);
-  const Dims shape{logits.shape[0], positive(call, "sample_size", 1), logits.shape[1]};
-  const Tensor draws = default_generator(call.device()).uniform(shape, TENON_FLOAT64);
-  const Tensor noise = map_floats(
-      draws, [](Expression u) { return -compute(TENON_OP_LOG, -compute(TENON_OP_LOG, u)); });
-  const Tensor classes = reduce(TENON_REDUCE_ARGMAX, unsqueeze(logits, 1) + noise, {2}, false);
-  return to(classes, type_of(call, "dtype", TENON_INT32));
-}
-
-Operator random(std::string_view name, int64_t since, Implementation run) {
-  return {.name = name,
-          .since = since,
-          .run = std::move(run),
-          .limits = {type_in("dtype")},
-          .is_random = true};
-}
-
 }  // namespace
 
 Operators constant_operators() {
   return {
-      random("Bernoulli", 15, run_bernoulli),
       {.name = "Constant", .since = 1, .run = run_constant, .limits = {foreign_constant}},
       {.name = "ConstantOfShape", .since = 9, .run = run_constant_of_shape, .steering = {0}},
       {.name = "EyeLike",
@@ -126,11 +77,6 @@ Operators constant_operators() {
        .run = run_eye_like,
        .outlined = {0},
        .limits = {type_in("dtype")}},
-      random("Multinomial", 7, run_multinomial),
-      random("RandomNormal", 1, run_random_normal),
-      random("RandomNormalLike", 1, run_random_normal),
-      random("RandomUniform", 1, run_random_uniform),
-      random("RandomUniformLike", 1, run_random_uniform),
       {.name = "Range", .since = 11, .run = run_range, .steering = {0, 1, 2}},
       {.name = "Shape", .since = 1, .run = run_shape, .outlined = {0}},
       {.name = "Size", .since = 1, .run = run_size, .outlined = {0}},

@@ -74,6 +74,15 @@ Value iteration_number(const Call& call, int64_t iteration) {
   return Value::computed(full({}, iteration, TENON_INT64, call.device()));
 }
 
+// A body may declare its iteration number and its condition as scalars or as lists of one,
+// whichever of the two the loop itself is given.
+Value in_declared_rank(const Value& number, const ValueInfo& declared) {
+  const Tensor& tensor = number.tensor();
+  if (!declared.shape || tensor.numel() != 1) return number;
+  const Tensor reshaped = view(tensor, declared.shape->empty() ? Dims() : Dims{1});
+  return number.is_known() ? Value::known(reshaped) : Value::computed(reshaped);
+}
+
 Values route_loop(const Call& call) {
   if (!call.has(0) && !call.has(1)) refuse("with no trip count and no condition it never ends");
   const int64_t trips = call.has(0) ? call.integer(0) : INT64_MAX;
@@ -81,9 +90,13 @@ Values route_loop(const Call& call) {
   Values state = inputs_between(call, 2, call.input_count());
   state.insert(state.begin(), call.has(1) ? call.value(1) : known_number(true));
 
-  Collector body(call, call.block("body"), state.size());
+  const Block& block = call.block("body");
+  if (block.inputs.size() < 2) malformed("the body lacks its iteration number or its condition");
+  Collector body(call, block, state.size());
   for (int64_t trip = 0; trip < trips && (!call.has(1) || is_true(call, state.front())); ++trip) {
-    state.insert(state.begin(), iteration_number(call, trip));
+    state.front() = in_declared_rank(state.front(), block.declared_inputs[1]);
+    state.insert(state.begin(),
+                 in_declared_rank(iteration_number(call, trip), block.declared_inputs[0]));
     state = body.iterate(std::move(state));
   }
   state.erase(state.begin());
@@ -99,31 +112,144 @@ int64_t setting(const Call& call, std::string_view list, std::size_t position) {
   return position < entries.size() ? entries[position] : 0;
 }
 
-Values route_scan(const Call& call) {
+// Of the inputs from `first` on, the states come before those that are scanned.
+std::size_t first_scanned_input(const Call& call, std::size_t first) {
   const std::size_t scanned_count = positive(call, "num_scan_inputs");
-  if (scanned_count > call.input_count()) malformed("it has fewer inputs than it scans");
-  const std::size_t state_count = call.input_count() - scanned_count;
-  std::vector<Tensor> scanned;
-  for (std::size_t i = 0; i < scanned_count; ++i) {
-    const Tensor x = move_dim(call[state_count + i], setting(call, "scan_input_axes", i), 0);
-    scanned.push_back(setting(call, "scan_input_directions", i) != 0 ? flip(x, {0}) : x);
-    if (x.shape[0] != scanned.front().shape[0]) refuse("the scanned inputs differ in length");
-  }
+  if (first + scanned_count > call.input_count()) malformed("it has fewer inputs than it scans");
+  return call.input_count() - scanned_count;
+}
 
-  Values state = inputs_between(call, 0, state_count);
-  Collector body(call, call.block("body"), state_count);
-  for (int64_t position = 0; position < scanned.front().shape[0]; ++position) {
+// Runs the body along the first dimension of `scanned`. Gives the last state, and then the body's
+// other outputs, stacked.
+Values scan_body(const Call& call, Values state, std::span<const Tensor> scanned) {
+  const int64_t length = scanned.front().shape[0];
+  for (const Tensor& x : scanned) {
+    if (x.shape[0] != length) refuse("the scanned inputs differ in length");
+  }
+  Collector body(call, call.block("body"), state.size());
+  for (int64_t position = 0; position < length; ++position) {
     for (const Tensor& x : scanned) {
       state.push_back(Value::computed(select(x, 0, position)));
     }
     state = body.iterate(std::move(state));
   }
   for (std::size_t i = 0; i < body.size(); ++i) {
-    Tensor y = body.stacked(i);
-    if (setting(call, "scan_output_directions", i) != 0) y = flip(y, {0});
-    state.push_back(Value::computed(move_dim(y, 0, setting(call, "scan_output_axes", i))));
+    state.push_back(Value::computed(body.stacked(i)));
   }
   return state;
+}
+
+// Scan of opset 8, where each input and output has a batch in front. Input 0 may give each
+// sequence a length of its own, past which its outputs are zeros.
+class BatchedScan {
+ public:
+  explicit BatchedScan(const Call& call)
+      : call_(call),
+        first_scanned_(first_scanned_input(call, kFirstState)),
+        batch_(with_least_rank(call, first_scanned_, 2).shape[0]),
+        max_length_(call.outline(first_scanned_).shape[1]) {}
+
+  Values run() const {
+    check_shapes();
+    if (batch_ == 0) return outputs_of_no_sequences();
+    if (batch_ * std::max<int64_t>(max_length_, 1) > kMaxUnrolledIterations) call_.wait_for_data();
+
+    const std::vector<int64_t> lengths = read_lengths();
+    std::vector<std::vector<Tensor>> by_output(call_.block("body").outputs.size());
+    for (int64_t sequence = 0; sequence < batch_; ++sequence) {
+      Values outputs = scan_sequence(sequence, lengths[sequence]);
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        const Tensor& y = outputs[i].on(call_.device());
+        by_output[i].push_back(i < state_count() ? y : padded_to_max_length(y));
+      }
+    }
+    Values results;
+    results.reserve(by_output.size());
+    for (const std::vector<Tensor>& parts : by_output) {
+      results.push_back(Value::computed(stack(parts, 0)));
+    }
+    return results;
+  }
+
+ private:
+  enum { kLengths, kFirstState };
+
+  std::size_t state_count() const { return first_scanned_ - kFirstState; }
+
+  void check_shapes() const {
+    for (std::size_t input = kFirstState; input < call_.input_count(); ++input) {
+      const Tensor& x = call_.outline(input);
+      const Dims front = input < first_scanned_ ? Dims{batch_} : Dims{batch_, max_length_};
+      if (x.rank() < front.size() || x.shape.slice(0, front.size()) != front) {
+        refuse("input ", input, " is ", x, ", but its shape must start with ", front);
+      }
+    }
+  }
+
+  std::vector<int64_t> read_lengths() const {
+    std::vector<int64_t> lengths =
+        call_.has(kLengths) ? call_.integers(kLengths) : std::vector<int64_t>(batch_, max_length_);
+    require_length("sequence_lens", lengths.size(), batch_);
+    for (const int64_t length : lengths) {
+      if (length < 0 || length > max_length_) {
+        refuse("a sequence's length must be from 0 to ", max_length_, ", not ", length);
+      }
+    }
+    return lengths;
+  }
+
+  Values scan_sequence(int64_t sequence, int64_t length) const {
+    Values state;
+    for (std::size_t input = kFirstState; input < first_scanned_; ++input) {
+      state.push_back(Value::computed(select(call_[input], 0, sequence)));
+    }
+    std::vector<Tensor> scanned;
+    for (std::size_t input = first_scanned_; input < call_.input_count(); ++input) {
+      const Tensor x = narrow(select(call_[input], 0, sequence), 0, 0, length);
+      scanned.push_back(setting(call_, "directions", scanned.size()) != 0 ? flip(x, {0}) : x);
+    }
+    return scan_body(call_, std::move(state), scanned);
+  }
+
+  Tensor padded_to_max_length(const Tensor& y) const {
+    const Dims before = Dims::filled(y.rank(), 0);
+    Dims after = before;
+    after[0] = max_length_ - y.shape[0];
+    return pad(y, before, after, 0);
+  }
+
+  Values outputs_of_no_sequences() const {
+    Values results = inputs_between(call_, kFirstState, first_scanned_);
+    const Collector body(call_, call_.block("body"), state_count());
+    for (std::size_t i = 0; i < body.size(); ++i) {
+      const Tensor none = body.stacked(i);
+      results.push_back(Value::computed(reshape(none, Dims{0, max_length_} + none.shape.slice(1))));
+    }
+    return results;
+  }
+
+  const Call& call_;
+  std::size_t first_scanned_;
+  int64_t batch_;
+  int64_t max_length_;
+};
+
+Values route_scan(const Call& call) {
+  if (call.opset() < 9) return BatchedScan(call).run();
+  const std::size_t state_count = first_scanned_input(call, 0);
+  std::vector<Tensor> scanned;
+  for (std::size_t i = 0; state_count + i < call.input_count(); ++i) {
+    const Tensor x = move_dim(call[state_count + i], setting(call, "scan_input_axes", i), 0);
+    scanned.push_back(setting(call, "scan_input_directions", i) != 0 ? flip(x, {0}) : x);
+  }
+  Values results = scan_body(call, inputs_between(call, 0, state_count), scanned);
+  for (std::size_t i = 0; state_count + i < results.size(); ++i) {
+    Value& result = results[state_count + i];
+    Tensor y = result.tensor();
+    if (setting(call, "scan_output_directions", i) != 0) y = flip(y, {0});
+    result = Value::computed(move_dim(y, 0, setting(call, "scan_output_axes", i)));
+  }
+  return results;
 }
 
 }  // namespace
@@ -132,7 +258,7 @@ Operators control_flow_operators() {
   return {
       {.name = "If", .since = 1, .steering = {0}, .route = route_if},
       {.name = "Loop", .since = 1, .steering = {0, 1}, .route = route_loop},
-      {.name = "Scan", .since = 9, .route = route_scan},
+      {.name = "Scan", .since = 8, .route = route_scan},
   };
 }
 

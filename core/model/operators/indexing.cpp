@@ -124,7 +124,7 @@ Results run_trilu(const Call& call) {
 }  // namespace
 
 Operators indexing_operators() {
-  const Limit reductions = one_of("reduction", {"none", "add", "mul", "max", "min"});
+  const Limit reductions = one_of("reduction", {"none", "add", "mul", "max", "min", ""});
   return {
       {"Gather", 1, run_gather},
       {"GatherElements", 11, run_gather_elements},

@@ -13,27 +13,44 @@ Tensor mean_of(const Tensor& x, const Dims& dims, bool keepdim) {
   return reduce(TENON_REDUCE_MEAN, x, dims, keepdim);
 }
 
+// Before opset 14 a node asked for training by naming the statistics among its outputs.
+bool is_training(const Call& call) {
+  if (call.opset() >= 14) return call.attributes().flag("training_mode");
+  return call.names_output_after(0);
+}
+
+// The input as [N, features, ...], with one set of statistics for each feature.
+Tensor by_feature(const Call& call) {
+  const Tensor x = with_least_rank(call, 0, 1);
+  // Some exporters write spatial = 0 beside statistics that are for each channel all the same.
+  const bool is_per_position = !call.attributes().flag("spatial", true) &&
+                               call.outline(1).numel() == as_matrix(x, 1).size(1);
+  return x.rank() == 1 || is_per_position ? as_matrix(x, 1) : x;
+}
+
 Results run_batch_normalization(const Call& call) {
-  const Tensor x = with_least_rank(call, 0, 2);
-  if (!call.attributes().flag("training_mode")) {
-    return batch_norm(x, call[3], call[4], call[1], call[2], epsilon_of(call));
-  }
+  enum { kX, kScale, kBias, kMean, kVariance };
+  const Tensor x = by_feature(call);
+  const auto normalized = [&](const Tensor& mean, const Tensor& variance) {
+    const Tensor y = batch_norm(x, flatten(mean), flatten(variance), flatten(call[kScale]),
+                                flatten(call[kBias]), epsilon_of(call));
+    return reshape(y, call.outline(kX).shape);
+  };
+  if (!is_training(call)) return normalized(call[kMean], call[kVariance]);
+
   Dims dims = Dims::iota(x.rank());
   dims.erase(1);
-  const Tensor mean = mean_of(at_least_float32(x), dims, /*keepdim=*/false);
-  const Tensor variance = var(at_least_float32(x), dims, 0, /*keepdim=*/false);
+  const Dims shape = call.outline(kMean).shape;
+  const Tensor mean = reshape(mean_of(at_least_float32(x), dims, /*keepdim=*/false), shape);
+  const Tensor variance = reshape(var(at_least_float32(x), dims, 0, /*keepdim=*/false), shape);
   const double momentum = call.attributes().real("momentum", 0.9);
   const auto updated = [&](const Tensor& running, const Tensor& current) {
     return to(running * momentum + current * (1 - momentum), running.dtype);
   };
-  return {batch_norm(x, mean, variance, call[1], call[2], epsilon_of(call)), updated(call[3], mean),
-          updated(call[4], variance)};
-}
-
-std::string old_batch_statistics(const NodeProto& node) {
-  if (!node.attributes.flag("spatial", true)) return "statistics for each position";
-  const bool is_old_training = node.outputs.size() > 1 && !node.attributes.flag("training_mode");
-  return is_old_training ? "the training outputs of opset 13 or older" : "";
+  // The last output, "saved_var", is the inverse deviation in ONNX Runtime.
+  return {normalized(mean, variance), updated(call[kMean], mean),
+          updated(call[kVariance], variance), to(mean, x.dtype),
+          to(apply(TENON_FN_RSQRT, {variance + epsilon_of(call)}), x.dtype)};
 }
 
 Results run_instance_normalization(const Call& call) {
@@ -98,13 +115,21 @@ Results run_lp_normalization(const Call& call) {
   return to(where(apply(TENON_FN_EQ, {length, 0}), 0, x / length), given.dtype);
 }
 
+// Before opset 9 a flag chose between two sets of axes.
+Dims normalized_axes(const Attributes& attributes) {
+  if (attributes.has("axes")) return attributes.dims("axes");
+  return attributes.flag("across_channels") ? Dims{0, 1, 2, 3} : Dims{0, 2, 3};
+}
+
 Results run_mean_variance_normalization(const Call& call) {
   constexpr double kEpsilon = 1e-9;
   const Tensor given = call[0];
   const Tensor x = at_least_float32(given);
-  const Dims dims = call.attributes().has("axes") ? call.attributes().dims("axes") : Dims{0, 2, 3};
+  const Dims dims = normalized_axes(call.attributes());
+  const Tensor centred = x - mean_of(x, dims, /*keepdim=*/true);
+  if (!call.attributes().flag("normalize_variance", true)) return to(centred, given.dtype);
   const Tensor deviation = apply(TENON_FN_SQRT, {var(x, dims, 0, /*keepdim=*/true)});
-  return to((x - mean_of(x, dims, /*keepdim=*/true)) / (deviation + kEpsilon), given.dtype);
+  return to(centred / (deviation + kEpsilon), given.dtype);
 }
 
 Results run_lrn(const Call& call) {
@@ -130,16 +155,13 @@ Results run_lrn(const Call& call) {
 
 Operators normalization_operators() {
   return {
-      {.name = "BatchNormalization",
-       .since = 7,
-       .run = run_batch_normalization,
-       .limits = {old_batch_statistics}},
+      {"BatchNormalization", 7, run_batch_normalization},
       {"GroupNormalization", 18, run_group_normalization},
       {"InstanceNormalization", 1, run_instance_normalization},
       {"LayerNormalization", 1, run_layer_normalization},
       {"LpNormalization", 1, run_lp_normalization},
       {"LRN", 1, run_lrn},
-      {"MeanVarianceNormalization", 9, run_mean_variance_normalization},
+      {"MeanVarianceNormalization", 1, run_mean_variance_normalization},
       {"RMSNormalization", 23, run_rms_normalization},
   };
 }

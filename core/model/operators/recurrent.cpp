@@ -220,15 +220,28 @@ class Layer {
       const int64_t time = is_backwards ? x.shape[0] - 1 - step : step;
       outputs[time] = advance(state, kind_.step(cell, select(inputs, 0, time), state), time);
     }
-    Results results{stack(outputs, 0)};
-    results.insert(results.end(), state.begin(), state.end());
+    Results results{outputs.empty() ? empty(Dims{0} + state[0].shape, x.dtype, x.device())
+                                    : stack(outputs, 0)};
+    for (const Tensor& last : state) {
+      results.push_back(outputs.empty() ? zeros_like(last) : without_empty_sequences(last));
+    }
     return results;
+  }
+
+  // A sequence of no steps ends in zeros, not in its initial state, as in ONNX Runtime.
+  Tensor without_empty_sequences(const Tensor& state) const {
+    return call_.has(kLengths) ? where(is_live_at(0), state, 0) : state;
+  }
+
+  // Whether each sequence reaches that time, as [batch, 1].
+  Tensor is_live_at(int64_t time) const {
+    return apply(TENON_FN_GT, {along(call_[kLengths], 0, 2), time});
   }
 
   // Gives the output. Past its own length a sequence keeps its state, and gives zeros.
   Tensor advance(State& state, const State& next, int64_t time) const {
     if (!call_.has(kLengths)) return (state = next).front();
-    const Tensor is_live = apply(TENON_FN_GT, {along(call_[kLengths], 0, 2), time});
+    const Tensor is_live = is_live_at(time);
     for (std::size_t i = 0; i < state.size(); ++i) {
       state[i] = where(is_live, next[i], state[i]);
     }

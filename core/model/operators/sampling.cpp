@@ -192,7 +192,9 @@ Results run_roi_align(const Call& call) {
     return linear_taps(reshape(points, {1, 1, points.numel()}));
   };
   // The batch becomes one more dimension of space, so that no image is copied for each region.
-  const Tensor images = to(expand(along(call[2], 0, 5), lattice), x.dtype);
+  // The gather reports an index that is out of range, where a tap would read zeros.
+  const Tensor batch_indices = index_select(iota(x.shape[0], call.device()), 0, call[2]);
+  const Tensor images = to(expand(along(batch_indices, 0, 5), lattice), x.dtype);
   const std::vector<Tensor> terms = read_taps(
       unsqueeze(transpose(x, 0, 1), 0), {nearest_tap(reshape(images, {1, 1, images.numel()})),
                                          taps(down(rows.points)), taps(across(columns.points))});
@@ -269,8 +271,8 @@ Operators sampling_operators() {
       {.name = "RoiAlign",
        .since = 10,
        .run = run_roi_align,
-       .limits = {one_of("mode", {"avg", "max"}),
-                  one_of("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"})}},
+       .limits = {one_of("mode", {"avg", "max"}), one_of("coordinate_transformation_mode",
+                                                         {"half_pixel", "output_half_pixel", ""})}},
   };
 }
 

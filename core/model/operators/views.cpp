@@ -135,6 +135,7 @@ Operators view_operators() {
        .since = 1,
        .run = run_depth_to_space,
        .limits = {one_of("mode", {"DCR", "CRD"})}},
+      {.name = "DynamicSlice", .since = 1, .run = run_slice, .steering = {1, 2, 3}},
       {.name = "Expand", .since = 8, .run = run_expand, .steering = {1}},
       {"Flatten", 1, run_flatten},
       {.name = "Identity", .since = 1, .route = pass_on},

@@ -1,0 +1,82 @@
+// Operators that draw random numbers.
+#include "core/model/operators/support.hpp"
+
+namespace tenon::core::onnx {
+namespace {
+
+// The operators that end in "Like" take their shape and type from an input.
+Dims random_shape(const Call& call) {
+  return call.has(0) ? call.outline(0).shape : call.attributes().dims("shape");
+}
+
+DType random_type(const Call& call) {
+  return type_of(call, "dtype", call.has(0) ? call.outline(0).dtype : DType{TENON_FLOAT32});
+}
+
+Results run_random_normal(const Call& call) {
+  const Tensor unit = call.generator().normal(random_shape(call), random_type(call));
+  return unit * call.attributes().real("scale", 1) + call.attributes().real("mean", 0);
+}
+
+Results run_random_uniform(const Call& call) {
+  const double low = call.attributes().real("low", 0);
+  const double high = call.attributes().real("high", 1);
+  return call.generator().uniform(random_shape(call), random_type(call)) * (high - low) + low;
+}
+
+Results run_bernoulli(const Call& call) {
+  const Tensor chance = at_least_float32(call[0]);
+  const Tensor draws = call.generator().uniform(chance.shape, chance.dtype);
+  return to(apply(TENON_FN_LT, {draws, chance}), random_type(call));
+}
+
+// The class whose logit is largest, once each has had Gumbel noise added.
+Results run_multinomial(const Call& call) {
+  const Tensor logits = with_rank(call, 0, 2);
+  const Dims shape{logits.shape[0], positive(call, "sample_size", 1), logits.shape[1]};
+  const Tensor draws = call.generator().uniform(shape, TENON_FLOAT64);
+  const Tensor noise = map_floats(
+      draws, [](Expression u) { return -compute(TENON_OP_LOG, -compute(TENON_OP_LOG, u)); });
+  const Tensor classes = reduce(TENON_REDUCE_ARGMAX, unsqueeze(logits, 1) + noise, {2}, false);
+  return to(classes, type_of(call, "dtype", TENON_INT32));
+}
+
+// Outside training it passes its input on, and draws nothing.
+Results run_dropout(const Call& call) {
+  enum { kX, kRatio, kIsTraining };
+  const Tensor x = call[kX];
+  const bool is_training = call.has(kIsTraining) && call.integer(kIsTraining) != 0;
+  if (!is_training) {
+    if (call.output_count() < 2) return x;
+    return {x, full(x.shape, 1, call.opset() < 10 ? x.dtype : DType{TENON_BOOL}, call.device())};
+  }
+  const double ratio = call.has(kRatio) ? call.number(kRatio).real() : 0.5;
+  if (!(ratio >= 0 && ratio < 1)) refuse("the ratio must be at least 0 and below 1, not ", ratio);
+  const Tensor is_kept =
+      apply(TENON_FN_GE, {call.generator().uniform(x.shape, TENON_FLOAT32), ratio});
+  return {where(is_kept, require_floats(x) / (1 - ratio), 0), is_kept};
+}
+
+Operator random(std::string_view name, int64_t since, Implementation run) {
+  return {.name = name,
+          .since = since,
+          .run = std::move(run),
+          .limits = {type_in("dtype")},
+          .is_random = true};
+}
+
+}  // namespace
+
+Operators random_operators() {
+  return {
+      random("Bernoulli", 15, run_bernoulli),
+      {.name = "Dropout", .since = 7, .run = run_dropout, .steering = {1, 2}, .is_random = true},
+      random("Multinomial", 7, run_multinomial),
+      random("RandomNormal", 1, run_random_normal),
+      random("RandomNormalLike", 1, run_random_normal),
+      random("RandomUniform", 1, run_random_uniform),
+      random("RandomUniformLike", 1, run_random_uniform),
+  };
+}
+
+}  // namespace tenon::core::onnx
