@@ -1,9 +1,9 @@
 """Checks what ONNX's own cases leave out: each operator's other opsets, and the other float types.
 
-Every case of one node is rewritten for each version of its operator from opset 11 on, and compared
+Every case of one node is rewritten for each version of its operator from opset 7 on, and compared
 with ONNX Runtime, or else with ONNX's reference. Then it is rewritten for each other float type
 that the operator allows, and compared with the reference in float64. A peer that disagrees with
-the case's own files has no say.
+the case's own files has no say, except in the cases where PyTorch sides with ONNX Runtime.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-OPSETS = range(11, 28)
+OPSETS = range(7, 28)
 # The largest error allowed, as a share of the largest output.
 TOLERANCES = {
     TensorProto.FLOAT: 1e-4,
@@ -42,6 +42,14 @@ ROUNDED_BY_REFERENCE = (
     "Resize RMSNormalization"
 ).split()
 RANDOM_OPERATORS = ("Bernoulli", "RandomUniformLike")
+# Here PyTorch and ONNX Runtime agree against the reference and its files, and Tenon follows them.
+OVERRULED_CASES = (
+    "test_maxunpool_export_with_output_shape",
+    "test_resize_downsample_scales_cubic_align_corners",
+    "test_resize_downsample_scales_linear_align_corners",
+)
+# Both peers wrap negative indices in every version, though before opset 11 the text says otherwise.
+UNJUDGED_VARIANTS = ("test_onehot_negative_indices in opset 10",)
 
 Arrays = list[NDArray[Any]]
 
@@ -87,6 +95,8 @@ def load_cases(root: Path) -> Iterator[Case]:
         ports = [*graph.input, *graph.output]
         if len(graph.node) > 1 or node.domain or node.op_type in RANDOM_OPERATORS:
             continue
+        if file.parent.name.startswith("test_training_dropout") and "zero" not in file.parent.name:
+            continue  # It draws random numbers.
         if not all(port.type.HasField("tensor_type") for port in ports):
             continue
         arrays = load_arrays(file.parent, "input", len(graph.input))
@@ -173,8 +183,10 @@ def difference(actual: NDArray[Any], expected: NDArray[Any], tolerance: float) -
     return f"off by {np.nanmax(np.abs(actual - expected)) / scale:.1e} of the largest output"
 
 
-def agrees_with_files(peer: Callable[[Case], Arrays | None], case: Case) -> bool:
+def is_trusted(peer: Callable[[Case], Arrays | None], case: Case) -> bool:
     """A peer that cannot run the case as it is may yet run another version of it."""
+    if case.name in OVERRULED_CASES:
+        return peer is onnx_runtime
     answer = peer(case)
     if answer is None or case.outputs is None:
         return True
@@ -183,7 +195,7 @@ def agrees_with_files(peer: Callable[[Case], Arrays | None], case: Case) -> bool
 
 
 def judge(command: list[str], case: Case, expected: Arrays | None, tolerance: float) -> str:
-    if expected is None:
+    if expected is None or case.name in UNJUDGED_VARIANTS:
         return "without a peer's answer"
     actual = run_tenon(command, case)
     if isinstance(actual, str) and actual.startswith("status 1") and "not supported" in actual:
@@ -200,7 +212,7 @@ def judge(command: list[str], case: Case, expected: Arrays | None, tolerance: fl
 def check_versions(command: list[str], case: Case) -> Iterator[str]:
     sizes = {x.itemsize for x in case.inputs.values() if x.dtype.kind in "fV"}
     tolerance = TOLERANCES[TensorProto.FLOAT16 if 2 in sizes else TensorProto.FLOAT]
-    peers = [peer for peer in (onnx_runtime, reference) if agrees_with_files(peer, case)]
+    peers = [peer for peer in (onnx_runtime, reference) if is_trusted(peer, case)]
     for variant in filter(Case.is_valid, other_versions(case)):
         answers = filter(None, (peer(variant) for peer in peers))
         yield judge(command, variant, next(answers, None), tolerance)
@@ -209,7 +221,7 @@ def check_versions(command: list[str], case: Case) -> Iterator[str]:
 def check_types(command: list[str], case: Case) -> Iterator[str]:
     if all(x.dtype != np.float32 for x in case.inputs.values()):
         return
-    is_trusted = agrees_with_files(reference, case)
+    trusts_reference = is_trusted(reference, case)
     least_tolerance = 1e-6 if case.node.op_type in ROUNDED_BY_REFERENCE else 0
     for element_type in (TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16):
         variant = in_type(case, element_type)
@@ -218,7 +230,7 @@ def check_types(command: list[str], case: Case) -> Iterator[str]:
             expected = reference(in_type(variant, TensorProto.DOUBLE, dtype))
             if case.node.op_type == "QuantizeLinear":  # It must divide in the type of its scale.
                 expected = onnx_runtime(variant)
-            elif not is_trusted:
+            elif not trusts_reference:
                 expected = None
             yield judge(command, variant, expected, max(TOLERANCES[element_type], least_tolerance))
 

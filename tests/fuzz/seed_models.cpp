@@ -55,7 +55,7 @@ Operand number(std::int64_t value) {
 
 // The results are counted, not named.
 Message single(const std::string& type, const std::vector<Operand>& operands,
-               const Messages& attributes = {}, int results = 1) {
+               const Messages& attributes = {}, int results = 1, int opset = 24) {
   GraphSpec graph;
   Names inputs;
   for (const Operand& operand : operands) {
@@ -67,7 +67,7 @@ Message single(const std::string& type, const std::vector<Operand>& operands,
     graph.outputs.push_back(untyped(outputs.emplace_back(1, static_cast<char>('z' - i))));
   }
   graph.nodes = {node(type, inputs, outputs, attributes)};
-  return model_file(graph, /*opset=*/24);
+  return model_file(graph, opset);
 }
 
 Message pair(const std::string& name, std::int64_t value) {
@@ -105,7 +105,8 @@ Messages shape_models() {
       single("EyeLike", {x}, {attribute("k", 1), attribute("dtype", 1)}),
       single("Trilu", {x, number(1)}, {attribute("upper", 0)}),
       single("RandomNormal", {}, {pair("shape", 2), attribute("dtype", 1)}),
-      single("Multinomial", {x}, {attribute("sample_size", 2)}),
+      single("Multinomial", {x}, {attribute("sample_size", 2), attribute("seed", 1.0)}),
+      single("Dropout", {x, reals({0.5}), stored(full({}, true))}, {attribute("seed", 1)}, 2),
   };
 }
 
@@ -183,6 +184,8 @@ Messages layer_models() {
       single("LpPool", {image}, window),
       single("MaxUnpool", {given({1, 1, 1}), integers({1, 1, 1}, {1})},
              {attribute("kernel_shape", Shape{2})}),
+      single("MaxRoiPool", {image, stored(tensor<float>({0, 1, 0, 5, 9}, {1, 5}))},
+             {pair("pooled_shape", 2), attribute("spatial_scale", 0.5)}),
       single("Resize", {image, reals({}), reals({1, 1, 1.5, 0.5})}, {attribute("mode", "cubic")}),
       single(
           "Resize", {image, reals({}), reals({}), list({3, 2})},
@@ -205,6 +208,28 @@ Messages layer_models() {
       single("LSTM", {steps, given({1, 4, 2}), given({1, 4, 1}), given({1, 8})}, {hidden}, 3),
       single("GRU", {steps, given({2, 3, 2}), given({2, 3, 1})},
              {hidden, attribute("direction", "bidirectional")}, 2),
+  };
+}
+
+Messages old_models() {
+  const auto old = [](const std::string& type, const std::vector<Operand>& operands,
+                      const Messages& attributes, int results = 1) {
+    return single(type, operands, attributes, results, /*opset=*/8);
+  };
+  const Operand image = given({1, 2, 2, 3});
+  const Operand statistics = given({2, 2, 3});
+  const GraphSpec body{
+      {untyped("s"), untyped("r")}, {untyped("t"), untyped("r")}, {node("Add", {"s", "r"}, {"t"})}};
+  return {
+      old("Crop", {image}, {attribute("border", Shape{1, 0, 1, 1}), pair("scale", 1)}),
+      old("ImageScaler", {image}, {attribute("scale", 2.0)}),
+      old("MeanVarianceNormalization", {image}, {attribute("across_channels", 1)}),
+      old("BatchNormalization", {image, statistics, statistics, statistics, statistics},
+          {attribute("spatial", 0)}, 5),
+      old("Scan", {list({1, 3}), given({2}), given({2, 3})},
+          {attribute("body", body), attribute("num_scan_inputs", 1),
+           attribute("directions", Shape{1})},
+          2),
   };
 }
 
@@ -251,7 +276,7 @@ Messages models_of_several_nodes() {
 Messages seed_models() {
   Messages all;
   for (const Messages& group : {shape_models(), indexing_models(), arithmetic_models(),
-                                layer_models(), models_of_several_nodes()}) {
+                                layer_models(), old_models(), models_of_several_nodes()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;

@@ -1,8 +1,13 @@
 tenon_add_test(model ON_DEVICES ALSO_ON standin:0 LIBRARIES tenon_test_files SOURCES
   control_flow_test.cpp
+  index_errors_test.cpp
   loading_test.cpp
   numbers_test.cpp
+  old_opsets_test.cpp
   operators_test.cpp
+  pooling_test.cpp
+  random_test.cpp
+  resize_test.cpp
   running_test.cpp
   table_test.cpp
   weights_test.cpp)

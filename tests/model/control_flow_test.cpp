@@ -65,6 +65,42 @@ TEST_P(ControlFlow, ALongLoopReusesThePlanOfItsBody) {
   EXPECT_LE(model.plan_counts().built, 3U);
 }
 
+TEST_P(ControlFlow, ASubgraphMayListItsWeightsAmongItsInputs) {
+  const Messages ten{weight("k", full({}, 10.0))};
+  const GraphSpec branch{{untyped("k")}, {untyped("a")}, {node("Add", {"x0", "k"}, {"a"})}, ten};
+  const Messages branches{attribute("then_branch", branch), attribute("else_branch", branch)};
+  EXPECT_TRUE(holds(run("If", 9, {ones({1})}, branches), {11}));
+
+  const GraphSpec loop{{untyped("i"), untyped("go"), untyped("v"), untyped("k")},
+                       {untyped("go"), untyped("a")},
+                       {node("Add", {"v", "k"}, {"a"})},
+                       ten};
+  EXPECT_TRUE(holds(run("Loop", 9, {full({}, 3), {}, ones({1})}, {attribute("body", loop)}), {31}));
+
+  const GraphSpec scan{
+      {untyped("k"), untyped("v")}, {untyped("a")}, {node("Add", {"v", "k"}, {"a"})}, ten};
+  const Messages scanning{attribute("body", scan), attribute("num_scan_inputs", 1)};
+  EXPECT_TRUE(holds(run("Scan", 9, {counting({2})}, scanning), {11, 12}));
+  EXPECT_TRUE(holds(run("Scan", 8, {{}, counting({1, 2})}, scanning), {11, 12}));
+}
+
+TEST_P(ControlFlow, ALoopsBodyGetsItsNumberAndConditionInTheRanksThatItDeclares) {
+  const auto shown = [](const Names& declared, const Shape& given, int trips) {
+    const GraphSpec body{{port("i", DType::int64, declared), port("go", DType::boolean, declared)},
+                         {untyped("go"), untyped("i"), untyped("go")}};
+    return run_for(2, "Loop", 13, {full(given, trips), full(given, true)},
+                   {attribute("body", body)});
+  };
+  for (const int trips : {2, 300}) {  // Unrolled, and not.
+    const std::vector<Tensor> lists = shown({"1"}, {}, trips);
+    EXPECT_TRUE(is_close(lists.at(0), arange(trips).view({trips, 1})));
+    EXPECT_EQ(lists.at(1).shape(), (Shape{trips, 1}));
+    const std::vector<Tensor> scalars = shown({}, {1}, trips);
+    EXPECT_TRUE(is_close(scalars.at(0), arange(trips)));
+    EXPECT_EQ(scalars.at(1).shape(), (Shape{trips}));
+  }
+}
+
 TEST_P(ControlFlow, AShapeMayDependOnTheDataOutsideACapture) {
   const Model model = load({{untyped("x")},
                             {untyped("y")},

@@ -15,16 +15,37 @@ inline Tensor int64s(const Shape& values) {
   return tensor(values);
 }
 
+// An attribute that is a list of floats.
+inline Message reals_attribute(const std::string& name, const std::vector<float>& values) {
+  enum { kName = 1, kFloats = 7, kKind = 20, kKindOfFloats = 6 };
+  Message message = field(kName, name) + field(kKind, kKindOfFloats);
+  for (const float value : values) {
+    message += float_field(kFloats, value);
+  }
+  return message;
+}
+
+// The numbers from 1 on, in row-major order.
+inline Tensor counting(const Shape& shape) {
+  const Tensor units = ones(shape);
+  return (arange(units.numel()) + 1).to(DType::float32).reshape(shape);
+}
+
 class ModelTest : public DeviceTest {
  protected:
   static Model load(const GraphSpec& graph, int opset = 18) {
     return from_file(model_file(graph, opset), device());
   }
 
-  // The first output of one node. An input that is undefined is left out.
-  static Tensor run(const std::string& type, int opset, const std::vector<Tensor>& inputs,
-                    const Messages& attributes = {}) {
-    GraphSpec graph{.outputs = {untyped("y")}};
+  // The first `count` outputs of one node. An input that is undefined is left out.
+  static std::vector<Tensor> run_for(int count, const std::string& type, int opset,
+                                     const std::vector<Tensor>& inputs,
+                                     const Messages& attributes = {}) {
+    GraphSpec graph;
+    Names outputs;
+    for (int i = 0; i < count; ++i) {
+      graph.outputs.push_back(untyped(outputs.emplace_back("y" + std::to_string(i))));
+    }
     Names names;
     std::vector<Tensor> given;
     for (const Tensor& input : inputs) {
@@ -33,8 +54,17 @@ class ModelTest : public DeviceTest {
       graph.inputs.push_back(untyped(names.back()));
       given.push_back(input);
     }
-    graph.nodes = {node(type, names, {"y"}, attributes)};
-    return load(graph, opset).run(given).at(0).cpu();
+    graph.nodes = {node(type, names, outputs, attributes)};
+    std::vector<Tensor> results = load(graph, opset).run(given);
+    for (Tensor& result : results) {
+      result = result.cpu();
+    }
+    return results;
+  }
+
+  static Tensor run(const std::string& type, int opset, const std::vector<Tensor>& inputs,
+                    const Messages& attributes = {}) {
+    return run_for(1, type, opset, inputs, attributes).at(0);
   }
 };
 

@@ -1,11 +1,15 @@
-// ONNX's own operator cases, from the folder that TENON_ONNX_CASES names. Each must be right, or be
-// refused as unsupported.
+// ONNX's own operator cases, from the folder that TENON_ONNX_CASES names. Each must have the
+// outcome that onnx_case_outcomes.hpp gives it.
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
+#include <iterator>
 
+#include "tests/model/onnx_case_outcomes.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/devices.hpp"
 
@@ -13,10 +17,6 @@ namespace tenon::test {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Those of ONNX 1.22 that are in the default domain and have only Tenon's types at their ports
-// number about 1,510, and 95% of them is the least that may be right.
-constexpr int kLeastRight = 1435;
 
 // ONNX's own allowance near zero. Two cases hold a rounding error of 1.9e-7 where the answer is 0.
 double absolute_tolerance(const std::string& name) {
@@ -45,50 +45,67 @@ std::vector<Tensor> load_numbered(const fs::path& folder, const std::string& pre
   }
 }
 
-bool is_right(const fs::path& folder, Device device) {
+testing::AssertionResult is_right(const fs::path& folder, Device device) {
   const Model model(folder / "model.onnx", device);
   const std::vector<Tensor> outputs =
       model.run(load_numbered(folder / "test_data_set_0", "input_"));
   const std::vector<Tensor> wanted = load_numbered(folder / "test_data_set_0", "output_");
   const double absolute = absolute_tolerance(folder.filename());
-  bool all_match = true;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const testing::AssertionResult result = matches(outputs[i], tolerantly(wanted.at(i), absolute));
-    EXPECT_TRUE(result) << "output " << i << " of " << folder.filename();
-    all_match = all_match && result;
+    testing::AssertionResult result = matches(outputs[i], tolerantly(wanted.at(i), absolute));
+    if (!result) return result << " in output " << i;
   }
-  return all_match;
+  return testing::AssertionSuccess();
+}
+
+void expect_outcome(Outcome outcome, const fs::path& folder, Device device) {
+  try {
+    const testing::AssertionResult result = is_right(folder, device);
+    EXPECT_NE(outcome, Outcome::refused) << "it runs";
+    if (outcome == Outcome::runs) return;
+    EXPECT_EQ(static_cast<bool>(result), outcome == Outcome::right) << result.message();
+  } catch (const Error& error) {
+    EXPECT_EQ(outcome, Outcome::refused) << error.what();
+    EXPECT_EQ(error.code(), ErrorCode::unsupported) << error.what();
+  }
 }
 
 std::vector<fs::path> find_cases(const fs::path& root) {
   std::vector<fs::path> cases;
   for (const fs::directory_entry& entry : fs::directory_iterator(root)) {
-    const fs::path& folder = entry.path();
-    const bool draws_from_numpy = folder.filename().string().starts_with("test_bernoulli");
-    if (fs::is_directory(folder) && !draws_from_numpy) cases.push_back(folder);
+    if (entry.is_directory()) cases.push_back(entry.path());
   }
   std::ranges::sort(cases);
   return cases;
 }
 
+bool includes(const CaseGroup& group, const std::string& name) {
+  return std::ranges::any_of(group.patterns, [&](const std::string& pattern) {
+    return fnmatch(("test_" + pattern).c_str(), name.c_str(), 0) == 0;
+  });
+}
+
 class OnnxCases : public DeviceTest {};
 TENON_TEST_ON_DEVICES(OnnxCases);
 
-TEST_P(OnnxCases, AreRightOrRefused) {
+TEST_P(OnnxCases, EachHasItsKnownOutcome) {
   const char* root = std::getenv("TENON_ONNX_CASES");
   if (!root || !fs::exists(root)) GTEST_SKIP() << "Skipping ONNX's cases: none in TENON_ONNX_CASES";
-  int right = 0;
-  int refused = 0;
-  for (const fs::path& folder : find_cases(root)) {
-    try {
-      right += is_right(folder, device());
-    } catch (const Error& error) {
-      EXPECT_EQ(error.code(), ErrorCode::unsupported) << folder.filename() << ": " << error.what();
-      ++refused;
+  std::vector<fs::path> left = find_cases(root);
+  for (const CaseGroup& group : case_groups()) {
+    const auto is_member = [&](const fs::path& folder) {
+      return includes(group, folder.filename());
+    };
+    std::vector<fs::path> members;
+    std::ranges::copy_if(left, std::back_inserter(members), is_member);
+    for (const fs::path& folder : members) {
+      SCOPED_TRACE(folder.filename().string() + ", where " + group.reason);
+      expect_outcome(group.outcome, folder, device());
     }
+    std::cout << members.size() << " cases where " << group.reason << '\n';
+    EXPECT_EQ(std::ssize(members), group.count) << group.reason;
+    std::erase_if(left, is_member);
   }
-  std::cout << right << " cases are right, and " << refused << " refused, on " << device() << '\n';
-  EXPECT_GE(right, kLeastRight);
 }
 
 }  // namespace

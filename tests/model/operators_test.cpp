@@ -98,6 +98,49 @@ TEST_P(Operators, ARecurrentLayerStopsAtEachSequencesLength) {
   EXPECT_TRUE(holds(y, {1, 1, 7, 3, 3, 3, 6, 2, 7, 0, 4, 0}));
 }
 
+TEST_P(Operators, ARecurrentLayerTakesNoStepsOrNoSequences) {
+  const Message both_ways = attribute("direction", "bidirectional");
+  for (const auto& [type, gates] : {std::pair{"RNN", 1}, {"GRU", 3}, {"LSTM", 4}}) {
+    SCOPED_TRACE(type);
+    const Tensor weights = ones({2, 4 * gates, 4});
+    const std::vector<Tensor> no_steps = run_for(
+        2, type, 14, {ones({0, 3, 4}), weights, weights, {}, {}, ones({2, 3, 4})}, {both_ways});
+    EXPECT_EQ(no_steps.at(0).shape(), (Shape{0, 2, 3, 4}));
+    EXPECT_TRUE(is_close(no_steps.at(1), zeros({2, 3, 4})));
+    EXPECT_EQ(run(type, 14, {ones({3, 0, 4}), weights, weights}, {both_ways}).shape(),
+              (Shape{3, 2, 0, 4}));
+  }
+}
+
+TEST_P(Operators, ASequenceOfLengthZeroEndsInZeros) {
+  const Tensor unit = ones({1, 1, 1});
+  const Tensor lengths = tensor<std::int32_t>({0, 1});
+  const std::vector<Tensor> outputs =
+      run_for(2, "RNN", 14, {ones({1, 2, 1}), unit, unit, {}, lengths, ones({1, 2, 1})});
+  EXPECT_TRUE(is_close(outputs.at(1).flatten(), tanh(tensor<float>({0, 2})), 1e-6));
+}
+
+TEST_P(Operators, BatchNormalizationTakesAVectorAsOneChannel) {
+  const Tensor two = full({1}, 2.0);
+  const Tensor y = run("BatchNormalization", 15, {counting({3}), two, two, two, ones({1})},
+                       {attribute("epsilon", 0.0)});
+  EXPECT_TRUE(is_close(y, tensor<float>({0, 2, 4}), 1e-6));
+}
+
+TEST_P(Operators, ConvTransposeMayCropMoreThanItsInputHas) {
+  const Messages attributes{attribute("strides", Shape{3}), attribute("pads", Shape{2, 0}),
+                            attribute("output_padding", Shape{1})};
+  const Tensor y =
+      run("ConvTranspose", 11, {ones({1, 1, 1}), ones({1, 1, 2}), full({1}, 7.0)}, attributes);
+  EXPECT_TRUE(holds(y, {7}));
+}
+
+TEST_P(Operators, AnEmptyReductionAssigns) {
+  const Tensor y = run("ScatterElements", 18, {counting({2}), int64s({1}), full({1}, 7.0)},
+                       {attribute("reduction", "")});
+  EXPECT_TRUE(holds(y, {1, 7}));
+}
+
 TEST_P(Operators, AnIndexTupleMayNotSpillIntoTheNextRow) {
   EXPECT_TRUE(holds(run("GatherND", 18, {arange(6).reshape({2, 3}), int64s({-1, -3})}), {3}));
   EXPECT_TRUE(fails(
