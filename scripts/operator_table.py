@@ -13,6 +13,11 @@ import onnx
 from onnx import defs, helper
 
 NEWEST_OPSET = 27
+# ONNX called these experimental in its first opsets, and its package no longer describes them so.
+EXPERIMENTAL = (
+    "Affine Crop DynamicSlice ImageScaler MeanVarianceNormalization ParametricSoftplus Scale "
+    "ScaledTanh ThresholdedRelu"
+).split()
 
 
 def refused_operators(tenon: Path, names: list[str], opset: int) -> set[str]:
@@ -32,7 +37,7 @@ def main() -> None:
     parser.add_argument("tenon", type=Path, help="the tenon command")
     tenon = parser.parse_args().tenon.resolve()
 
-    introduced: dict[str, int] = {}
+    introduced = dict.fromkeys(EXPERIMENTAL, 1)
     for schema in sorted(defs.get_all_schemas_with_history(), key=lambda s: s.since_version):
         if schema.domain == "" and schema.since_version <= NEWEST_OPSET:
             introduced.setdefault(schema.name, schema.since_version)
