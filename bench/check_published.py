@@ -1,7 +1,9 @@
 """Downloads published ONNX files, and checks the `tenon` command against ONNX Runtime on them.
 
-Some models magnify the last bit of a float until no two runtimes agree. Those are cut where that
-happens: each cut value is compared, and Tenon then goes on from ONNX Runtime's.
+Some models magnify the last bit of a float until no two runtimes agree. Speech is then compared
+by its spectrum, beside the distance that ONNX Runtime has from itself when an input moves by one
+bit. A model that rounds its activations is cut where it does: each cut value is compared, and Tenon
+then goes on from ONNX Runtime's.
 """
 
 from __future__ import annotations
@@ -25,6 +27,9 @@ from onnxruntime.transformers import float16
 Array = NDArray[Any]
 Inputs = dict[str, Array]
 
+FRAME = 1024  # Samples in a frame of a spectrogram.
+MOST_SELF_DISTANCES = 2  # How many times further from ONNX Runtime speech may be than its own is.
+
 
 def sentences(random: np.random.Generator) -> Iterator[Inputs]:
     for batch, length in ((1, 8), (3, 37), (2, 300)):
@@ -47,11 +52,12 @@ def piper_phonemes(random: np.random.Generator) -> Iterator[Inputs]:
 
 
 def kokoro_phonemes(random: np.random.Generator) -> Iterator[Inputs]:
-    yield {
-        "input_ids": np.pad(random.integers(43, 69, 12), 1)[None],
-        "style": random.normal(0, 0.1, (1, 256)).astype(np.float32),
-        "speed": np.ones(1, np.float32),
-    }
+    for length in random.integers(1, 40, 50):
+        yield {
+            "input_ids": np.pad(random.integers(1, 178, length), 1)[None],
+            "style": random.normal(0, random.uniform(0.02, 0.2), (1, 256)).astype(np.float32),
+            "speed": random.uniform(0.8, 1.3, 1).astype(np.float32),
+        }
 
 
 def in_float16(model: Any) -> Any:
@@ -63,13 +69,6 @@ def before_rounding(node: Any) -> list[str]:
     return [node.input[0]] if node.op_type == "DynamicQuantizeLinear" else []
 
 
-def around_phases(node: Any) -> list[str]:
-    """Kokoro takes the sine of angles in the thousands, and the phase of bins that hold nothing."""
-    if node.op_type == "Sin" and "l_sin_gen" in node.name:
-        return [node.input[0]]
-    return [node.output[0]] if node.op_type == "STFT" else []
-
-
 @dataclass(frozen=True)
 class Published:
     repository: str
@@ -78,6 +77,7 @@ class Published:
     tolerance: float = 1e-4  # The largest error allowed, as a share of the largest output.
     convert: Callable[[Any], Any] | None = None
     cuts: Callable[[Any], list[str]] = lambda node: []
+    nudged_input: str | None = None  # If there is one, the output is compared by its spectrum.
 
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
@@ -89,7 +89,7 @@ MODELS = {
     "minilm-int8": Published(MINILM, "onnx/model_quantized.onnx", sentences, cuts=before_rounding),
     "piper-john": Published(PIPER, "en/en_US/john/medium/en_US-john-medium.onnx", piper_phonemes),
     "piper-cori": Published(PIPER, "en/en_GB/cori/high/en_GB-cori-high.onnx", piper_phonemes),
-    "kokoro": Published(KOKORO, "onnx/model.onnx", kokoro_phonemes, cuts=around_phases),
+    "kokoro": Published(KOKORO, "onnx/model.onnx", kokoro_phonemes, nudged_input="style"),
 }
 
 
@@ -103,19 +103,32 @@ def run_tenon(command: list[str], model: Path, inputs: Inputs) -> list[Array]:
         return [np.load(file) for file in files]
 
 
-def run_onnx_runtime(model: Path, inputs: Inputs) -> list[Array]:
+def open_onnx_runtime(model: Path) -> Any:
     """Without its optimiser, which would compute something other than the file says."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    return list(session.run(None, inputs))
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def error_of(actual: Array, expected: Array) -> float:
     if actual.shape != expected.shape:
         return np.inf
     return float(np.abs(actual - expected.astype(np.float64)).max() / np.abs(expected).max())
+
+
+def spectrogram(waveform: Array) -> Array:
+    frames = np.lib.stride_tricks.sliding_window_view(waveform.ravel(), FRAME)[:: FRAME // 4]
+    return np.abs(np.fft.rfft(frames * np.hanning(FRAME)))
+
+
+def spectral_distance(actual: Array, expected: Array) -> float:
+    """The mean difference of the magnitudes in decibels, above a floor at their median."""
+    if actual.shape != expected.shape or not np.isfinite(actual).all():
+        return np.inf
+    ours, theirs = spectrogram(actual), spectrogram(expected)
+    floor = np.median(theirs)
+    return float(np.abs(20 * np.log10((ours + floor) / (theirs + floor))).mean())
 
 
 def read_from_inputs(model: Any, cuts: list[str]) -> None:
@@ -140,21 +153,45 @@ def prepare(published: Published, scratch: Path) -> tuple[Path, Path, list[str]]
     return scratch / "whole.onnx", scratch / "cut.onnx", cuts
 
 
+def report(passed: bool, text: str) -> bool:
+    print(f"{'ok  ' if passed else 'FAIL'} {text}", flush=True)
+    return passed
+
+
+def check_speech(command: list[str], name: str, model: Path, nudged_input: str) -> bool:
+    session = open_onnx_runtime(model)
+    distances, self_distances = [], []
+    for inputs in MODELS[name].inputs(np.random.default_rng(0)):
+        expected = session.run(None, inputs)[0]
+        nudged = inputs | {nudged_input: np.nextafter(inputs[nudged_input], np.float32(np.inf))}
+        self_distances.append(spectral_distance(session.run(None, nudged)[0], expected))
+        distances.append(spectral_distance(run_tenon(command, model, inputs)[0], expected))
+    finite = int(np.isfinite(distances).sum())
+    distance, self_distance = np.median(distances), np.median(self_distances)
+    return report(
+        finite == len(distances) and bool(distance <= MOST_SELF_DISTANCES * self_distance),
+        f"{name}: {finite} of {len(distances)} finite and of the right length; median distance"
+        f" {distance:.2f} dB, and ONNX Runtime's from itself {self_distance:.2f} dB",
+    )
+
+
 def check(command: list[str], name: str, scratch: Path) -> Iterator[bool]:
     published = MODELS[name]
     whole, cut, cuts = prepare(published, scratch)
+    if published.nudged_input:
+        yield check_speech(command, name, whole, published.nudged_input)
+        return
+    session = open_onnx_runtime(whole)
     for inputs in published.inputs(np.random.default_rng(0)):
-        expected = run_onnx_runtime(whole, inputs)
+        expected = session.run(None, inputs)
         given = {f"given.{value}": x for value, x in zip(cuts, expected[1:], strict=True)}
         actual = run_tenon(command, cut, inputs | given)
         error = np.max([error_of(*pair) for pair in zip(actual, expected, strict=True)])
-        passed = bool(error <= published.tolerance)
         text = f"{name} {list(expected[0].shape)}: error {error:.1e}"
         if cuts:
             uncut = error_of(run_tenon(command, whole, inputs)[0], expected[0])
             text += f" with {len(cuts)} cuts, and {uncut:.1e} without"
-        print(f"{'ok  ' if passed else 'FAIL'} {text}", flush=True)
-        yield passed
+        yield report(bool(error <= published.tolerance), text)
 
 
 def main() -> int:
