@@ -111,7 +111,9 @@ Tensor attend(Machine& m, Tensor query, Tensor key, const Tensor& value) {
   if (m.one_in(5)) {
     const bool causal = m.one_in(2);
     const Tensor mask = causal ? Tensor() : m.input({rows, columns});
-    return scaled_dot_product_attention(query, key, value, mask, causal);
+    // Kernels differ in which hidden keys they skip, and so in which rows meet 0 times infinity.
+    const Tensor shown = causal ? where(isfinite(value), value, 0) : value;
+    return scaled_dot_product_attention(query, key, shown, mask, causal);
   }
 
   const double scale = 1 / std::sqrt(query.size(-1));
