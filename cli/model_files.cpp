@@ -42,7 +42,9 @@ bool starts_like_onnx(std::string_view start) {
 }
 
 std::string first_bytes(const std::filesystem::path& path) {
-  constexpr std::streamsize kCount = 16;
+  constexpr std::streamsize kCount = 4096;
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent)) return {};  // Reading a pipe would wait.
   std::string bytes(kCount, '\0');
   std::ifstream file(path, std::ios::binary);
   bytes.resize(file.read(bytes.data(), kCount).gcount());
@@ -61,13 +63,18 @@ bool has_model_name(const std::filesystem::path& path) {
 }
 
 bool has_model_contents(const std::filesystem::path& path) {
-  std::error_code absent;
-  if (!std::filesystem::is_regular_file(path, absent)) return false;  // Reading a pipe would wait.
   const std::string start = first_bytes(path);
   const auto is_there = [&](const Magic& magic) {
     return start.find(magic.bytes, magic.offset) == magic.offset;
   };
   return starts_like_onnx(start) || std::ranges::any_of(kModelMagics, is_there);
+}
+
+bool has_binary_contents(const std::filesystem::path& path) {
+  const auto is_binary = [](unsigned char byte) {
+    return std::iscntrl(byte) != 0 && std::isspace(byte) == 0;
+  };
+  return std::ranges::any_of(first_bytes(path), is_binary);
 }
 
 }  // namespace tenon::cli

@@ -11,4 +11,7 @@ bool has_model_name(const std::filesystem::path& path);
 // By its first bytes, so a model that is cut off or unsupported counts too.
 bool has_model_contents(const std::filesystem::path& path);
 
+// Whether the file exists and is not text. Raw weights have nothing else to be known by.
+bool has_binary_contents(const std::filesystem::path& path);
+
 }  // namespace tenon::cli

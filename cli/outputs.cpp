@@ -16,6 +16,7 @@ namespace fs = std::filesystem;
 struct FileUse {
   std::string role;
   std::string path;
+  bool is_text = false;
 };
 
 // The position comes first, so names that end up alike still get files of their own.
@@ -47,7 +48,7 @@ std::vector<FileUse> files_written(const Arguments& arguments, const ModelInfo& 
       files.push_back({"--output-dir", path});
     }
   }
-  if (arguments.profile) files.push_back({"--profile", *arguments.profile});
+  if (arguments.profile) files.push_back({"--profile", *arguments.profile, /*is_text=*/true});
   return files;
 }
 
@@ -56,8 +57,8 @@ std::vector<FileUse> files_written(const Arguments& arguments, const ModelInfo& 
 fs::path destination(const fs::path& path) {
   fs::path resolved = path.is_absolute() ? fs::path() : fs::current_path();
   for (const fs::path& name : path) {
-    std::error_code
-        error;  // What cannot be resolved cannot be written either, and saving says why.
+    // What cannot be resolved cannot be written either, and saving says why.
+    std::error_code error;
     const fs::path next = fs::weakly_canonical(resolved / name, error);
     resolved = error ? resolved / name : next;
   }
@@ -80,6 +81,9 @@ void check_output(const FileUse& output, const fs::path& target,
     refuse(output, "by its name, that file is a model");
   }
   if (has_model_contents(target)) refuse(output, "that would overwrite a model");
+  if (output.is_text && has_binary_contents(target)) {
+    refuse(output, "that would overwrite binary data, which may be a model's weights");
+  }
 }
 
 }  // namespace

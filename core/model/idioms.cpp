@@ -9,16 +9,21 @@
 #include "core/model/operator.hpp"
 #include "core/model/order.hpp"
 #include "core/ops/elementwise.hpp"
+#include "core/tensor/views.hpp"
 
 namespace tenon::core::onnx {
 namespace {
 
-// Its inputs are y and x.
+// Its inputs are y and x, and then the test and the first choice of the Where that it replaces.
+// Their constants may have raised the rank.
+Results run_atan2(const Call& call) {
+  const Dims shape = broadcast_shapes("atan2", call.outline(2).shape, call.outline(3).shape);
+  return expand(apply(TENON_FN_ATAN2, {call[0], call[1]}), shape);
+}
+
 const Operator* atan2_operator() {
   static const auto* const instance =
-      new Operator{"Atan2", 1, [](const Call& call) -> Results {
-                     return apply(TENON_FN_ATAN2, {call[0], call[1]});
-                   }};
+      new Operator{.name = "Atan2", .since = 1, .run = run_atan2, .outlined = {2, 3}};
   return instance;
 }
 
@@ -81,7 +86,7 @@ class Matcher {
     }
     if (!id) return {};
     const Tensor& tensor = tensors_[static_cast<std::size_t>(*id)];
-    if (tensor.rank() > 0) return {};
+    if (tensor.numel() != 1) return {};
     return Scalar::load(tensor.data(), tensor.dtype);
   }
 
@@ -124,7 +129,7 @@ bool replace_idioms(const Matcher& matcher, Block& block) {
     const Step* division = matcher.division_in_atan2(step);
     if (!division) continue;
     step.op = atan2_operator();
-    step.inputs = division->inputs;
+    step.inputs = {division->inputs[0], division->inputs[1], step.inputs[0], step.inputs[1]};
     has_changed = true;
   }
   if (has_changed) find_lifetimes(block);

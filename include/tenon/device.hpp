@@ -3,7 +3,6 @@
 
 #include <tenon/c/device.h>
 #include <tenon/detail/handle.hpp>
-#include <tenon/integer.hpp>
 
 #include <cstdint>
 #include <ostream>
@@ -50,8 +49,8 @@ class Device {
 
   MemoryUsage memory() const { return detail::call<MemoryUsage>(tenon_device_memory, handle_); }
   // 0 lifts the limit.
-  void set_memory_limit(Integer bytes) const {
-    check(tenon_device_set_memory_limit(handle_, static_cast<std::uint64_t>(bytes)));
+  void set_memory_limit(std::uint64_t bytes) const {
+    check(tenon_device_set_memory_limit(handle_, bytes));
   }
   // Gives reserved memory that is not in use back to the system.
   void trim() const { check(tenon_device_trim(handle_)); }

@@ -20,6 +20,9 @@ using IfNumber = std::enable_if_t<std::is_convertible_v<const T&, std::int64_t>,
 template <class T, IfNumber<T> = 0>
 using IfInteger = decltype(std::declval<const T&>() % 1, 0);
 
+template <class T>
+using IfPlainInteger = std::enable_if_t<!std::is_class_v<T>, IfInteger<T>>;
+
 }  // namespace detail
 
 // A parameter that takes whatever std::int64_t does, except a floating-point number: x[1.7] is a
@@ -28,7 +31,7 @@ class Integer {
  public:
   constexpr Integer() noexcept = default;
 
-  template <class T, std::enable_if_t<!std::is_class_v<T>, detail::IfInteger<T>> = 0>
+  template <class T, detail::IfPlainInteger<T> = 0>
   constexpr Integer(T value) noexcept : value_(static_cast<std::int64_t>(value)) {}
 
   // From the likes of std::atomic<int>, which cannot be copied.
@@ -49,7 +52,7 @@ struct Shape : std::vector<std::int64_t> {
   Shape() = default;
   Shape(std::vector<std::int64_t> values) : vector(std::move(values)) {}
   Shape(std::initializer_list<Integer> values) : vector(values.begin(), values.end()) {}
-  template <class T, detail::IfInteger<T> = 0>
+  template <class T, detail::IfPlainInteger<T> = 0>
   Shape(std::initializer_list<T> values) : vector(values.begin(), values.end()) {}
   explicit Shape(Integer count, Integer value = 0)
       : vector(static_cast<std::size_t>(count), value) {}
@@ -77,7 +80,7 @@ class Dims {
   template <class T, std::enable_if_t<!std::is_same_v<T, bool>, detail::IfInteger<T>> = 0>
   Dims(T value) : values_{static_cast<std::int64_t>(value)} {}
   Dims(std::initializer_list<Integer> values) : values_(values.begin(), values.end()) {}
-  template <class T, detail::IfInteger<T> = 0>
+  template <class T, detail::IfPlainInteger<T> = 0>
   Dims(std::initializer_list<T> values) : values_(values.begin(), values.end()) {}
   Dims(std::vector<std::int64_t> values) : values_(std::move(values)) {}
 

@@ -4,7 +4,6 @@
 #include <tenon/c/device.h>
 #include <tenon/c/library.h>
 #include <tenon/detail/handle.hpp>
-#include <tenon/integer.hpp>
 
 #include <cstdint>
 #include <string>
@@ -16,8 +15,8 @@ inline std::string version() {
 }
 
 // 0 restores the default.
-inline void set_num_threads(Integer count) {
-  check(tenon_set_num_threads(static_cast<std::int32_t>(count)));
+inline void set_num_threads(int count) {
+  check(tenon_set_num_threads(count));
 }
 inline int get_num_threads() {
   return detail::call<std::int32_t>(tenon_get_num_threads);

@@ -44,8 +44,8 @@ inline Tensor randn(const Shape& shape, TensorOptions options = {},
 }
 
 // Whole numbers in [low, high), by default int64.
-inline Tensor randint(Integer low, Integer high, const Shape& shape, TensorOptions options = {},
-                      const Generator& generator = {}) {
+inline Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape,
+                      TensorOptions options = {}, const Generator& generator = {}) {
   return detail::make(tenon_randint, low, high, shape, options.c_dtype(), options.c_device(),
                       generator.handle());
 }

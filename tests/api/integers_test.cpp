@@ -64,12 +64,9 @@ EXPECT_ONLY_INTEGERS(zeros({n}));
 EXPECT_ONLY_INTEGERS(zeros({2, n}));
 EXPECT_ONLY_INTEGERS(eye(n));
 EXPECT_ONLY_INTEGERS(linspace(0, 1, n));
-EXPECT_ONLY_INTEGERS(randint(0, n, {2}));
 EXPECT_ONLY_INTEGERS(Shape(n));
 EXPECT_ONLY_INTEGERS(Shape(2, n));
 EXPECT_ONLY_INTEGERS(Shape(&n, &n + 1));
-EXPECT_ONLY_INTEGERS(set_num_threads(n));
-EXPECT_ONLY_INTEGERS(Device().set_memory_limit(n));
 EXPECT_ONLY_INTEGERS(Model::from_bytes(nullptr, n));
 EXPECT_ONLY_INTEGERS(std::declval<KernelCall&>().input(n));
 EXPECT_ONLY_INTEGERS(std::declval<KernelCall&>().set_output(0, {n}, DType::int8));
@@ -88,6 +85,7 @@ TEST(Integers, OfEveryKindKeepTheirValue) {
     EXPECT_TRUE(holds(row, {3, 4, 5}));
   }
   EXPECT_TRUE(holds(x.sum(kColumns), {3, 12}));
+  EXPECT_TRUE(holds(x.sum({shared}), {3, 12}));
   EXPECT_TRUE(holds(x[{}], {0, 1, 2}));
   EXPECT_TRUE(holds(x.sum({}), {15}));
 }

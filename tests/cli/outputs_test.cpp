@@ -99,6 +99,11 @@ TEST_F(Outputs, AnotherModelIsKnownByItsContents) {
   }
 }
 
+TEST_F(Outputs, ATraceDoesNotReplaceRawWeights) {
+  const std::string weights = folder_.write("other.weights", "\x12\x83\x40\x3f");
+  expect_refused({"bench", "--profile", weights, model_}, "binary data");
+}
+
 TEST_F(Outputs, ReplaceThoseOfAnEarlierRun) {
   const Names arguments =
       run_with({"--output-dir", folder_.path("out"), "--profile", folder_.path("out/trace")});

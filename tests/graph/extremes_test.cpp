@@ -72,12 +72,29 @@ TEST_P(Extremes, AScaleStaysOutOfWeightsThatItWouldRuin) {
     const Tensor rows = floats(x).view({1, 2});
     const Tensor weights = constant({weight, 0, -weight, 1}, {2, 2});
     const Tensor scales = constant({scale, 1}, {2});
-    return replayed([&] { return matmul(rows, weights) * scales; });
+    const Tensor bias = constant({0, 0}, {2});
+    return replayed([&] { return linear(rows, weights.t(), bias) * scales; });
   };
   EXPECT_TRUE(holds(scaled({1, 2}, 1, kInfinite), {-kInfinity, 2}));
   EXPECT_TRUE(holds(scaled({2, 1}, 1, kLargest), {kLargest, 1}));
   EXPECT_TRUE(holds(scaled({0x1p-100F, 0}, 0x1p120F, 0x1p10F), {0x1p30, 0}));
   EXPECT_TRUE(holds(scaled({0x1p120F, 0}, 0x1p-120F, 0x1p-40F), {0x1p-40, 0}));
+}
+
+TEST_P(Extremes, ASumThatCancelsTakesTheSignOfItsScale) {
+  const Tensor x = floats({1, 1}).view({1, 2});
+  const Tensor weights = constant({1, 1, -1, -1}, {2, 2});
+  const Tensor scales = constant({-1, 2}, {2});
+  const Tensor y = replayed([&] { return matmul(x, weights) * scales; });
+  EXPECT_TRUE(holds(1 / y, {-kInfinity, kInfinity}));
+}
+
+TEST_P(Extremes, AnEpsilonSurvivesTheBiasBeforeIt) {
+  const Tensor x = floats({1, 2}).view({1, 2});
+  const Tensor weights = constant({1, 0, 0, 1}, {2, 2});
+  const Tensor bias = constant({-1, -2}, {2});
+  EXPECT_TRUE(
+      holds(replayed([&] { return matmul(x, weights) + bias + 0x1p-40; }), {0x1p-40, 0x1p-40}));
 }
 
 TEST_P(Extremes, AConstantThatRoundsASumIsNotMergedWithTheNext) {
@@ -117,6 +134,31 @@ TEST_P(Extremes, AnOutlierReachesOnlyTheOutputsWhoseWindowsHoldIt) {
       }
     }
   }
+}
+
+TEST_P(Extremes, ALargeChannelThatHardlyCountsDoesNotHideAnOutlier) {
+  const Tensor weights = input({32, 32, 3, 3});
+  weights.select(1, 1).fill(0);
+  const Tensor frozen = weights.clone().freeze();
+  const Tensor x = input({1, 32, 32, 32});
+  x[0][1].fill(1e7);
+  const auto below_the_outlier = [&] {
+    return replayed([&] { return conv2d(x, frozen); }).slice(2, 6);
+  };
+  const Tensor clean = below_the_outlier();
+  x[0][0][5][5].fill(1e8);
+  EXPECT_TRUE(is_close(below_the_outlier(), clean, 1e-5));
+}
+
+TEST_P(Extremes, AWindowOfZerosGivesExactlyTheBias) {
+  const Tensor weights = input({32, 32, 3, 3}).freeze();
+  const Tensor bias = input({32}).freeze();
+  const Tensor x = zeros({1, 32, 32, 32}, device());
+  x[0][0][5][5].fill(1e8);
+  const Tensor y = replayed([&] { return conv2d(x, weights, bias); });
+  EXPECT_TRUE(is_close(y.slice(2, 6), bias.view({1, 32, 1, 1}).expand({1, 32, 24, 30})));
+  EXPECT_TRUE(is_close(y[0].select(1, 5).select(1, 5),
+                       weights.select(1, 0).flatten(1).select(1, 0) * 1e8, 1e-5));
 }
 
 TEST_P(Extremes, AnInfiniteFilterGivesInfinityAndSparesTheOthers) {

@@ -129,7 +129,7 @@ TEST_P(Numerics, InfinitiesAndZerosKeepTheirSigns) {
 }
 
 // As PyTorch's exporters write it, with this number for pi.
-GraphSpec spelt_atan2(double half_turn, DType dtype) {
+GraphSpec spelt_atan2(const Tensor& half_turn) {
   return {
       .inputs = {untyped("y"), untyped("x")},
       .outputs = {untyped("angle"), untyped("atan")},
@@ -140,7 +140,7 @@ GraphSpec spelt_atan2(double half_turn, DType dtype) {
                 node("Where", {"is_above", "above", "below"}, {"left"}),
                 node("Less", {"x", "zero"}, {"is_left"}),
                 node("Where", {"is_left", "left", "atan"}, {"angle"})},
-      .weights = {weight("pi", full({}, half_turn, dtype))}};
+      .weights = {weight("pi", half_turn)}};
 }
 
 TEST_P(Numerics, AnExportedAtan2IsAtan2) {
@@ -148,15 +148,20 @@ TEST_P(Numerics, AnExportedAtan2IsAtan2) {
   for (const DType dtype : {DType::float16, DType::bfloat16, DType::float32, DType::float64}) {
     const Tensor y = floats({0, 0, -0.0, kHuge, 1, -1}, dtype);
     const Tensor x = floats({0, -1, -1, kHuge, -1, -1}, dtype);
-    const std::vector<Tensor> outputs = load(spelt_atan2(kPi, dtype)).run({y, x});
+    const std::vector<Tensor> outputs = load(spelt_atan2(full({}, kPi, dtype))).run({y, x});
     const Tensor wanted = floats({0, kPi, -kPi, kPi / 4, 3 * kPi / 4, -3 * kPi / 4}, dtype);
     EXPECT_TRUE(is_close(outputs[0], wanted, 2 * epsilon(dtype)));
     EXPECT_TRUE(holds(outputs[1][0], {kNoNumber})) << "the Atan itself is as it was";
   }
 }
 
+TEST_P(Numerics, AnExportedAtan2KeepsTheRankOfItsConstants) {
+  const Model model = load(spelt_atan2(full({1, 1}, std::numbers::pi)));
+  EXPECT_TRUE(is_close(model.run({zeros({2}), zeros({2})})[0], zeros({1, 2})));
+}
+
 TEST_P(Numerics, WhatOnlyResemblesAtan2IsComputedAsWritten) {
-  const Model model = load(spelt_atan2(3, DType::float32));
+  const Model model = load(spelt_atan2(full({}, 3.0)));
   EXPECT_TRUE(holds(model.run({floats({0, 0}), floats({0, -1})})[0], {kNoNumber, -3}));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <bitset>
 
 #include "backends/cpu/kernels/image.hpp"
 #include "backends/cpu/kernels/panels.hpp"
@@ -47,10 +48,10 @@ class Winograd {
   static_assert(2 * kOwnGroup <= kSharedGroup, "no group is larger than a shared one");
   static constexpr std::int64_t kSmallWeightBytes = 3 << 20;
 
-  // How far a tile's largest input may exceed the largest in one of its windows, and how large it
-  // may be before the transforms could overflow.
+  // A term is an input times its channel's gain. How far a tile's largest term may exceed the
+  // largest in one of its windows, and how large it may be before the transforms could overflow.
   static constexpr float kWidestSpread = 0x1p8F;
-  static constexpr float kLargestInput = 0x1p80F;
+  static constexpr float kLargestTerm = 0x1p80F;
 
   // A tile's inputs in row-major order, with null for padding.
   using Pixels = std::array<const float*, kPlanes>;
@@ -62,6 +63,13 @@ class Winograd {
     std::int64_t column;
     int rows;
     int columns;
+  };
+
+  // What a tile's inputs allow.
+  struct Verdict {
+    bool can_interpolate = false;
+    // By row and column, the outputs whose windows hold only zeros, and whose sums must be too.
+    std::bitset<kTile * kTile> is_empty;
   };
 
   static const WinogradRoutines& transforms() {
@@ -101,14 +109,14 @@ class Winograd {
   void run_group(std::int64_t first, std::int64_t count, float* inputs) const {
     const std::int64_t channels = image_.channels;
     float* sums = inputs + kPlanes * plane_size(channels);
-    bool is_sound[kSharedGroup];
+    Verdict verdicts[kSharedGroup];
     parallel_ranges(count, kPlanes * channels, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t tile = begin; tile < end; ++tile) {
         const TilePlace place = place_of(first + tile);
         const Pixels pixels = pixels_of(place);
         transforms().transform_input(pixels.data(), channels, inputs + tile * channels,
                                      plane_size(channels));
-        is_sound[tile] = can_interpolate(place, pixels);
+        verdicts[tile] = examine(place, pixels);
       }
     });
     const Offsets<kProductOperands> plane_strides{
@@ -122,12 +130,14 @@ class Winograd {
         .columns = outputs_,
         .destination = {sums, outputs_},
         .batch = dimensions_of<kProductOperands>({{kPlanes, plane_strides}})};
-    product.run(nullptr);
+    if (std::ranges::any_of(verdicts, verdicts + count, &Verdict::can_interpolate)) {
+      product.run(nullptr);
+    }
     parallel_ranges(count, kPlanes * outputs_, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t tile = begin; tile < end; ++tile) {
         const TilePlace place = place_of(first + tile);
-        if (is_sound[tile]) {
-          write_tile(place, sums + tile * outputs_);
+        if (verdicts[tile].can_interpolate) {
+          write_tile(place, verdicts[tile], sums + tile * outputs_);
         } else {
           convolve_directly(place, inputs + tile * kPlanes * channels);
         }
@@ -151,27 +161,29 @@ class Winograd {
     return pixels;
   }
 
-  // Whether each output's rounding errors will be small beside the inputs of its own window.
-  bool can_interpolate(const TilePlace& place, const Pixels& pixels) const {
+  // Interpolation will do if each output's rounding errors are small beside its own window's terms.
+  Verdict examine(const TilePlace& place, const Pixels& pixels) const {
+    if (weights_[weight_parts_.is_ordinary] == 0) return {};
     std::array<std::uint32_t, kPlanes> magnitudes;
-    instruction_set().measure_rows(pixels.data(), kPlanes, image_.channels, magnitudes.data());
+    instruction_set().measure_pixels(pixels.data(), kPlanes, weights_ + weight_parts_.gains,
+                                     image_.channels, magnitudes.data());
     const std::uint32_t largest = std::ranges::max(magnitudes);
-    if (largest > magnitude_bits(kLargestInput) || weights_[weight_parts_.is_ordinary] == 0) {
-      return false;
-    }
+    if (largest > magnitude_bits(kLargestTerm)) return {};
+
     const std::uint32_t least = magnitude_bits(std::bit_cast<float>(largest) / kWidestSpread);
-    const auto has_large_input = [&](int row, int column) {
-      for (int tap = 0; tap < 3 * 3; ++tap) {
-        if (magnitudes[(row + tap / 3) * kSide + column + tap % 3] >= least) return true;
-      }
-      return false;
-    };
+    Verdict verdict{.can_interpolate = true};
     for (int row = 0; row < place.rows; ++row) {
       for (int column = 0; column < place.columns; ++column) {
-        if (!has_large_input(row, column)) return false;
+        std::uint32_t own = 0;
+        for (int tap = 0; tap < 3 * 3 && own < least; ++tap) {
+          own = std::max(own, magnitudes[(row + tap / 3) * kSide + column + tap % 3]);
+        }
+        if (own >= least) continue;
+        if (own > 0) return {};
+        verdict.is_empty.set(row * kTile + column);
       }
     }
-    return true;
+    return verdict;
   }
 
   Destination<float> destination_of(const TilePlace& place, int row) const {
@@ -179,9 +191,16 @@ class Winograd {
     return destination_.at(line * image_.slides[kWidth].outputs + place.column, 0);
   }
 
-  void write_tile(const TilePlace& place, const float* planes) const {
-    transforms().transform_output(planes, plane_size(outputs_), outputs_, destination_of(place, 0),
-                                  image_.slides[kWidth].outputs, place.rows, place.columns);
+  void write_tile(const TilePlace& place, const Verdict& verdict, const float* planes) const {
+    const auto interpolate = transforms().transform_output;
+    const std::int64_t width = image_.slides[kWidth].outputs;
+    interpolate(planes, plane_size(outputs_), outputs_, destination_of(place, 0), width, place.rows,
+                place.columns);
+    for (int i = 0; verdict.is_empty.any() && i < kTile * kTile; ++i) {
+      if (!verdict.is_empty[i]) continue;
+      const Destination<float> pixel = destination_of(place, i / kTile).at(i % kTile, 0);
+      interpolate(weights_ + weight_parts_.zeros, /*plane_stride=*/0, outputs_, pixel, width, 1, 1);
+    }
   }
 
   // `patch` has room for the tile's inputs.

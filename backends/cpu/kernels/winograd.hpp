@@ -40,11 +40,15 @@ const Kernel& winograd_kernel(const tenon_node& node, Packing packing);
 struct WinogradWeights {
   WinogradWeights(int tile, std::int64_t channels, std::int64_t outputs)
       : filters(winograd_planes(tile) * Panels<float>::size(channels, outputs)),
-        is_ordinary(filters + Panels<float>::size(3 * 3 * channels, outputs)),
+        gains(filters + Panels<float>::size(3 * 3 * channels, outputs)),
+        zeros(gains + channels),
+        is_ordinary(zeros + outputs),
         size(is_ordinary + 1) {}
 
-  std::int64_t filters;      // As for Packing::kFilters, for the tiles that are computed directly.
-  std::int64_t is_ordinary;  // 1, or 0 if some weight is so large that all tiles must be.
+  std::int64_t filters;  // As for Packing::kFilters, for the tiles that are computed directly.
+  std::int64_t gains;    // Each channel's largest weight, which says how much its inputs matter.
+  std::int64_t zeros;    // The sums of a window that holds nothing.
+  std::int64_t is_ordinary;  // 1, or 0 if some weight is so large that no tile can be interpolated.
   std::int64_t size;
 };
 

@@ -1,6 +1,8 @@
 // Winograd's transform of the weights.
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <span>
 
 #include "backends/cpu/kernels/panels.hpp"
 #include "backends/cpu/kernels/winograd.hpp"
@@ -14,6 +16,8 @@ constexpr int kLargestSide = 6;
 
 // The rounding of a larger one would show in outputs where it meets only zeros.
 constexpr float kLargestOrdinaryWeight = 0x1p12F;
+// Even where its weights are zero, an input must count enough to be seen if it could overflow.
+constexpr float kLeastGain = 0x1p-40F;
 
 using Coefficients = std::array<std::array<float, kTaps>, kLargestSide>;
 
@@ -45,6 +49,30 @@ void blend(const std::array<float, kTaps>& factors, const Row (&rows)[kTaps], st
   for (std::int64_t i = 0; i < count; ++i) {
     result[i] = factors[0] * rows[0][i] + factors[1] * rows[1][i] + factors[2] * rows[2][i];
   }
+}
+
+// Fills in the parts that follow the filters.
+void measure_filters(const WinogradWeights& parts, std::int64_t channels, std::int64_t outputs,
+                     float* packed) {
+  const Panels<float> filters(packed + parts.filters, kTaps * kTaps * channels, outputs);
+  std::atomic<bool> is_ordinary = true;
+  parallel_ranges(channels, kTaps * kTaps * outputs, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t channel = begin; channel < end; ++channel) {
+      std::uint32_t largest = magnitude_bits(kLeastGain);
+      for (std::int64_t index = 0; index < filters.count(); ++index) {
+        const Panel<float> panel = filters[index];
+        for (int tap = 0; tap < kTaps * kTaps; ++tap) {
+          for (const float weight : std::span(panel.row(tap * channels + channel), panel.width)) {
+            largest = std::max(largest, magnitude_bits(weight));
+          }
+        }
+      }
+      packed[parts.gains + channel] = std::bit_cast<float>(largest);
+      if (largest > magnitude_bits(kLargestOrdinaryWeight)) is_ordinary = false;
+    }
+  });
+  std::fill_n(packed + parts.zeros, outputs, 0.0F);
+  packed[parts.is_ordinary] = is_ordinary ? 1 : 0;
 }
 
 }  // namespace
@@ -81,12 +109,7 @@ void pack_winograd(int tile, Matrix<const float> weight, const Dimensions<1>& ta
       pack_row(first_plane[panel], channel);
     }
   });
-
-  const WinogradWeights parts(tile, channels, outputs);
-  const float* filters = packed + parts.filters;
-  std::uint32_t largest = 0;
-  instruction_set().measure_rows(&filters, 1, parts.is_ordinary - parts.filters, &largest);
-  packed[parts.is_ordinary] = largest <= magnitude_bits(kLargestOrdinaryWeight) ? 1 : 0;
+  measure_filters(WinogradWeights(tile, channels, outputs), channels, outputs, packed);
 }
 
 }  // namespace tenon::cpu

@@ -188,9 +188,10 @@ struct InstructionSet {
   Routines<double> float64;
   WinogradRoutines winograd2;  // For tiles of 2x2 outputs.
   WinogradRoutines winograd4;
-  // The largest magnitude_bits of each of `count` rows. A row that is null stands for zeros.
-  void (*measure_rows)(const float* const* rows, int count, std::int64_t length,
-                       std::uint32_t* largest);
+  // The largest magnitude_bits in each of `count` pixels, whose channels are multiplied by `gains`.
+  // A pixel that is null stands for zeros.
+  void (*measure_pixels)(const float* const* pixels, int count, const float* gains,
+                         std::int64_t channels, std::uint32_t* largest);
   Conversions float16;
   Conversions bfloat16;
 };

@@ -39,7 +39,7 @@ constexpr InstructionSet make_instruction_set(const char* name) {
           .float64 = kRoutines<double>,
           .winograd2 = {transform_input<2>, transform_output<2>},
           .winograd4 = {transform_input<4>, transform_output<4>},
-          .measure_rows = measure_rows,
+          .measure_pixels = measure_pixels,
           .float16 = kHalfConversions,
           .bfloat16 = kBfloatConversions};
 }

@@ -84,15 +84,16 @@ HWY_INLINE void transform_square(int rows, Load load, Transform transform, Store
   }
 }
 
-inline void measure_rows(const float* const* rows, int count, std::int64_t length,
-                         std::uint32_t* largest) {
+inline void measure_pixels(const float* const* pixels, int count, const float* gains,
+                           std::int64_t channels, std::uint32_t* largest) {
   const Tag<std::int32_t> bits;
-  for (int row = 0; row < count; ++row) {
+  for (int p = 0; p < count; ++p) {
     auto best = hn::Zero(bits);
-    for_each_vector<float>(rows[row] != nullptr ? length : 0, [&](std::int64_t i, auto part) {
-      best = hn::Max(best, hn::BitCast(bits, hn::Abs(part.load(rows[row] + i))));
+    for_each_vector<float>(pixels[p] != nullptr ? channels : 0, [&](std::int64_t i, auto part) {
+      const Floats weighted = hn::Mul(part.load(pixels[p] + i), part.load(gains + i));
+      best = hn::Max(best, hn::BitCast(bits, hn::Abs(weighted)));
     });
-    largest[row] = hn::GetLane(hn::MaxOfLanes(bits, best));
+    largest[p] = hn::GetLane(hn::MaxOfLanes(bits, best));
   }
 }
 

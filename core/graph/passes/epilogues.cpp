@@ -5,7 +5,6 @@
 #include "core/graph/passes/passes.hpp"
 #include "core/graph/passes/ranges.hpp"
 #include "core/graph/remap.hpp"
-#include "core/ops/copy.hpp"
 #include "core/ops/elementwise.hpp"
 #include "core/ops/factories.hpp"
 #include "core/tensor/layout.hpp"
@@ -19,6 +18,7 @@ struct Step {
   tenon_opcode opcode;
   Tensor tensor;
   std::optional<double> number;
+  bool is_before_add = false;
 };
 
 // The follower's program as steps that each build on the last, starting from `result`.
@@ -40,6 +40,7 @@ std::optional<std::vector<Step>> as_chain(const Node& follower, const Tensor& re
     if (arguments.size() > 2 || std::count(arguments.begin(), arguments.end(), latest) != 1) {
       return std::nullopt;
     }
+    if (!chain.empty()) chain.back().is_before_add = instruction.opcode == TENON_OP_ADD;
     Step& step = chain.emplace_back(Step{instruction.opcode});
     if (arguments.size() == 2) {
       const std::size_t other = arguments[arguments[0] == latest ? 1 : 0];
@@ -74,21 +75,15 @@ bool extend_normalization(Node& node, const Step& step) {
   return true;
 }
 
-// One addition takes the place of two only where neither has a rounding worth keeping.
-bool add_to_bias(Constants& constants, Node& node, const Tensor& row) {
-  Tensor& bias = node.inputs[kBias];
-  if (!row.defined() || is_half(node.inputs[kLeft].dtype)) return false;
-  if (!is_ordinary_addend(constants, bias) || !is_ordinary_addend(constants, row)) return false;
-  bias = constants.derive([&] { return to(bias, widened(bias.dtype)) + row; });
-  return true;
-}
-
-// A product adds its bias and then its residual, so nothing can be added after a residual.
-bool add_term(Constants& constants, Node& node, const Tensor& term) {
+// A product adds its bias and then its residual, in float32 or wider. Two constants are never
+// summed beforehand, since one may be there to round, or be an epsilon that the other would
+// swallow.
+bool add_term(const Constants& constants, Node& node, const Tensor& term) {
   if (!term.defined() || node.inputs[kResidual].defined()) return false;
   const Tensor row = only_along(term, node.channel_dim());
   const bool has_bias = node.inputs[kBias].defined();
-  if (has_bias && constants.contains(term)) return add_to_bias(constants, node, row);
+  // Nor may a constant skip the 16-bit rounding that follows a bias.
+  if (has_bias && constants.contains(term) && is_half(node.inputs[kLeft].dtype)) return false;
   if (row.defined() && !has_bias) {
     node.inputs[kBias] = row;
   } else {
@@ -98,13 +93,14 @@ bool add_term(Constants& constants, Node& node, const Tensor& term) {
 }
 
 // A constant factor for each channel, as of a batch normalisation, goes into constant weights.
-bool scale_weights(Constants& constants, Node& node, const Tensor& factor) {
+// Unless something is added too, a sum that cancels would lose the sign that the factor gives it.
+bool scale_weights(Constants& constants, Node& node, const Tensor& factor, bool is_shifted) {
   const Tensor row = only_along(factor, node.channel_dim());
   Tensor& weights = node.inputs[kRight];
   Tensor& bias = node.inputs[kBias];
   if (!row.defined() || row.dtype != weights.dtype || is_half(row.dtype)) return false;
   if (!constants.contains(row) || !constants.contains(weights)) return false;
-  if (node.inputs[kResidual].defined()) return false;
+  if (node.inputs[kResidual].defined() || !(bias.defined() || is_shifted)) return false;
   if (bias.defined() && !is_ordinary_addend(constants, bias)) return false;
 
   const int window_dims = node.is<tenon_matmul_params>() ? 0 : weights.rank() - 1;
@@ -143,7 +139,8 @@ bool extend_product(Constants& constants, Node& node, const Step& step) {
   }
   if (epilogue.activation != TENON_ACTIVATION_NONE) return false;
   if (step.opcode == TENON_OP_ADD) return add_term(constants, node, step.tensor);
-  if (step.opcode == TENON_OP_MUL) return scale_weights(constants, node, step.tensor);
+  if (step.opcode == TENON_OP_MUL)
+    return scale_weights(constants, node, step.tensor, step.is_before_add);
   return add_activation(epilogue, step);
 }
 

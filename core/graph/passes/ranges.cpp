@@ -12,7 +12,8 @@ namespace {
 constexpr double kLargestOrdinaryFactor = 0x1p20;
 constexpr double kLargestOrdinaryAddend = 64;
 
-// Float16 has so little range that weights can be moved only a short way within it.
+// Of factors that go into weights. Float16 has so little range that they can move only a short way.
+constexpr double kLargestWeightFactor = 0x1p12;
 constexpr double kLargestFloat16Factor = 0x1p8;
 constexpr double kLargestFloat16 = 65504;
 
@@ -39,7 +40,7 @@ bool can_scale(Constants& constants, const Tensor& weights, const Tensor& factor
   constexpr double kLeastNormal = std::numeric_limits<float>::min();
   const bool is_float16 = precision == Precision::float16;
   const double largest = is_float16 ? kLargestFloat16 : std::numeric_limits<float>::max() / 2;
-  const double largest_factor = is_float16 ? kLargestFloat16Factor : kLargestOrdinaryFactor;
+  const double largest_factor = is_float16 ? kLargestFloat16Factor : kLargestWeightFactor;
   const double least_factor = is_float16 ? 1 / kLargestFloat16Factor : 0;
 
   const auto stays_in_range = [&](Expressions x) {

@@ -45,6 +45,8 @@ Flattened flatten_indices(const Dims& shape, const Tensor& tuples, int64_t batch
       shape.slice(0, batch_rank) != tuples.shape.slice(0, batch_rank)) {
     refuse("cannot index ", shape, " by ", tuples, " with ", batch_rank, " batch dimensions");
   }
+  if (batch_rank == 0 && depth == 1) return {shape, select(tuples, -1, 0)};
+
   const int end = batch_rank + depth;
   const int64_t count = shape.slice(0, end).product();
   const Dims batch = shape.slice(0, batch_rank);
