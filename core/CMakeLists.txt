@@ -27,6 +27,7 @@ add_library(tenon_core OBJECT
   graph/fingerprint.cpp
   graph/folding.cpp
   graph/graph.cpp
+  graph/levels.cpp
   graph/occupancy.cpp
   graph/optimize.cpp
   graph/passes/activations.cpp
@@ -45,7 +46,6 @@ add_library(tenon_core OBJECT
   graph/plan.cpp
   graph/plan_text.cpp
   graph/remap.cpp
-  graph/waves.cpp
   node/backend_node.cpp
   node/describe.cpp
   node/expression.cpp

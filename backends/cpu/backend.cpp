@@ -95,7 +95,7 @@ tenon_status device_open(tenon_backend_instance* /*instance*/, std::int32_t /*in
   });
 }
 
-using Executable = std::vector<std::unique_ptr<Call>>;
+using Executable = std::vector<std::unique_ptr<PreparedKernel>>;
 
 Executable prepare(const tenon_node* const* nodes, std::int32_t node_count) {
   Executable calls;

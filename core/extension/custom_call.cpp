@@ -16,7 +16,7 @@ namespace {
 
 using Buffers = std::array<tenon_buffer, TENON_MAX_OPERANDS>;
 
-tenon_buffer outline_of(const Tensor& x) {
+tenon_buffer shape_and_type_of(const Tensor& x) {
   tenon_buffer buffer{.rank = x.rank(), .dtype = x.dtype};
   std::copy(x.shape.begin(), x.shape.end(), buffer.shape);
   return buffer;
@@ -40,7 +40,7 @@ class BoundCall {
                                    attribute.numbers.size(),
                                    attribute.text ? attribute.text->c_str() : nullptr});
     }
-    std::transform(inputs.begin(), inputs.end(), buffers_.begin(), outline_of);
+    std::transform(inputs.begin(), inputs.end(), buffers_.begin(), shape_and_type_of);
     infer_outputs();
   }
 

@@ -23,26 +23,26 @@ struct Block {
   }
 };
 
-std::vector<Block> find_blocks(const std::vector<Node>& steps,
-                               const std::vector<std::size_t>& waves) {
+std::vector<Block> find_blocks(const std::vector<Node>& nodes,
+                               const std::vector<std::size_t>& levels) {
   std::vector<Block> blocks;
   std::unordered_map<const Storage*, std::size_t> index;
-  for (std::size_t step = 0; step < steps.size(); ++step) {
-    for_each_operand(steps[step], [&](const Tensor& operand) {
+  for (std::size_t position = 0; position < nodes.size(); ++position) {
+    for_each_operand(nodes[position], [&](const Tensor& operand) {
       if (!is_temporary(operand)) return;
       const auto [entry, is_new] = index.emplace(operand.storage.get(), blocks.size());
-      if (is_new) blocks.push_back({operand.storage, {waves[step], waves[step]}});
-      blocks[entry->second].lifetime.last_wave = waves[step];
+      if (is_new) blocks.push_back({operand.storage, {levels[position], levels[position]}});
+      blocks[entry->second].lifetime.last_level = levels[position];
     });
   }
   return blocks;
 }
 
 // Puts the largest blocks first, each in the lowest gap that fits it. Gives the size of the whole.
-std::uint64_t assign_offsets(std::vector<Block>& blocks, std::size_t wave_count) {
+std::uint64_t assign_offsets(std::vector<Block>& blocks, std::size_t level_count) {
   std::stable_sort(blocks.begin(), blocks.end(),
                    [](const Block& a, const Block& b) { return a.bytes() > b.bytes(); });
-  Occupancy occupancy(wave_count);
+  Occupancy occupancy(level_count);
   std::uint64_t total = 0;
   for (Block& block : blocks) {
     block.offset = occupancy.take(block.lifetime, block.bytes());
@@ -54,17 +54,17 @@ std::uint64_t assign_offsets(std::vector<Block>& blocks, std::size_t wave_count)
 
 }  // namespace
 
-std::shared_ptr<Storage> place_in_arena(std::vector<Node>& steps,
-                                        const std::vector<std::size_t>& waves, Device& device) {
-  std::vector<Block> blocks = find_blocks(steps, waves);
-  const std::size_t wave_count = waves.empty() ? 0 : waves.back() + 1;
-  auto arena = std::make_shared<Storage>(device, assign_offsets(blocks, wave_count));
+std::shared_ptr<Storage> place_in_arena(std::vector<Node>& nodes,
+                                        const std::vector<std::size_t>& levels, Device& device) {
+  std::vector<Block> blocks = find_blocks(nodes, levels);
+  const std::size_t level_count = levels.empty() ? 0 : levels.back() + 1;
+  auto arena = std::make_shared<Storage>(device, assign_offsets(blocks, level_count));
   arena->allocate();
 
   std::unordered_map<const Storage*, int64_t> offsets;
   for (const Block& block : blocks)
     offsets[block.storage.get()] = static_cast<int64_t>(block.offset);
-  for (Node& node : steps) {
+  for (Node& node : nodes) {
     for_each_operand(node, [&](Tensor& operand) {
       if (!is_temporary(operand)) return;
       operand.offset += offsets.at(operand.storage.get()) / operand.element_size();

@@ -9,8 +9,8 @@
 namespace tenon::core {
 
 // Allocates the block, and turns the temporaries into views of it. Two share memory only if no
-// wave lies within the lives of both.
-std::shared_ptr<Storage> place_in_arena(std::vector<Node>& steps,
-                                        const std::vector<std::size_t>& waves, Device& device);
+// level lies within the lives of both.
+std::shared_ptr<Storage> place_in_arena(std::vector<Node>& nodes,
+                                        const std::vector<std::size_t>& levels, Device& device);
 
 }  // namespace tenon::core

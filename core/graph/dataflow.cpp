@@ -25,7 +25,7 @@ void erase_if_there(Dataflow::Positions& positions, int position) {
 }  // namespace
 
 Dataflow::Dataflow(Draft& draft) : draft_(draft) {
-  uses_.reserve(2 * draft.steps.size());
+  uses_.reserve(2 * draft.nodes.size());
   for (int position = 0; position < size(); ++position)
     note_uses(position);
 }
@@ -34,7 +34,7 @@ void Dataflow::run(Draft& draft, std::initializer_list<Pass> passes) {
   Dataflow flow(draft);
   for (const Pass pass : passes)
     pass(flow);
-  std::erase_if(draft.steps, is_removed);
+  std::erase_if(draft.nodes, is_removed);
 }
 
 bool Dataflow::rewrite(Rule rule) {
@@ -97,13 +97,13 @@ bool Dataflow::try_replace(int position, Node node) {
 
 void Dataflow::replace(int position, Node node) {
   forget_uses(position);
-  draft_.steps[position] = std::move(node);
+  draft_.nodes[position] = std::move(node);
   note_uses(position);
 }
 
 void Dataflow::remove(int position) {
   forget_uses(position);
-  draft_.steps[position] = {};
+  draft_.nodes[position] = {};
 }
 
 void Dataflow::forget_uses(int position) {

@@ -1,4 +1,4 @@
-// Who writes and who reads each storage, kept up to date while passes rewrite the steps.
+// Who writes and who reads each storage, kept up to date while passes rewrite the nodes.
 #pragma once
 
 #include <initializer_list>
@@ -11,37 +11,37 @@
 
 namespace tenon::core {
 
-// Steps are known by their positions, which stay the same for as long as it lives. A step that has
+// Nodes are known by their positions, which stay the same for as long as it lives. A node that has
 // been removed is an empty node until then.
 class Dataflow {
  public:
   using Positions = std::pmr::vector<int>;  // Ascending, each once.
 
-  // Tries to rewrite the step at a position, and says whether it did.
+  // Tries to rewrite the node at a position, and says whether it did.
   using Rule = bool (*)(Dataflow& flow, int position);
   using Pass = void (*)(Dataflow& flow);
 
   // Runs passes in turn. They share one dataflow, which costs more to make than most passes do.
   static void run(Draft& draft, std::initializer_list<Pass> passes);
 
-  // Applies the rule to each step in turn, again and again until it no longer applies there. Says
+  // Applies the rule to each node in turn, again and again until it no longer applies there. Says
   // whether it ever did.
   bool rewrite(Rule rule);
 
-  int size() const { return static_cast<int>(draft_.steps.size()); }
+  int size() const { return static_cast<int>(draft_.nodes.size()); }
   Draft& draft() const { return draft_; }
-  const Node& operator[](int position) const { return draft_.steps[position]; }
+  const Node& operator[](int position) const { return draft_.nodes[position]; }
 
   const Positions& readers(const Tensor& tensor) const { return uses_of(tensor).readers; }
   const Positions& writers(const Tensor& tensor) const { return uses_of(tensor).writers; }
 
-  // The step that alone, and before `reader`, makes the whole of a temporary and nothing else.
+  // The node that alone, and before `reader`, makes the whole of a temporary and nothing else.
   std::optional<int> producer(const Tensor& tensor, int reader) const;
 
-  // Whether a step strictly between the two positions writes to the tensor's storage.
+  // Whether a node strictly between the two positions writes to the tensor's storage.
   bool is_written_between(const Tensor& tensor, int first, int last) const;
 
-  // Whether the step at `from` would find the same inputs at the later position `to`.
+  // Whether the node at `from` would find the same inputs at the later position `to`.
   bool can_delay(int from, int to) const;
 
   // Does nothing, and says so, unless the draft allows the node.

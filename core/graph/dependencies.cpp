@@ -11,20 +11,21 @@ namespace {
 
 struct Access {
   ByteRange bytes;
-  std::int32_t step;
+  std::int32_t position;
   bool writes;
 };
 
-// The accesses to one storage that later steps may still have to wait for.
+// The accesses to one storage that later nodes may still have to wait for.
 class History {
  public:
   void add(Access access, Dependencies& dependencies) {
-    // A step that counts as writing everything clears the list, which keeps the cost linear.
-    if (accesses_.size() == kMostAccesses) access = {{0, INT64_MAX}, access.step, true};
+    // A node that counts as writing everything clears the list, which keeps the cost linear.
+    if (accesses_.size() == kMostAccesses) access = {{0, INT64_MAX}, access.position, true};
     for (const Access& earlier : accesses_) {
       const bool conflicts =
           (earlier.writes || access.writes) && earlier.bytes.overlaps(access.bytes);
-      if (conflicts && earlier.step != access.step) dependencies.push_back(earlier.step);
+      if (conflicts && earlier.position != access.position)
+        dependencies.push_back(earlier.position);
     }
     // Whatever conflicts with those conflicts with this one, which waits for them.
     if (access.writes) {
@@ -41,34 +42,34 @@ class History {
 
 // Drops the dependencies that others imply. Looking back only so far keeps the cost linear.
 void drop_implied(std::vector<Dependencies>& all) {
-  using Ancestors = std::bitset<512>;  // Bit d stands for the step that is d places earlier.
+  using Ancestors = std::bitset<512>;  // Bit d stands for the node that is d places earlier.
   std::vector<Ancestors> ancestors(all.size());
-  for (std::size_t step = 0; step < all.size(); ++step) {
-    Ancestors& known = ancestors[step];
+  for (std::size_t position = 0; position < all.size(); ++position) {
+    Ancestors& known = ancestors[position];
     Dependencies direct;
-    for (auto earlier = all[step].rbegin(); earlier != all[step].rend(); ++earlier) {
-      const std::size_t distance = step - *earlier;
+    for (auto earlier = all[position].rbegin(); earlier != all[position].rend(); ++earlier) {
+      const std::size_t distance = position - *earlier;
       if (distance < known.size() && known[distance]) continue;
       direct.insert(direct.begin(), *earlier);
       known |= (ancestors[*earlier] | Ancestors(1)) << distance;
     }
-    all[step] = std::move(direct);
+    all[position] = std::move(direct);
   }
 }
 
 }  // namespace
 
-std::vector<Dependencies> find_dependencies(const std::vector<Node>& steps) {
+std::vector<Dependencies> find_dependencies(const std::vector<Node>& nodes) {
   std::unordered_map<const Storage*, History> histories;
-  std::vector<Dependencies> all(steps.size());
-  for (std::int32_t step = 0; step < std::ssize(steps); ++step) {
-    Dependencies& own = all[step];
+  std::vector<Dependencies> all(nodes.size());
+  for (std::int32_t position = 0; position < std::ssize(nodes); ++position) {
+    Dependencies& own = all[position];
     const auto note = [&](const Tensor& operand, bool writes) {
       if (operand.storage->is_frozen()) return;
-      histories[operand.storage.get()].add({byte_range(operand), step, writes}, own);
+      histories[operand.storage.get()].add({byte_range(operand), position, writes}, own);
     };
-    for_each_input(steps[step], [&](const Tensor& input) { note(input, false); });
-    for_each_output(steps[step], [&](const Tensor& output) { note(output, true); });
+    for_each_input(nodes[position], [&](const Tensor& input) { note(input, false); });
+    for_each_output(nodes[position], [&](const Tensor& output) { note(output, true); });
     std::sort(own.begin(), own.end());
     own.erase(std::unique(own.begin(), own.end()), own.end());
   }

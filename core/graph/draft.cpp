@@ -11,7 +11,7 @@ using Storages = std::unordered_set<const Storage*>;
 
 // The promises of <tenon/plugin/node.h> that moving an operand could break.
 bool keeps_to_abi(const Node& node) {
-  const Program* program = node.as<Program>();
+  const ElementwiseProgram* program = node.as<ElementwiseProgram>();
   if (program && program->size() > TENON_MAX_INSTRUCTIONS) return false;
   if (node.inputs.size() + node.outputs.size() > TENON_MAX_OPERANDS) return false;
 
@@ -29,12 +29,12 @@ bool keeps_to_abi(const Node& node) {
   return keeps;
 }
 
-// Tells constant work from the rest, by assuming the best of each temporary that some step makes
+// Tells constant work from the rest, by assuming the best of each temporary that some node makes
 // from constants, until it proves wrong.
 class ConstantSearch {
  public:
   explicit ConstantSearch(const Draft& draft) : draft_(draft) {
-    for (const Node& node : draft.steps) {
+    for (const Node& node : draft.nodes) {
       if (!reads_only_constants(node)) continue;
       for_each_output(node, [&](const Tensor& output) {
         if (is_temporary(output)) candidates_.insert(output.storage.get());
@@ -68,16 +68,16 @@ class ConstantSearch {
 
   bool rule_out_more() {
     const std::size_t count = candidates_.size();
-    Storages read_by_steps;  // Their values at that point would be lost to a later write.
-    for (const Node& node : draft_.steps) {
+    Storages read_by_nodes;  // Their values at that point would be lost to a later write.
+    for (const Node& node : draft_.nodes) {
       const bool constant = is_constant(node);
       for_each_output(node, [&](const Tensor& output) {
         const Storage* storage = output.storage.get();
-        if (!constant || read_by_steps.contains(storage)) candidates_.erase(storage);
+        if (!constant || read_by_nodes.contains(storage)) candidates_.erase(storage);
       });
       if (constant) continue;
       for_each_input(node, [&](const Tensor& input) {
-        if (is_candidate(input)) read_by_steps.insert(input.storage.get());
+        if (is_candidate(input)) read_by_nodes.insert(input.storage.get());
       });
     }
     return candidates_.size() < count;
@@ -92,18 +92,18 @@ class ConstantSearch {
 void Draft::separate_constants() {
   const ConstantSearch search(*this);
   if (!search.has_found_any()) return;
-  for (Node& node : take_steps()) {
+  for (Node& node : take_nodes()) {
     if (search.is_constant(node)) {
       constants.add(std::move(node));
     } else {
-      steps.push_back(std::move(node));
+      nodes.push_back(std::move(node));
     }
   }
 }
 
-std::vector<Node> Draft::take_steps() {
-  std::vector<Node> taken = std::exchange(steps, {});
-  steps.reserve(taken.size());
+std::vector<Node> Draft::take_nodes() {
+  std::vector<Node> taken = std::exchange(nodes, {});
+  nodes.reserve(taken.size());
   return taken;
 }
 
@@ -113,17 +113,17 @@ Node Draft::with_constants_marked(Node node) const {
   return node;
 }
 
-void Draft::legalize_steps() {
-  const NodeSink keep = [this](Node node) { steps.push_back(std::move(node)); };
-  for (Node& node : take_steps())
+void Draft::legalize_nodes() {
+  const NodeSink keep = [this](Node node) { nodes.push_back(std::move(node)); };
+  for (Node& node : take_nodes())
     legalize(with_constants_marked(std::move(node)), keep);
   separate_constants();
   is_legal_ = true;
 }
 
-void Draft::lower_steps() {
-  const NodeSink keep = [this](Node node) { steps.push_back(std::move(node)); };
-  for (Node& node : take_steps())
+void Draft::lower_nodes() {
+  const NodeSink keep = [this](Node node) { nodes.push_back(std::move(node)); };
+  for (Node& node : take_nodes())
     lower(with_constants_marked(std::move(node)), keep);
   separate_constants();
 }

@@ -12,32 +12,32 @@ namespace tenon::core {
 
 class Draft {
  public:
-  explicit Draft(std::vector<Node> nodes) : steps(std::move(nodes)) {}
+  explicit Draft(std::vector<Node> nodes) : nodes(std::move(nodes)) {}
 
   // What runs at every replay, in order.
-  std::vector<Node> steps;
+  std::vector<Node> nodes;
 
-  // What runs once, before all steps. Only what the steps come to read is ever computed.
+  // What runs once, before all nodes. Only what the nodes come to read is ever computed.
   Constants constants;
 
   // Temporaries that were float32 until a model's precision gave them 16 bits. They may be rounded,
   // but need not be.
   std::unordered_set<std::shared_ptr<Storage>> lowered;
 
-  // Moves out of the steps all that depends on nothing but constants.
+  // Moves out of the nodes all that depends on nothing but constants.
   void separate_constants();
 
-  // Leaves only steps that the backend accepts, and holds later rewrites to that.
-  void legalize_steps();
-  // Leaves steps that are ready to launch, and can be rewritten no more.
-  void lower_steps();
+  // Leaves only nodes that the backend accepts, and holds later rewrites to that.
+  void legalize_nodes();
+  // Leaves nodes that are ready to launch, and can be rewritten no more.
+  void lower_nodes();
 
   // Whether a rewrite may produce this node.
   bool allows(const Node& node) const;
 
  private:
-  // Leaves no steps, but room for as many.
-  std::vector<Node> take_steps();
+  // Leaves no nodes, but room for as many.
+  std::vector<Node> take_nodes();
   Node with_constants_marked(Node node) const;
 
   bool is_legal_ = false;

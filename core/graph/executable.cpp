@@ -10,8 +10,8 @@ namespace {
 class BackendNodes {
  public:
   explicit BackendNodes(const Plan& plan) {
-    for (std::size_t i = 0; i < plan.steps.size(); ++i)
-      pointers_.push_back(nodes_.emplace_back(plan.steps[i], plan.dependencies[i]).get());
+    for (std::size_t i = 0; i < plan.nodes.size(); ++i)
+      pointers_.push_back(nodes_.emplace_back(plan.nodes[i], plan.dependencies[i]).get());
   }
 
   const tenon_node* const* data() const { return pointers_.data(); }
@@ -27,7 +27,7 @@ class BackendNodes {
 Executable::Executable(Device& device, const Plan& plan, SpareExecutable spare)
     : device_(device), plan_(plan) {
   const tenon_backend& backend = device.backend();
-  if (!backend.executable_create || plan.steps.empty()) return;
+  if (!backend.executable_create || plan.nodes.empty()) return;
   if (spare) {
     handle_ = std::move(spare);
     update();
@@ -48,7 +48,7 @@ void Executable::update() {
 void Executable::launch(const Stream& stream) {
   const tenon_backend& backend = device_.backend();
   if (!handle_) {
-    for (const Node& node : plan_.steps)
+    for (const Node& node : plan_.nodes)
       call_backend(backend.launch, device_.handle(), stream.handle(), BackendNode(node).get());
     return;
   }

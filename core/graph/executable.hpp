@@ -8,7 +8,7 @@
 
 namespace tenon::core {
 
-// Launches the steps one by one where the backend has no executables.
+// Launches the nodes one by one where the backend has no executables.
 class Executable {
  public:
   // The plan outlives it. A spare, which may be null, is of the same device.

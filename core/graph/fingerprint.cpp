@@ -27,7 +27,7 @@ class Hasher {
 
   void add_params(const Params& params) {
     add(params.index());
-    std::visit(Overloaded{[&](const Program& program) {
+    std::visit(Overloaded{[&](const ElementwiseProgram& program) {
                             add(program.size());
                             add_bytes(std::as_bytes(std::span(program)));
                           },

@@ -58,7 +58,7 @@ void fold_constants(Draft& draft) {
 
   std::vector<Missing> missing;
   std::map<Fingerprint, std::shared_ptr<Storage>> results;
-  for (Node& node : draft.steps) {
+  for (Node& node : draft.nodes) {
     for_each_input(node, [&](Tensor& input) {
       if (!is_temporary(input) || !constants.contains(input)) return;
       const Fingerprint fingerprint = constants.fingerprint(input.storage.get());

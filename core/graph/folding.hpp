@@ -4,7 +4,7 @@
 
 namespace tenon::core {
 
-// Has the steps read frozen storages in place of constant temporaries. A constant is computed only
+// Has the nodes read frozen storages in place of constant temporaries. A constant is computed only
 // if no living plan has the same one, so all the plans of a model share one set of weights.
 void fold_constants(Draft& draft);
 

@@ -20,7 +20,7 @@ Graph::Graph(Device& device, std::vector<Node> recorded,
       bindings_(std::make_unique<Bindings>(recorded_, outputs)),
       plan_(std::make_unique<Plan>(device, recorded_)),
       executable_(std::make_unique<Executable>(device, *plan_, std::move(spare))) {
-  bindings_->track(plan_->steps);
+  bindings_->track(plan_->nodes);
 }
 
 Graph::~Graph() = default;
@@ -58,7 +58,7 @@ void Graph::prepare_launch(const std::shared_ptr<Stream>& stream) {
   bindings_->before_launch(stream);
   if (stream == last_stream_) return;
   if (last_stream_) stream->wait(*last_stream_);  // The two would share the arena.
-  for (const Node& node : plan_->steps)
+  for (const Node& node : plan_->nodes)
     for_each_operand(node, [&](const Tensor& operand) { operand.storage->use_on(stream); });
   last_stream_ = stream;
 }
@@ -71,7 +71,7 @@ void Graph::rebind(const Tensor& bound, const Tensor& replacement) {
 
 std::vector<std::shared_ptr<Storage>> Graph::constants() const {
   std::vector<std::shared_ptr<Storage>> all;
-  for (const Node& node : plan_->steps) {
+  for (const Node& node : plan_->nodes) {
     for_each_input(node, [&](const Tensor& input) {
       if (input.storage->is_frozen()) all.push_back(input.storage);
     });
@@ -80,7 +80,7 @@ std::vector<std::shared_ptr<Storage>> Graph::constants() const {
 }
 
 std::size_t Graph::kernel_count() const {
-  return plan_->steps.size();
+  return plan_->nodes.size();
 }
 
 std::uint64_t Graph::arena_bytes() const {
@@ -95,15 +95,15 @@ std::string Graph::describe(tenon_plan_format format) const {
 std::vector<tenon_kernel_time> Graph::profile() {
   forbid_during_capture("profile");
   const std::lock_guard lock(mutex_);
-  const std::vector<Node>& steps = plan_->steps;
-  for (std::size_t i = kernel_texts_.size(); i < steps.size(); ++i)
-    kernel_texts_.push_back({kernel_name(steps[i]), operand_summary(steps[i])});
+  const std::vector<Node>& nodes = plan_->nodes;
+  for (std::size_t i = kernel_texts_.size(); i < nodes.size(); ++i)
+    kernel_texts_.push_back({kernel_name(nodes[i]), operand_summary(nodes[i])});
 
   const std::shared_ptr<Stream>& stream = current_stream(device_);
   prepare_launch(stream);
   std::deque<Event> marks;
   marks.emplace_back(*stream, Event::Timing::on);
-  for (const Node& node : steps) {
+  for (const Node& node : nodes) {
     launch(node, stream);
     marks.emplace_back(*stream, Event::Timing::on);
   }
@@ -111,7 +111,7 @@ std::vector<tenon_kernel_time> Graph::profile() {
   stream->synchronize();
 
   std::vector<tenon_kernel_time> times;
-  for (std::size_t i = 0; i < steps.size(); ++i) {
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
     const KernelText& text = kernel_texts_[i];
     times.push_back(
         {text.name.c_str(), text.operands.c_str(), marks[i].seconds_until(marks[i + 1])});

@@ -20,7 +20,7 @@ void add(Ranges& ranges, std::uint64_t begin, std::uint64_t end) {
 }
 
 // The end of the last range in the way, or else the offset itself.
-std::uint64_t step_over(const Ranges& ranges, std::uint64_t offset, std::uint64_t bytes) {
+std::uint64_t node_over(const Ranges& ranges, std::uint64_t offset, std::uint64_t bytes) {
   const auto beyond = ranges.lower_bound(offset + bytes);
   return beyond == ranges.begin() ? offset : std::max(offset, std::prev(beyond)->second);
 }
@@ -30,7 +30,7 @@ std::uint64_t find_gap(const std::vector<const Ranges*>& taken, std::uint64_t by
   for (int attempt = 0; attempt < kMostGapsToTry; ++attempt) {
     const std::uint64_t tried = offset;
     for (const Ranges* ranges : taken)
-      offset = step_over(*ranges, offset, bytes);
+      offset = node_over(*ranges, offset, bytes);
     if (offset == tried) return offset;
   }
   for (const Ranges* ranges : taken)
@@ -40,15 +40,15 @@ std::uint64_t find_gap(const std::vector<const Ranges*>& taken, std::uint64_t by
 
 }  // namespace
 
-Occupancy::Occupancy(std::size_t wave_count)
-    : all_waves_{0, wave_count - 1}, periods_(2 * wave_count) {}
+Occupancy::Occupancy(std::size_t level_count)
+    : all_levels_{0, level_count - 1}, periods_(2 * level_count) {}
 
 template <class Visit>
-void Occupancy::for_each_period(Lifetime lifetime, std::size_t index, Lifetime waves,
+void Occupancy::for_each_period(Lifetime lifetime, std::size_t index, Lifetime levels,
                                 const Visit& visit) {
-  const auto [first, last] = waves;
-  if (last < lifetime.first_wave || lifetime.last_wave < first) return;
-  const bool is_inside = lifetime.first_wave <= first && last <= lifetime.last_wave;
+  const auto [first, last] = levels;
+  if (last < lifetime.first_level || lifetime.last_level < first) return;
+  const bool is_inside = lifetime.first_level <= first && last <= lifetime.last_level;
   visit(periods_[index], is_inside);
   if (is_inside) return;
   const std::size_t half = (last - first + 1) / 2;
@@ -59,12 +59,12 @@ void Occupancy::for_each_period(Lifetime lifetime, std::size_t index, Lifetime w
 std::uint64_t Occupancy::take(Lifetime lifetime, std::uint64_t bytes) {
   if (bytes == 0) return 0;
   std::vector<const Ranges*> taken;
-  for_each_period(lifetime, 0, all_waves_, [&](const Period& period, bool is_inside) {
+  for_each_period(lifetime, 0, all_levels_, [&](const Period& period, bool is_inside) {
     const Ranges& ranges = is_inside ? period.sometime : period.throughout;
     if (!ranges.empty()) taken.push_back(&ranges);
   });
   const std::uint64_t offset = find_gap(taken, bytes);
-  for_each_period(lifetime, 0, all_waves_, [&](Period& period, bool is_inside) {
+  for_each_period(lifetime, 0, all_levels_, [&](Period& period, bool is_inside) {
     add(period.sometime, offset, offset + bytes);
     if (is_inside) add(period.throughout, offset, offset + bytes);
   });

@@ -1,4 +1,4 @@
-// Which bytes of an arena are taken during which waves of steps.
+// Which bytes of an arena are taken during which levels of nodes.
 #pragma once
 
 #include <cstdint>
@@ -9,14 +9,14 @@ namespace tenon::core {
 
 // Both ends are included.
 struct Lifetime {
-  std::size_t first_wave;
-  std::size_t last_wave;
+  std::size_t first_level;
+  std::size_t last_level;
 };
 
-// A segment tree over the waves, so that the cost of a call hardly grows with their number.
+// A segment tree over the levels, so that the cost of a call hardly grows with their number.
 class Occupancy {
  public:
-  explicit Occupancy(std::size_t wave_count);
+  explicit Occupancy(std::size_t level_count);
 
   // Takes the lowest gap that is free for the whole lifetime, and gives its offset. A gap that
   // lies behind hundreds of others may be overlooked.
@@ -26,7 +26,7 @@ class Occupancy {
   // The end of each range, by its start. Ranges that touch are joined.
   using Ranges = std::map<std::uint64_t, std::uint64_t>;
 
-  // What is taken during a run of waves.
+  // What is taken during a run of levels.
   struct Period {
     Ranges throughout;  // Leaves out what is taken throughout a longer period.
     Ranges sometime;    // So does this.
@@ -34,9 +34,9 @@ class Occupancy {
 
   // Calls visit(period, is_inside) for the longest periods inside the lifetime, and their parents.
   template <class Visit>
-  void for_each_period(Lifetime lifetime, std::size_t index, Lifetime waves, const Visit& visit);
+  void for_each_period(Lifetime lifetime, std::size_t index, Lifetime levels, const Visit& visit);
 
-  Lifetime all_waves_;
+  Lifetime all_levels_;
   std::vector<Period> periods_;  // Each is followed by its first half's, and then its second's.
 };
 

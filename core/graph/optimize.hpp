@@ -4,7 +4,7 @@
 
 namespace tenon::core {
 
-// Runs every pass. The steps that are left are ready to launch once they have memory.
+// Runs every pass. The nodes that are left are ready to launch once they have memory.
 void optimize(Draft& draft);
 
 }  // namespace tenon::core

@@ -17,7 +17,7 @@ struct Plan {
 
   std::string describe(tenon_plan_format format) const;
 
-  std::vector<Node> steps;
+  std::vector<Node> nodes;
   std::vector<Dependencies> dependencies;
   std::shared_ptr<Storage> arena;
 };

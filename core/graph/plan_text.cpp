@@ -10,7 +10,7 @@ namespace tenon::core {
 namespace {
 
 std::string heading(const Plan& plan) {
-  return concat(plan.steps.size(), plan.steps.size() == 1 ? " kernel on " : " kernels on ",
+  return concat(plan.nodes.size(), plan.nodes.size() == 1 ? " kernel on " : " kernels on ",
                 plan.arena->device(), ", with an arena of ", format_bytes(plan.arena->bytes()));
 }
 
@@ -22,8 +22,8 @@ std::string destination(const Plan& plan, const Node& node) {
 
 std::string as_text(const Plan& plan) {
   std::string text = heading(plan);
-  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-    const Node& node = plan.steps[i];
+  for (std::size_t i = 0; i < plan.nodes.size(); ++i) {
+    const Node& node = plan.nodes[i];
     text += concat('\n', i, ": ", kernel_name(node), ' ', operand_summary(node), ", ",
                    destination(plan, node));
     if (!plan.dependencies[i].empty()) text += ", after " + join(plan.dependencies[i], ", ");
@@ -35,8 +35,8 @@ std::string as_text(const Plan& plan) {
 std::string as_graphviz(const Plan& plan) {
   std::string text =
       concat("digraph plan {\n  label=\"", heading(plan), "\";\n  node [shape=box];\n");
-  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-    const Node& node = plan.steps[i];
+  for (std::size_t i = 0; i < plan.nodes.size(); ++i) {
+    const Node& node = plan.nodes[i];
     text += concat("  ", i, " [label=\"", kernel_name(node), "\\n", operand_summary(node), "\\n",
                    destination(plan, node), "\"];\n");
     for (const std::int32_t earlier : plan.dependencies[i])

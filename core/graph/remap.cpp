@@ -28,7 +28,7 @@ class Digits {
     highest_ = Dims::filled(bases_.size(), 0);
   }
 
-  // What a step of `distance` becomes. It is taken up to `times` times.
+  // What a node of `distance` becomes. It is taken up to `times` times.
   int64_t translate(int64_t distance, int64_t times) {
     int64_t translated = 0;
     for (int i = 0; i < bases_.size(); ++i) {
@@ -40,7 +40,7 @@ class Digits {
     return translated;
   }
 
-  // Whether the steps together overflow a digit, after which they no longer just add up.
+  // Whether the nodes together overflow a digit, after which they no longer just add up.
   bool carries() const {
     return !std::equal(highest_.begin(), highest_.end(), bases_.begin(), std::less());
   }
@@ -73,15 +73,16 @@ std::optional<Tensor> remap(const Tensor& view, const Tensor& from, const Tensor
   Tensor result{to.storage, to.dtype, view.shape, view.strides};
   result.offset = to.offset + digits.translate(view.offset - from.offset, 1);
   for (int dim = 0; dim < view.rank(); ++dim) {
-    const int64_t steps = view.shape[dim] - 1;
-    result.strides[dim] = steps == 0 ? 1 : digits.translate(view.strides[dim], steps);
+    const int64_t nodes = view.shape[dim] - 1;
+    result.strides[dim] = nodes == 0 ? 1 : digits.translate(view.strides[dim], nodes);
   }
   if (digits.carries()) return std::nullopt;
   return result;
 }
 
 std::optional<Node> reindex(Node node, const Tensor& own, const Tensor& as) {
-  if (!node.is<Program>() || !covers_storage(own) || !covers_storage(as)) return std::nullopt;
+  if (!node.is<ElementwiseProgram>() || !covers_storage(own) || !covers_storage(as))
+    return std::nullopt;
   bool succeeded = true;
   for_each_operand(node, [&](Tensor& operand) {
     const auto moved = remap(as, own, operand);

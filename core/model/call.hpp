@@ -58,7 +58,7 @@ class Call {
   std::vector<Tensor> all() const;
 
   // Good for its shape and type only.
-  const Tensor& outline(std::size_t input) const { return value(input).tensor(); }
+  const Tensor& shape_only(std::size_t input) const { return value(input).tensor(); }
 
   // Throws NeedsData while ops are being recorded. After it, any tensor's elements can be read.
   void wait_for_data() const;

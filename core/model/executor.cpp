@@ -123,8 +123,8 @@ std::size_t Executor::run_planned(const Block& block, std::size_t position,
                                   Environment& environment) {
   const Step* start = &block.steps[position];
   PlanKey key = key_for(environment);
-  std::optional<ModelPlan> plan = plans_->take(start, key);
-  if (!plan) record(plan.emplace(ModelPlan{start, std::move(key)}), block, position, environment);
+  std::optional<CachedPlan> plan = plans_->take(start, key);
+  if (!plan) record(plan.emplace(CachedPlan{start, std::move(key)}), block, position, environment);
 
   const std::size_t count = plan->step_count;
   try {
@@ -150,7 +150,7 @@ void Executor::run_eagerly(const Step& step, Environment& environment) {
   });
 }
 
-void Executor::record(ModelPlan& plan, const Block& block, std::size_t position,
+void Executor::record(CachedPlan& plan, const Block& block, std::size_t position,
                       Environment environment) {
   const Range range("model plan");
   plan.last_stream = current_stream(model_.device);
@@ -181,7 +181,7 @@ void Executor::record(ModelPlan& plan, const Block& block, std::size_t position,
   }
 }
 
-void Executor::replay(ModelPlan& plan, Environment& environment) const {
+void Executor::replay(CachedPlan& plan, Environment& environment) const {
   // The previous run may still be copying its outputs, on another stream.
   const std::shared_ptr<Stream>& stream = current_stream(model_.device);
   if (stream != plan.last_stream) stream->wait(*plan.last_stream);

@@ -22,8 +22,8 @@ class Executor {
   std::size_t run_planned(const Block& block, std::size_t position, Environment& environment);
   void run_eagerly(const Step& step, Environment& environment);
 
-  void record(ModelPlan& plan, const Block& block, std::size_t position, Environment environment);
-  void replay(ModelPlan& plan, Environment& environment) const;
+  void record(CachedPlan& plan, const Block& block, std::size_t position, Environment environment);
+  void replay(CachedPlan& plan, Environment& environment) const;
 
   const LoadedModel& model_;
   const std::shared_ptr<PlanCache> plans_;

@@ -17,13 +17,13 @@ namespace {
 // Its inputs are y and x, and then the test and the first choice of the Where that it replaces.
 // Their constants may have raised the rank.
 Results run_atan2(const Call& call) {
-  const Dims shape = broadcast_shapes("atan2", call.outline(2).shape, call.outline(3).shape);
+  const Dims shape = broadcast_shapes("atan2", call.shape_only(2).shape, call.shape_only(3).shape);
   return expand(apply(TENON_FN_ATAN2, {call[0], call[1]}), shape);
 }
 
 const Operator* atan2_operator() {
   static const auto* const instance =
-      new Operator{.name = "Atan2", .since = 1, .run = run_atan2, .outlined = {2, 3}};
+      new Operator{.name = "Atan2", .since = 1, .run = run_atan2, .shape_only = {2, 3}};
   return instance;
 }
 

@@ -12,7 +12,7 @@ namespace {
 bool belongs_on_host(const Step& step, std::span<Value* const> inputs) {
   if (step.op->is_random) return false;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i] || step.op->outlined.contains(i)) continue;
+    if (!inputs[i] || step.op->shape_only.contains(i)) continue;
     if (!inputs[i]->is_known()) return false;
     if (inputs[i]->tensor().numel() > kMaxHostElements && !step.steers_shapes) return false;
   }

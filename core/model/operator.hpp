@@ -50,8 +50,8 @@ struct Operator {
   std::string_view name;
   int64_t since;  // The oldest opset whose meaning it has.
   Implementation run;
-  InputSet steering;  // Inputs whose elements it reads on the host.
-  InputSet outlined;  // Inputs of which it needs nothing but the shape and type.
+  InputSet steering;    // Inputs whose elements it reads on the host.
+  InputSet shape_only;  // Inputs of which it needs nothing but the shape and type.
   std::vector<Limit> limits;
   bool is_random = false;
   Routing route = nullptr;  // In place of `run`.

@@ -6,24 +6,24 @@
 
 namespace tenon::core::onnx {
 
-std::optional<ModelPlan> PlanCache::take(const Step* start, const PlanKey& key) {
+std::optional<CachedPlan> PlanCache::take(const Step* start, const PlanKey& key) {
   const std::lock_guard lock(mutex_);
-  std::list<ModelPlan>& plans = shelves_[start].plans;
-  const auto found = std::ranges::find(plans, key, &ModelPlan::key);
+  std::list<CachedPlan>& plans = shelves_[start].plans;
+  const auto found = std::ranges::find(plans, key, &CachedPlan::key);
   if (found == plans.end()) {
     ++counts_.built;
     return std::nullopt;
   }
   ++counts_.reused;
   --counts_.kept;
-  ModelPlan plan = std::move(*found);
+  CachedPlan plan = std::move(*found);
   plans.erase(found);
   return plan;
 }
 
-void PlanCache::put(ModelPlan plan) {
+void PlanCache::put(CachedPlan plan) {
   // Destroying a graph may wait for the device, so that happens after the lock is released.
-  std::list<ModelPlan> evicted;
+  std::list<CachedPlan> evicted;
   std::vector<std::shared_ptr<Storage>> released;
   const std::lock_guard lock(mutex_);
   auto& [plans, spares, constants] = shelves_[plan.start];
@@ -49,7 +49,7 @@ SpareExecutable PlanCache::take_spare(const Step* start) {
 }
 
 void PlanCache::trim() {
-  std::list<ModelPlan> dropped;
+  std::list<CachedPlan> dropped;
   const std::lock_guard lock(mutex_);
   for (auto& [start, shelf] : shelves_) {
     if (shelf.plans.empty()) continue;

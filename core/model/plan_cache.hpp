@@ -20,7 +20,7 @@ using PlanKey = std::vector<int64_t>;
 
 // A graph for as many of a block's steps, from `start` on, as can be recorded together: all of
 // them, unless a shape or a branch depends on the data. One run uses it at a time.
-struct ModelPlan {
+struct CachedPlan {
   const Step* start;
   PlanKey key;
   std::size_t step_count = 0;
@@ -38,10 +38,10 @@ class PlanCache final : public Cache {
   // It keeps `capacity` plans for each step that some start from.
   explicit PlanCache(std::size_t capacity) : capacity_(capacity) {}
 
-  std::optional<ModelPlan> take(const Step* start, const PlanKey& key);
+  std::optional<CachedPlan> take(const Step* start, const PlanKey& key);
 
   // Drops the plan that has waited longest, if there is no room.
-  void put(ModelPlan plan);
+  void put(CachedPlan plan);
 
   // The executable of a plan that was dropped, for a new plan to update. Null if there is none.
   SpareExecutable take_spare(const Step* start);
@@ -53,7 +53,7 @@ class PlanCache final : public Cache {
 
  private:
   struct Shelf {
-    std::list<ModelPlan> plans;  // The latest first.
+    std::list<CachedPlan> plans;  // The latest first.
     // A new executable is made only while this is empty, so it never outnumbers concurrent runs.
     std::vector<SpareExecutable> spares;
     // Of the latest plan, from a trim until there is another.

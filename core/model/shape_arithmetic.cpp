@@ -30,7 +30,7 @@ class Marker {
     for (std::size_t i = 0; i < step.inputs.size(); ++i) {
       if (step.op->steering.contains(i)) {
         raise(step.inputs[i], Steering::direct);
-      } else if (step.steers_shapes && !step.op->outlined.contains(i)) {
+      } else if (step.steers_shapes && !step.op->shape_only.contains(i)) {
         raise(step.inputs[i], Steering::indirect);
       }
     }

@@ -27,7 +27,7 @@ bool can_merge(const Node& node, int64_t outer, int64_t inner) {
 }  // namespace
 
 void merge_dims(Node& node) {
-  if (!node.is<Program>()) return;
+  if (!node.is<ElementwiseProgram>()) return;
   const Tensor& output = node.outputs.front();
   Dims shape;
   Dims innermost;  // For each merged dimension, the old one whose stride it takes.
@@ -101,7 +101,7 @@ void BackendNode::set_params(const Node& node) {
   auto& slots = node_.params;
   std::visit(
       Overloaded{
-          [&](const Program& program) {
+          [&](const ElementwiseProgram& program) {
             program_ = {program.data(), static_cast<std::int32_t>(program.size())};
             const auto kind = node.is_copy() ? TENON_NODE_COPY : TENON_NODE_ELEMENTWISE;
             set(kind, slots.elementwise, program_);

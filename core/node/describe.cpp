@@ -35,7 +35,7 @@ std::string_view opcode_name(tenon_opcode opcode) {
   return kMoves.at(opcode);
 }
 
-std::string program_name(const Node& node, const Program& program) {
+std::string program_name(const Node& node, const ElementwiseProgram& program) {
   std::vector<std::string_view> steps;
   for (const tenon_instruction& instruction : program) {
     if (instruction.opcode > TENON_OP_CONSTANT) steps.push_back(opcode_name(instruction.opcode));
@@ -48,7 +48,8 @@ std::string program_name(const Node& node, const Program& program) {
 }  // namespace
 
 std::string kernel_name(const Node& node) {
-  if (const Program* program = node.as<Program>()) return program_name(node, *program);
+  if (const ElementwiseProgram* program = node.as<ElementwiseProgram>())
+    return program_name(node, *program);
   std::string name = kKindNames[node.params.index()];
   if (const tenon_epilogue* epilogue = node.epilogue()) {
     if (node.inputs[kBias].defined()) name += "+bias";

@@ -37,7 +37,7 @@ Expression combine(tenon_opcode opcode, ExpressionOrNumber a, ExpressionOrNumber
 }
 
 // Which instructions the last one depends on.
-std::bitset<256> find_used(const Program& program) {
+std::bitset<256> find_used(const ElementwiseProgram& program) {
   std::bitset<256> used;
   used[program.size() - 1] = true;
   for (std::size_t i = program.size(); i-- > 0;) {
@@ -110,7 +110,8 @@ Expression ProgramBuilder::emit(tenon_instruction instruction,
   return add(instruction);
 }
 
-Expression ProgramBuilder::include(const Program& program, std::span<const Expression> inputs) {
+Expression ProgramBuilder::include(const ElementwiseProgram& program,
+                                   std::span<const Expression> inputs) {
   std::vector<Expression> values;
   for (const tenon_instruction& instruction : std::span(program).first(program.size() - 1)) {
     std::array<Expression, 3> arguments;
@@ -126,13 +127,13 @@ Expression ProgramBuilder::include(const Program& program, std::span<const Expre
 bool ProgramBuilder::is_held_by(Expression x, DType dtype) const {
   std::bitset<256> is_held;
   for (std::size_t i = 0; i <= x.position; ++i) {
-    const tenon_instruction& step = program_[i];
-    const auto holds = [&](int argument) { return is_held[step.arguments[argument]]; };
-    switch (step.opcode) {
-      case TENON_OP_LOAD: is_held[i] = inputs_[step.operand].dtype == dtype; break;
-      case TENON_OP_NARROW: is_held[i] = step.operand == dtype; break;
-      case TENON_OP_CONSTANT: is_held[i] = is_constant_of(step, dtype); break;
-      case TENON_OP_CAST: is_held[i] = program_[step.arguments[0]].type == TENON_BOOL; break;
+    const tenon_instruction& instruction = program_[i];
+    const auto holds = [&](int argument) { return is_held[instruction.arguments[argument]]; };
+    switch (instruction.opcode) {
+      case TENON_OP_LOAD: is_held[i] = inputs_[instruction.operand].dtype == dtype; break;
+      case TENON_OP_NARROW: is_held[i] = instruction.operand == dtype; break;
+      case TENON_OP_CONSTANT: is_held[i] = is_constant_of(instruction, dtype); break;
+      case TENON_OP_CAST: is_held[i] = program_[instruction.arguments[0]].type == TENON_BOOL; break;
       case TENON_OP_SELECT: is_held[i] = holds(1) && holds(2); break;
       case TENON_OP_MIN:
       case TENON_OP_MAX: is_held[i] = holds(0) && holds(1); break;

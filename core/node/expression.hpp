@@ -39,9 +39,9 @@ class ProgramBuilder {
   Expression emit(tenon_instruction instruction, std::span<const Expression> arguments);
 
   // Runs a whole program on `inputs`, and gives the value that it would have stored.
-  Expression include(const Program& program, std::span<const Expression> inputs);
+  Expression include(const ElementwiseProgram& program, std::span<const Expression> inputs);
 
-  const Program& instructions() const { return program_; }
+  const ElementwiseProgram& instructions() const { return program_; }
 
   // Whether storing `x` as `dtype` is sure to leave it as it is.
   bool is_held_by(Expression x, DType dtype) const;
@@ -52,7 +52,7 @@ class ProgramBuilder {
  private:
   Expression add(const tenon_instruction& instruction);
 
-  Program program_;
+  ElementwiseProgram program_;
   std::vector<Tensor> inputs_;
 };
 

@@ -18,7 +18,7 @@ namespace tenon::core {
 enum class Precision { exact, tf32, float16, bfloat16 };
 
 // An elementwise program with one output, and so one store, at its end. Copies are programs too.
-using Program = std::vector<tenon_instruction>;
+using ElementwiseProgram = std::vector<tenon_instruction>;
 
 inline std::span<const std::uint8_t> arguments_of(const tenon_instruction& instruction) {
   return {instruction.arguments, instruction.argument_count};
@@ -35,11 +35,11 @@ struct Custom {
   std::shared_ptr<const void> context_owner;
 };
 
-using Params = std::variant<Program, tenon_reduce_params, tenon_scan_params, tenon_matmul_params,
-                            tenon_convolution_params, tenon_pool_params, tenon_softmax_params,
-                            tenon_normalize_params, tenon_attention_params, tenon_gather_params,
-                            tenon_scatter_params, tenon_sort_params, tenon_random_params, Transfer,
-                            tenon_pack_params, Custom>;
+using Params = std::variant<ElementwiseProgram, tenon_reduce_params, tenon_scan_params,
+                            tenon_matmul_params, tenon_convolution_params, tenon_pool_params,
+                            tenon_softmax_params, tenon_normalize_params, tenon_attention_params,
+                            tenon_gather_params, tenon_scatter_params, tenon_sort_params,
+                            tenon_random_params, Transfer, tenon_pack_params, Custom>;
 
 // The inputs of a matmul or a convolution, of a normalisation, and of attention.
 enum ProductInput { kLeft, kRight, kBias, kResidual };
@@ -100,7 +100,7 @@ struct Node {
 
   // Whether it only loads elements and stores them, which may change their width.
   bool is_conversion() const {
-    const Program* program = as<Program>();
+    const ElementwiseProgram* program = as<ElementwiseProgram>();
     return program && program->size() == 2 && inputs.size() == 1;
   }
   bool is_copy() const { return is_conversion() && inputs.front().dtype == outputs.front().dtype; }

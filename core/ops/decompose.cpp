@@ -28,27 +28,27 @@ Tensor along_rows(tenon_reduction reduction, const Tensor& x) {
 }
 
 // One node for each instruction that computes.
-void split_program(const Node& node, const Program& program) {
-  const auto computes = [](const tenon_instruction& step) {
-    return step.opcode > TENON_OP_CONSTANT;
+void split_program(const Node& node, const ElementwiseProgram& program) {
+  const auto computes = [](const tenon_instruction& instruction) {
+    return instruction.opcode > TENON_OP_CONSTANT;
   };
   if (std::count_if(program.begin(), program.end(), computes) < 2) return;
 
   const Tensor& output = node.outputs.front();
   std::vector<Tensor> values(program.size());
   for (std::size_t i = 0; i < program.size(); ++i) {
-    const tenon_instruction& step = program[i];
-    if (step.opcode == TENON_OP_LOAD) values[i] = node.inputs[step.operand];
-    if (!computes(step)) continue;
+    const tenon_instruction& instruction = program[i];
+    if (instruction.opcode == TENON_OP_LOAD) values[i] = node.inputs[instruction.operand];
+    if (!computes(instruction)) continue;
 
     ProgramBuilder builder;
     std::vector<Expression> arguments;
-    for (const std::uint8_t argument : arguments_of(step)) {
+    for (const std::uint8_t argument : arguments_of(instruction)) {
       arguments.push_back(values[argument].defined() ? builder.load(values[argument])
                                                      : builder.emit(program[argument], {}));
     }
-    values[i] = empty(output.shape, step.type, output.device());
-    dispatch(builder.finish(node.label, builder.emit(step, arguments), values[i]));
+    values[i] = empty(output.shape, instruction.type, output.device());
+    dispatch(builder.finish(node.label, builder.emit(instruction, arguments), values[i]));
   }
   dispatch(conversion(node.label, output, values[program.back().arguments[0]]));
 }
@@ -156,7 +156,7 @@ void spell_attention(const Node& node, const tenon_attention_params& params) {
 }  // namespace
 
 void decompose(const Node& node) {
-  std::visit(Overloaded{[&](const Program& program) { split_program(node, program); },
+  std::visit(Overloaded{[&](const ElementwiseProgram& program) { split_program(node, program); },
                         [&](const tenon_matmul_params&) { split_epilogue(node); },
                         [&](const tenon_convolution_params&) { split_epilogue(node); },
                         [&](const tenon_softmax_params& p) { spell_softmax(node, p); },

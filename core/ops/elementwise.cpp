@@ -32,10 +32,10 @@ DType promote_all(std::string_view op, Arguments arguments) {
   return number_kind > kind_of(dtype) ? default_dtype(number_kind) : dtype;
 }
 
-// A call of a function, with its shape and types worked out.
-class Call {
+// A function applied to its arguments, with its shape and types worked out.
+class Application {
  public:
-  Call(tenon_function id, Arguments arguments)
+  Application(tenon_function id, Arguments arguments)
       : function_(find_function(id)), arguments_(arguments) {
     if (arguments.size() != function_.arity()) {
       reject(name(), "takes ", function_.arity(), " arguments, not ", arguments.size());
@@ -123,9 +123,9 @@ Tensor apply(tenon_function function, Arguments arguments) {
   Tensor result = is_eager ? repeat_recent_call(function, arguments) : Tensor();
   if (result.defined()) return result;
 
-  const Call call(function, arguments);
-  result = empty(call.shape(), call.result_type(), call.device());
-  Node node = call.node_for(result);
+  const Application application(function, arguments);
+  result = empty(application.shape(), application.result_type(), application.device());
+  Node node = application.node_for(result);
   if (is_eager) {
     dispatch(node);
     remember_call(function, arguments, std::move(node));
@@ -136,13 +136,13 @@ Tensor apply(tenon_function function, Arguments arguments) {
 }
 
 void apply_into(tenon_function function, Arguments arguments, const Tensor& target) {
-  const Call call(function, arguments);
-  check_target(call.name(), target);
-  if (kind_of(call.result_type()) > kind_of(target.dtype)) {
-    reject(call.name(), "cannot write a result of ", dtype_name(call.result_type()), " to ",
-           target);
+  const Application application(function, arguments);
+  check_target(application.name(), target);
+  if (kind_of(application.result_type()) > kind_of(target.dtype)) {
+    reject(application.name(), "cannot write a result of ", dtype_name(application.result_type()),
+           " to ", target);
   }
-  dispatch(call.node_for(target));
+  dispatch(application.node_for(target));
 }
 
 Tensor map(std::string_view op, std::initializer_list<Tensor> inputs, DType dtype,

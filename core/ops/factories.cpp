@@ -17,7 +17,7 @@ namespace tenon::core {
 namespace {
 
 // A checked tensor that still lacks its storage.
-Tensor outline(std::string_view op, const Dims& shape, DType dtype) {
+Tensor without_storage(std::string_view op, const Dims& shape, DType dtype) {
   check_dtype(op, dtype);
   check_shape(op, shape);
   return {nullptr, dtype, shape, row_major_strides(shape)};
@@ -66,13 +66,13 @@ int64_t count_steps(const Scalar& start, const Scalar& end, const Scalar& step) 
 }  // namespace
 
 Tensor empty(const Dims& shape, DType dtype, Device& device) {
-  Tensor result = outline("empty", shape, dtype);
+  Tensor result = without_storage("empty", shape, dtype);
   result.storage = new_storage(device, result.numel() * result.element_size());
   return result;
 }
 
 Tensor empty_strided(const Dims& shape, const Dims& strides, DType dtype, Device& device) {
-  Tensor result = outline("empty", shape, dtype);
+  Tensor result = without_storage("empty", shape, dtype);
   check_strides("empty", shape, strides);
   result.strides = strides;
   result.storage = new_storage(device, byte_range(result).end);
@@ -80,7 +80,7 @@ Tensor empty_strided(const Dims& shape, const Dims& strides, DType dtype, Device
 }
 
 Tensor empty_pinned(const Dims& shape, DType dtype, Device& for_device) {
-  Tensor result = outline("empty_pinned", shape, dtype);
+  Tensor result = without_storage("empty_pinned", shape, dtype);
   result.storage = std::make_shared<Storage>(host_device(), byte_range(result).end);
   result.storage->allocate_pinned(for_device);
   return result;
@@ -141,7 +141,7 @@ Tensor from_host(const void* data, const Dims& shape, DType dtype, Device& devic
 
 Tensor from_blob(void* data, const Dims& shape, const Dims& strides, DType dtype, Device& device,
                  std::function<void()> release) {
-  Tensor result = outline("from_blob", shape, dtype);
+  Tensor result = without_storage("from_blob", shape, dtype);
   if (!strides.empty()) {
     check_strides("from_blob", shape, strides);
     result.strides = strides;

@@ -19,25 +19,26 @@ std::uint64_t lowest_gap(std::vector<Taken> blocks, Lifetime lifetime, std::uint
   std::ranges::sort(blocks, {}, &Taken::begin);
   std::uint64_t offset = 0;
   for (const Taken& block : blocks) {
-    const bool coexists = block.lifetime.first_wave <= lifetime.last_wave &&
-                          lifetime.first_wave <= block.lifetime.last_wave;
+    const bool coexists = block.lifetime.first_level <= lifetime.last_level &&
+                          lifetime.first_level <= block.lifetime.last_level;
     if (coexists && block.begin < offset + bytes) offset = std::max(offset, block.end);
   }
   return offset;
 }
 
 TEST(Occupancy, TakesTheLowestGapThatIsFreeThroughout) {
-  for (std::size_t wave_count = 1; wave_count <= 70; ++wave_count) {
-    std::mt19937 random(wave_count);
-    Occupancy occupancy(wave_count);
+  for (std::size_t level_count = 1; level_count <= 70; ++level_count) {
+    std::mt19937 random(level_count);
+    Occupancy occupancy(level_count);
     std::vector<Taken> blocks;
     for (int i = 0; i < 150; ++i) {
-      const std::size_t first = random() % wave_count;
-      const std::size_t length = random() % (i % 4 == 0 ? wave_count : 3);
-      const Lifetime lifetime{first, std::min(first + length, wave_count - 1)};
+      const std::size_t first = random() % level_count;
+      const std::size_t length = random() % (i % 4 == 0 ? level_count : 3);
+      const Lifetime lifetime{first, std::min(first + length, level_count - 1)};
       const std::uint64_t bytes = 1 + random() % 16;
       const std::uint64_t offset = occupancy.take(lifetime, bytes);
-      ASSERT_EQ(offset, lowest_gap(blocks, lifetime, bytes)) << wave_count << " waves, block " << i;
+      ASSERT_EQ(offset, lowest_gap(blocks, lifetime, bytes))
+          << level_count << " levels, block " << i;
       blocks.push_back({lifetime, offset, offset + bytes});
     }
   }

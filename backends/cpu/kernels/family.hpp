@@ -14,15 +14,15 @@
 namespace tenon::cpu {
 
 // A kernel, made ready to run many times.
-class Call {
+class PreparedKernel {
  public:
-  virtual ~Call() = default;
+  virtual ~PreparedKernel() = default;
   virtual void run() const = 0;
 };
 
 struct Kernel {
   void (*launch)(const tenon_node& node);
-  std::unique_ptr<Call> (*prepare)(const tenon_node& node);
+  std::unique_ptr<PreparedKernel> (*prepare)(const tenon_node& node);
   std::uint64_t (*workspace_bytes)(const tenon_node& node);  // Null if it needs none.
 };
 
@@ -34,9 +34,9 @@ struct Family {
 };
 
 template <class K>
-class Prepared final : public Call {
+class PreparedAs final : public PreparedKernel {
  public:
-  explicit Prepared(const tenon_node& node) : kernel_(node) {}
+  explicit PreparedAs(const tenon_node& node) : kernel_(node) {}
   void run() const override { kernel_.run(); }
 
  private:
@@ -46,8 +46,8 @@ class Prepared final : public Call {
 template <class K>
 constexpr Kernel describe_kernel() {
   Kernel kernel{[](const tenon_node& node) { K(node).run(); },
-                [](const tenon_node& node) -> std::unique_ptr<Call> {
-                  return std::make_unique<Prepared<K>>(node);
+                [](const tenon_node& node) -> std::unique_ptr<PreparedKernel> {
+                  return std::make_unique<PreparedAs<K>>(node);
                 }};
   if constexpr (requires(const K& made) { made.workspace_bytes(); }) {
     kernel.workspace_bytes = [](const tenon_node& node) { return K(node).workspace_bytes(); };

@@ -42,7 +42,7 @@ class Interpreter {
     std::int64_t strides[TENON_MAX_RANK];
   };
 
-  struct Step {
+  struct Operation {
     tenon_opcode opcode;
     std::uint8_t slot;
     std::uint8_t arguments[3];
@@ -76,57 +76,59 @@ class Interpreter {
     // A cast may widen, so it cannot overwrite its argument.
     const backend::Slots slots = backend::assign_slots(program, backend::Overwrite::kNever);
     slot_count_ = slots.count;
-    step_count_ = program.instruction_count;
-    for (int i = 0; i < step_count_; ++i) {
+    operation_count_ = program.instruction_count;
+    for (int i = 0; i < operation_count_; ++i) {
       const tenon_instruction& instruction = program.instructions[i];
-      Step& step = steps_[i];
-      step = {.opcode = instruction.opcode, .slot = slots.of[i]};
+      Operation& operation = operations_[i];
+      operation = {.opcode = instruction.opcode, .slot = slots.of[i]};
       for (int a = 0; a < 3; ++a) {
-        step.arguments[a] = instruction.arguments[a < instruction.argument_count ? a : 0];
+        operation.arguments[a] = instruction.arguments[a < instruction.argument_count ? a : 0];
       }
       switch (instruction.opcode) {
-        case TENON_OP_LOAD: compile_load(step, instruction, node); break;
+        case TENON_OP_LOAD: compile_load(operation, instruction, node); break;
         case TENON_OP_STORE: compile_store(i, instruction, node); break;
-        case TENON_OP_CONSTANT: compile_constant(step, instruction); break;
-        default: compile_operation(step, instruction, program);
+        case TENON_OP_CONSTANT: compile_constant(operation, instruction); break;
+        default: compile_operation(operation, instruction, program);
       }
     }
   }
 
-  static void compile_load(Step& step, const tenon_instruction& load, const tenon_node& node) {
+  static void compile_load(Operation& operation, const tenon_instruction& load,
+                           const tenon_node& node) {
     const tenon_dtype dtype = node.inputs[load.operand].dtype;
-    step.home = step.operand = static_cast<std::int16_t>(load.operand);
-    step.transfer = find_load(dtype);
-    step.in_place = dtype == load.type && dtype != TENON_BOOL;
+    operation.home = operation.operand = static_cast<std::int16_t>(load.operand);
+    operation.transfer = find_load(dtype);
+    operation.in_place = dtype == load.type && dtype != TENON_BOOL;
   }
 
   void compile_store(int position, const tenon_instruction& store, const tenon_node& node) {
     const tenon_dtype dtype = node.outputs[store.operand].dtype;
-    Step& step = steps_[position];
-    step.operand = static_cast<std::int16_t>(node.input_count + store.operand);
-    step.transfer = find_store(dtype);
-    Step& source = steps_[store.arguments[0]];
+    Operation& operation = operations_[position];
+    operation.operand = static_cast<std::int16_t>(node.input_count + store.operand);
+    operation.transfer = find_store(dtype);
+    Operation& source = operations_[store.arguments[0]];
     if (source.opcode == TENON_OP_LOAD && node.inputs[source.operand].dtype == store.type) {
       // An earlier store could overwrite that input.
       if (node.output_count > 1) source.in_place = false;
     } else if (store.arguments[0] == position - 1 && dtype == store.type) {
       // Nothing is computed later, so nothing can miss an input that this overwrites.
       source.in_place = true;
-      source.home = step.operand;
+      source.home = operation.operand;
     }
   }
 
-  static void compile_constant(Step& step, const tenon_instruction& constant) {
-    step.transfer = find_load(constant.type);
-    visit_value_type(constant.type,
-                     [&]<class T>(T) { new (step.constant) T(backend::constant_of<T>(constant)); });
+  static void compile_constant(Operation& operation, const tenon_instruction& constant) {
+    operation.transfer = find_load(constant.type);
+    visit_value_type(constant.type, [&]<class T>(T) {
+      new (operation.constant) T(backend::constant_of<T>(constant));
+    });
   }
 
-  void compile_operation(Step& step, const tenon_instruction& instruction,
+  void compile_operation(Operation& operation, const tenon_instruction& instruction,
                          const tenon_elementwise_params& program) {
-    step.function = find_block_function(instruction, program.instructions);
-    step.detail = step.opcode == TENON_OP_NARROW ? instruction.operand : step.opcode;
-    cost_ += cost_of(step.opcode);
+    operation.function = find_block_function(instruction, program.instructions);
+    operation.detail = operation.opcode == TENON_OP_NARROW ? instruction.operand : operation.opcode;
+    cost_ += cost_of(operation.opcode);
   }
 
   // A block is a piece of a row, or several whole rows if they are short.
@@ -190,28 +192,28 @@ class Interpreter {
       patches[i] = patch_of(operands_[i], index);
       count = patches[i].rows * patches[i].columns;
     }
-    for (int i = 0; i < step_count_; ++i) {
-      const Step& step = steps_[i];
-      const Patch& patch = patches[step.operand];
-      const auto& [a, b, c] = step.arguments;
-      const Patch& home = patches[step.home];
-      const bool in_place = step.in_place && home.rows == 1 && home.column_stride == 1;
-      values[i] = in_place ? home.data : slots + step.slot * block_size_ * kLargestValue;
-      if (step.function != nullptr) {
-        step.function({values[i], values[a], values[b], values[c], count, step.detail});
-      } else if (step.opcode == TENON_OP_CONSTANT) {
-        step.transfer({const_cast<std::byte*>(step.constant), 1, count, 0, 0}, values[i]);
-      } else if (step.opcode == TENON_OP_LOAD) {
-        if (!in_place || step.home != step.operand) step.transfer(patch, values[i]);
+    for (int i = 0; i < operation_count_; ++i) {
+      const Operation& operation = operations_[i];
+      const Patch& patch = patches[operation.operand];
+      const auto& [a, b, c] = operation.arguments;
+      const Patch& home = patches[operation.home];
+      const bool in_place = operation.in_place && home.rows == 1 && home.column_stride == 1;
+      values[i] = in_place ? home.data : slots + operation.slot * block_size_ * kLargestValue;
+      if (operation.function != nullptr) {
+        operation.function({values[i], values[a], values[b], values[c], count, operation.detail});
+      } else if (operation.opcode == TENON_OP_CONSTANT) {
+        operation.transfer({const_cast<std::byte*>(operation.constant), 1, count, 0, 0}, values[i]);
+      } else if (operation.opcode == TENON_OP_LOAD) {
+        if (!in_place || operation.home != operation.operand) operation.transfer(patch, values[i]);
       } else if (values[a] != patch.data) {
-        step.transfer(patch, values[a]);
+        operation.transfer(patch, values[a]);
       }
     }
   }
 
   int rank_;
   int operand_count_;
-  int step_count_;
+  int operation_count_;
   int slot_count_;
   std::int64_t cost_ = 1;  // For each element.
   std::int64_t block_size_ = kMaxBlock;
@@ -222,7 +224,7 @@ class Interpreter {
   std::int64_t planes_ = 1;
   std::int64_t shape_[TENON_MAX_RANK];
   Operand operands_[TENON_MAX_OPERANDS];
-  Step steps_[TENON_MAX_INSTRUCTIONS];
+  Operation operations_[TENON_MAX_INSTRUCTIONS];
 };
 
 }  // namespace

@@ -114,9 +114,9 @@ void collect_stored_factors(const Term& term, int depth, std::vector<Tensor>& fo
   collect_stored_factors(term[1], depth - 1, found);
 }
 
-// Far cheaper than the search for a whole activation, which most steps are thus spared.
+// Far cheaper than the search for a whole activation, which most nodes are thus spared.
 bool follows_a_curve(const Dataflow& flow, int position, int depth) {
-  const Program* program = flow[position].as<Program>();
+  const ElementwiseProgram* program = flow[position].as<ElementwiseProgram>();
   if (!program) return false;
   const auto is_curve = [](const tenon_instruction& instruction) {
     const tenon_opcode opcode = instruction.opcode;

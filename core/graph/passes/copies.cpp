@@ -50,7 +50,7 @@ Positions users_of(const Dataflow& flow, const Tensor& tensor) {
   return users;
 }
 
-// Whether a step from `first` to `last`, other than the copy, could notice the target being
+// Whether a node from `first` to `last`, other than the copy, could notice the target being
 // written early or could spoil it for a late reader of the source.
 bool is_target_busy(const Dataflow& flow, int copy, int first, int last) {
   const Tensor& target = flow[copy].outputs.front();

@@ -14,21 +14,21 @@ namespace tenon::core {
 namespace {
 
 // An operation on the result so far, and its other argument if it has one.
-struct Step {
+struct ChainedOp {
   tenon_opcode opcode;
   Tensor tensor;
   std::optional<double> number;
   bool is_before_add = false;
 };
 
-// The follower's program as steps that each build on the last, starting from `result`.
-std::optional<std::vector<Step>> as_chain(const Node& follower, const Tensor& result) {
-  const Program& program = *follower.as<Program>();
+// The follower's program as operations that each build on the last, starting from `result`.
+std::optional<std::vector<ChainedOp>> as_chain(const Node& follower, const Tensor& result) {
+  const ElementwiseProgram& program = *follower.as<ElementwiseProgram>();
   const auto is_result = [&](std::size_t i) {
     return program[i].opcode == TENON_OP_LOAD &&
            follower.inputs[program[i].operand].storage == result.storage;
   };
-  std::vector<Step> chain;
+  std::vector<ChainedOp> chain;
   std::optional<std::size_t> latest;
   for (std::size_t i = 0; i < program.size(); ++i) {
     const tenon_instruction& instruction = program[i];
@@ -41,13 +41,13 @@ std::optional<std::vector<Step>> as_chain(const Node& follower, const Tensor& re
       return std::nullopt;
     }
     if (!chain.empty()) chain.back().is_before_add = instruction.opcode == TENON_OP_ADD;
-    Step& step = chain.emplace_back(Step{instruction.opcode});
+    ChainedOp& op = chain.emplace_back(ChainedOp{instruction.opcode});
     if (arguments.size() == 2) {
       const std::size_t other = arguments[arguments[0] == latest ? 1 : 0];
       if (is_result(other)) return std::nullopt;
       if (program[other].opcode == TENON_OP_LOAD)
-        step.tensor = follower.inputs[program[other].operand];
-      if (program[other].opcode == TENON_OP_CONSTANT) step.number = program[other].constant.real;
+        op.tensor = follower.inputs[program[other].operand];
+      if (program[other].opcode == TENON_OP_CONSTANT) op.number = program[other].constant.real;
     }
     latest = i;
   }
@@ -63,14 +63,14 @@ Tensor only_along(const Tensor& tensor, int dim) {
   return {tensor.storage, tensor.dtype, {tensor.shape[dim]}, {tensor.strides[dim]}, tensor.offset};
 }
 
-bool extend_normalization(Node& node, const Step& step) {
-  const Tensor row = only_along(step.tensor, node.outputs.front().rank() - 1);
+bool extend_normalization(Node& node, const ChainedOp& op) {
+  const Tensor row = only_along(op.tensor, node.outputs.front().rank() - 1);
   if (!row.defined() || node.inputs[kShift].defined()) return false;
-  if (step.opcode == TENON_OP_ADD) {
+  if (op.opcode == TENON_OP_ADD) {
     node.inputs[kShift] = row;
     return true;
   }
-  if (step.opcode != TENON_OP_MUL || node.inputs[kScale].defined()) return false;
+  if (op.opcode != TENON_OP_MUL || node.inputs[kScale].defined()) return false;
   node.inputs[kScale] = row;
   return true;
 }
@@ -111,8 +111,8 @@ bool scale_weights(Constants& constants, Node& node, const Tensor& factor, bool 
   return true;
 }
 
-bool add_activation(tenon_epilogue& epilogue, const Step& step) {
-  switch (step.opcode) {
+bool add_activation(tenon_epilogue& epilogue, const ChainedOp& op) {
+  switch (op.opcode) {
     case TENON_OP_RELU: epilogue.activation = TENON_ACTIVATION_RELU; return true;
     case TENON_OP_GELU: epilogue.activation = TENON_ACTIVATION_GELU; return true;
     case TENON_OP_GELU_TANH: epilogue.activation = TENON_ACTIVATION_GELU_TANH; return true;
@@ -132,28 +132,27 @@ bool add_bound(tenon_epilogue& epilogue, tenon_opcode opcode, double bound) {
   return true;
 }
 
-bool extend_product(Constants& constants, Node& node, const Step& step) {
+bool extend_product(Constants& constants, Node& node, const ChainedOp& op) {
   tenon_epilogue& epilogue = *node.epilogue();
-  if (step.opcode == TENON_OP_MIN || step.opcode == TENON_OP_MAX) {
-    return step.number && add_bound(epilogue, step.opcode, *step.number);
+  if (op.opcode == TENON_OP_MIN || op.opcode == TENON_OP_MAX) {
+    return op.number && add_bound(epilogue, op.opcode, *op.number);
   }
   if (epilogue.activation != TENON_ACTIVATION_NONE) return false;
-  if (step.opcode == TENON_OP_ADD) return add_term(constants, node, step.tensor);
-  if (step.opcode == TENON_OP_MUL)
-    return scale_weights(constants, node, step.tensor, step.is_before_add);
-  return add_activation(epilogue, step);
+  if (op.opcode == TENON_OP_ADD) return add_term(constants, node, op.tensor);
+  if (op.opcode == TENON_OP_MUL) return scale_weights(constants, node, op.tensor, op.is_before_add);
+  return add_activation(epilogue, op);
 }
 
-bool extend(Constants& constants, Node& node, Step step) {
+bool extend(Constants& constants, Node& node, ChainedOp op) {
   // A uniform bias or weight arrives as a number.
-  const bool scales_normalization = step.opcode == TENON_OP_MUL && !node.epilogue();
-  if (step.number && (step.opcode == TENON_OP_ADD || scales_normalization)) {
+  const bool scales_normalization = op.opcode == TENON_OP_MUL && !node.epilogue();
+  if (op.number && (op.opcode == TENON_OP_ADD || scales_normalization)) {
     const Tensor& output = node.outputs.front();
     const Tensor number = constants.derive(
-        [&] { return full({}, *step.number, widened(output.dtype), output.device()); });
-    step.tensor = expand(number, output.shape);
+        [&] { return full({}, *op.number, widened(output.dtype), output.device()); });
+    op.tensor = expand(number, output.shape);
   }
-  return node.epilogue() ? extend_product(constants, node, step) : extend_normalization(node, step);
+  return node.epilogue() ? extend_product(constants, node, op) : extend_normalization(node, op);
 }
 
 bool absorb_follower(Dataflow& flow, int position) {
@@ -174,8 +173,8 @@ bool absorb_follower(Dataflow& flow, int position) {
 
   Node extended = leader;
   extended.outputs = follower->outputs;
-  for (const Step& step : *chain) {
-    if (!extend(flow.draft().constants, extended, step)) return false;
+  for (const ChainedOp& op : *chain) {
+    if (!extend(flow.draft().constants, extended, op)) return false;
   }
   if (!flow.try_replace(reader, std::move(extended))) return false;
   flow.remove(position);

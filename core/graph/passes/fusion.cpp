@@ -24,7 +24,7 @@ std::optional<Node> substitute(const Draft& draft, const Node& producer, const N
     if (!seen) return std::nullopt;
     values.push_back(builder.load(*seen));
   }
-  Expression value = builder.include(*producer.as<Program>(), values);
+  Expression value = builder.include(*producer.as<ElementwiseProgram>(), values);
   // The store that goes away would have wrapped or rounded. A copy's own store does the same.
   if (!consumer.is_copy() && !draft.lowered.contains(made.storage)) {
     value = narrow(value, made.dtype);
@@ -34,7 +34,7 @@ std::optional<Node> substitute(const Draft& draft, const Node& producer, const N
   for (std::size_t i = 0; i < consumer.inputs.size(); ++i)
     values.push_back(i == index ? value : builder.load(consumer.inputs[i]));
   const std::string& label = consumer.is_conversion() ? producer.label : consumer.label;
-  return builder.finish(label, builder.include(*consumer.as<Program>(), values),
+  return builder.finish(label, builder.include(*consumer.as<ElementwiseProgram>(), values),
                         consumer.outputs.front());
 }
 
@@ -48,7 +48,7 @@ std::optional<Node> fused(const Draft& draft, const Node& producer, const Node& 
 using Worthwhile = bool (*)(const Dataflow& flow, const Node& producer, const Node& consumer);
 
 bool is_fill(const Dataflow& /*flow*/, const Node& producer, const Node& /*consumer*/) {
-  return producer.inputs.empty() && producer.as<Program>()->size() == 2;
+  return producer.inputs.empty() && producer.as<ElementwiseProgram>()->size() == 2;
 }
 
 bool saves_a_kernel(const Dataflow& flow, const Node& producer, const Node& consumer) {
@@ -61,10 +61,10 @@ bool saves_a_kernel(const Dataflow& flow, const Node& producer, const Node& cons
 template <Worthwhile is_worthwhile>
 bool fuse_an_input(Dataflow& flow, int position) {
   const Node& consumer = flow[position];
-  if (!consumer.is<Program>()) return false;
+  if (!consumer.is<ElementwiseProgram>()) return false;
   for (std::size_t index = 0; index < consumer.inputs.size(); ++index) {
     const auto source = flow.producer(consumer.inputs[index], position);
-    if (!source || !flow[*source].is<Program>()) continue;
+    if (!source || !flow[*source].is<ElementwiseProgram>()) continue;
     if (!is_worthwhile(flow, flow[*source], consumer) || !flow.can_delay(*source, position))
       continue;
 

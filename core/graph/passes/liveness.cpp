@@ -21,7 +21,7 @@ void rename_overwritten(Draft& draft) {
   };
   // The keys are owned, or a storage that loses its last use could pass its address on.
   std::unordered_map<std::shared_ptr<Storage>, History> histories;
-  for (const Node& node : draft.steps) {
+  for (const Node& node : draft.nodes) {
     for (std::size_t i = 0; i < node.outputs.size(); ++i)
       histories[node.outputs[i].storage].overwrites_left += overwrites_all(node, i);
   }
@@ -32,7 +32,7 @@ void rename_overwritten(Draft& draft) {
     const auto found = histories.find(operand.storage);
     if (found != histories.end() && found->second.current) operand.storage = found->second.current;
   };
-  for (Node& node : draft.steps) {
+  for (Node& node : draft.nodes) {
     for_each_input(node, rename);
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       Tensor& output = node.outputs[i];
@@ -47,7 +47,7 @@ void rename_overwritten(Draft& draft) {
   }
 }
 
-void drop_dead_steps(Dataflow& flow) {
+void drop_dead_nodes(Dataflow& flow) {
   for (int position = flow.size() - 1; position >= 0; --position) {
     const auto matters = [&](const Tensor& output) {
       const Dataflow::Positions& readers = flow.readers(output);

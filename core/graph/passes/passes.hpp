@@ -8,16 +8,16 @@ namespace tenon::core {
 // Where a storage is overwritten whole more than once, all values but its last become temporaries.
 void rename_overwritten(Draft& draft);
 
-// Drops the steps whose results nothing reads and nobody can see.
-void drop_dead_steps(Dataflow& flow);
+// Drops the nodes whose results nothing reads and nobody can see.
+void drop_dead_nodes(Dataflow& flow);
 
-// Elementwise steps take the value of a filled temporary as a number.
+// Elementwise nodes take the value of a filled temporary as a number.
 void inline_fills(Dataflow& flow);
 
 // The readers of a copy read its source instead.
 void forward_copies(Dataflow& flow);
 
-// The steps that make a copy's source write to its target instead.
+// The nodes that make a copy's source write to its target instead.
 void write_in_place_of_copies(Dataflow& flow);
 
 // Layer and RMS normalisation, spelt out in means and arithmetic.
@@ -36,17 +36,17 @@ void absorb_epilogues(Dataflow& flow);
 // Products of one matrix with several constant ones become one wide product.
 void merge_sibling_products(Dataflow& flow);
 
-// Chains of elementwise steps become one program.
+// Chains of elementwise nodes become one program.
 void fuse_elementwise(Dataflow& flow);
 
-// Of equal elementwise steps on equal inputs, the first serves the readers of all.
-void share_repeated_steps(Dataflow& flow);
+// Of equal elementwise nodes on equal inputs, the first serves the readers of all.
+void share_repeated_nodes(Dataflow& flow);
 
-// Steps that are marked for it compute with 16-bit factors, and pass on 16-bit results.
+// Nodes that are marked for it compute with 16-bit factors, and pass on 16-bit results.
 void lower_precision(Draft& draft);
 
 // A normalisation overwrites an input that nothing else reads. A backend can then join it to the
-// step before, with no need to store what passes between them.
+// node before, with no need to store what passes between them.
 void normalize_in_place(Dataflow& flow);
 
 }  // namespace tenon::core

@@ -11,7 +11,7 @@
 namespace tenon::core {
 namespace {
 
-// The 16-bit type that a step is to compute with, if any.
+// The 16-bit type that a node is to compute with, if any.
 DType lowered_type(const Node& node) {
   const bool qualifies =
       node.epilogue() || node.is<tenon_attention_params>() || node.is<tenon_pool_params>();
@@ -27,7 +27,8 @@ std::size_t factor_count(const Node& node) {
 }
 
 bool takes_any_float(const Node& node) {
-  if (node.is<Program>()) return node.inputs.empty() || !runs_backwards(node.inputs.front());
+  if (node.is<ElementwiseProgram>())
+    return node.inputs.empty() || !runs_backwards(node.inputs.front());
   return node.is<tenon_normalize_params>();
 }
 
@@ -35,24 +36,24 @@ bool takes_any_float(const Node& node) {
 // unless it may hold a mask, whose range and precision 16 bits would lose.
 class Narrowing {
  public:
-  // `types` has an entry for each step. It is cleared for a pool that is to stay in float32.
+  // `types` has an entry for each node. It is cleared for a pool that is to stay in float32.
   Narrowing(Draft& draft, std::vector<DType>& types) : draft_(draft) {
     for (std::size_t i = 0; i < types.size(); ++i)
-      note_readers(draft.steps[i], types[i]);
+      note_readers(draft.nodes[i], types[i]);
     for (std::size_t i = 0; i < types.size(); ++i) {
-      const Node& node = draft.steps[i];
+      const Node& node = draft.nodes[i];
       if (node.is<tenon_pool_params>() && !touches_narrowed(node)) types[i] = TENON_DTYPE_NONE;
       if (types[i] != TENON_DTYPE_NONE) propose_result(node, types[i]);
     }
     for (std::size_t i = 0; i < types.size(); ++i) {
-      if (types[i] != TENON_DTYPE_NONE || takes_any_float(draft.steps[i])) continue;
-      for_each_operand(draft.steps[i],
+      if (types[i] != TENON_DTYPE_NONE || takes_any_float(draft.nodes[i])) continue;
+      for_each_operand(draft.nodes[i],
                        [&](const Tensor& operand) { narrowed_.erase(operand.storage); });
     }
   }
 
   void apply() const {
-    for (Node& node : draft_.steps) {
+    for (Node& node : draft_.nodes) {
       for_each_operand(node, [&](Tensor& operand) {
         const auto found = narrowed_.find(operand.storage);
         if (found == narrowed_.end()) return;
@@ -128,34 +129,34 @@ Tensor twin(Draft& draft, const Tensor& x, DType dtype) {
 }
 
 void append_with_conversions(Draft& draft, Node node, DType dtype) {
-  std::vector<Node>& steps = draft.steps;
+  std::vector<Node>& nodes = draft.nodes;
   for (std::size_t i = 0; i < factor_count(node); ++i) {
     if (node.inputs[i].dtype == dtype) continue;
     const Tensor wide = std::exchange(node.inputs[i], twin(draft, node.inputs[i], dtype));
-    steps.push_back(conversion(node.label, without_repeats(node.inputs[i]), without_repeats(wide)));
+    nodes.push_back(conversion(node.label, without_repeats(node.inputs[i]), without_repeats(wide)));
   }
 
   const Tensor output = node.outputs.front();
   const bool converts_output = output.dtype != dtype && !node.epilogue();
   if (converts_output) node.outputs.front() = twin(draft, output, dtype);
-  steps.push_back(node);
-  if (converts_output) steps.push_back(conversion(node.label, output, node.outputs.front()));
+  nodes.push_back(node);
+  if (converts_output) nodes.push_back(conversion(node.label, output, node.outputs.front()));
 }
 
 }  // namespace
 
 void lower_precision(Draft& draft) {
   std::vector<DType> types;
-  types.reserve(draft.steps.size());
-  for (const Node& node : draft.steps)
+  types.reserve(draft.nodes.size());
+  for (const Node& node : draft.nodes)
     types.push_back(lowered_type(node));
   if (std::ranges::count(types, TENON_DTYPE_NONE) == std::ssize(types)) return;
   Narrowing(draft, types).apply();
 
-  std::vector<Node> nodes = std::exchange(draft.steps, {});
+  std::vector<Node> nodes = std::exchange(draft.nodes, {});
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     if (types[i] == TENON_DTYPE_NONE) {
-      draft.steps.push_back(std::move(nodes[i]));
+      draft.nodes.push_back(std::move(nodes[i]));
     } else {
       append_with_conversions(draft, std::move(nodes[i]), types[i]);
     }

@@ -10,7 +10,7 @@ namespace tenon::core {
 namespace {
 
 bool makes_a_temporary(const Dataflow& flow, int position) {
-  return flow[position].is<Program>() &&
+  return flow[position].is<ElementwiseProgram>() &&
          flow.producer(flow[position].outputs.front(), position + 1) == position;
 }
 
@@ -19,12 +19,13 @@ bool do_the_same(const Node& a, const Node& b) {
   const Tensor& second = b.outputs.front();
   return first.dtype == second.dtype && first.shape == second.shape &&
          same_strides(first.shape, first.strides, second.strides) &&
-         std::equal(a.as<Program>()->begin(), a.as<Program>()->end(), b.as<Program>()->begin(),
-                    b.as<Program>()->end(), same_instruction) &&
+         std::equal(a.as<ElementwiseProgram>()->begin(), a.as<ElementwiseProgram>()->end(),
+                    b.as<ElementwiseProgram>()->begin(), b.as<ElementwiseProgram>()->end(),
+                    same_instruction) &&
          std::equal(a.inputs.begin(), a.inputs.end(), b.inputs.begin(), b.inputs.end(), same_view);
 }
 
-// An equal step reads all the same inputs, so the one with the fewest readers leads to it. Looking
+// An equal node reads all the same inputs, so the one with the fewest readers leads to it. Looking
 // back only so far keeps the cost linear.
 std::span<const int> earlier_candidates(const Dataflow& flow, int position) {
   constexpr std::ptrdiff_t kMostCandidates = 256;
@@ -59,7 +60,7 @@ bool reuse_earlier(Dataflow& flow, int position) {
 
 }  // namespace
 
-void share_repeated_steps(Dataflow& flow) {
+void share_repeated_nodes(Dataflow& flow) {
   flow.rewrite(reuse_earlier);
 }
 

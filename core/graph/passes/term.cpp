@@ -22,7 +22,7 @@ std::optional<WithNumber> split_number(const Term& term, tenon_opcode commutativ
 
 Term::Term(const Dataflow& flow, int position, Tensor stored)
     : flow_(&flow), position_(position), tensor_(std::move(stored)) {
-  const Node* node = made_by<Program>();
+  const Node* node = made_by<ElementwiseProgram>();
   if (!node) return;
   std::vector<Tensor> inputs;
   for (const Tensor& input : node->inputs) {
@@ -36,20 +36,20 @@ Term::Term(const Dataflow& flow, int position, Tensor stored)
 Term Term::result_of(const Dataflow& flow, int position) {
   Term term(flow, position);
   const Node& node = flow[position];
-  if (node.is<Program>()) term.look_into(node, node.inputs);
+  if (node.is<ElementwiseProgram>()) term.look_into(node, node.inputs);
   return term;
 }
 
 void Term::look_into(const Node& node, std::vector<Tensor> inputs) {
-  program_ = node.as<Program>();
+  program_ = node.as<ElementwiseProgram>();
   index_ = program_->back().arguments[0];
   inputs_ = std::make_shared<const std::vector<Tensor>>(std::move(inputs));
 }
 
 Term Term::operator[](int argument) const {
   const std::size_t index = instruction().arguments[argument];
-  const tenon_instruction& step = (*program_)[index];
-  if (step.opcode == TENON_OP_LOAD) return with((*inputs_)[step.operand]);
+  const tenon_instruction& made = (*program_)[index];
+  if (made.opcode == TENON_OP_LOAD) return with((*inputs_)[made.operand]);
   Term inner = *this;
   inner.tensor_ = {};
   inner.index_ = index;

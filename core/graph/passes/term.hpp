@@ -1,4 +1,4 @@
-// Seeing a step's operands as formulas, through the elementwise steps that made them.
+// Seeing a node's operands as formulas, through the elementwise nodes that made them.
 #pragma once
 
 #include <memory>
@@ -9,13 +9,13 @@
 
 namespace tenon::core {
 
-// A value with the shape of some operand of the step at `position`. Every tensor that a term leads
-// to has that shape too, and still holds the value when that step runs.
+// A value with the shape of some operand of the node at `position`. Every tensor that a term leads
+// to has that shape too, and still holds the value when that node runs.
 class Term {
  public:
   Term(const Dataflow& flow, int position, Tensor stored);
 
-  // What the elementwise step at `position` computes.
+  // What the elementwise node at `position` computes.
   static Term result_of(const Dataflow& flow, int position);
 
   // Whether it is known to be the result of this operation.
@@ -29,14 +29,14 @@ class Term {
   const Tensor& tensor() const { return tensor_; }
   bool is_stored_as(const Tensor& other) const;
 
-  // The step of this kind that made it, if that step could as well run at `position`.
+  // The node of this kind that made it, if that node could as well run at `position`.
   template <class Kind>
   const Node* made_by() const {
     const Node* node = source();
     return node && node->is<Kind>() ? node : nullptr;
   }
 
-  // Another tensor, as the same step sees it.
+  // Another tensor, as the same node sees it.
   Term with(Tensor stored) const { return {*flow_, position_, std::move(stored)}; }
 
  private:
@@ -49,7 +49,7 @@ class Term {
   const Dataflow* flow_;
   int position_;
   Tensor tensor_;
-  const Program* program_ = nullptr;
+  const ElementwiseProgram* program_ = nullptr;
   std::size_t index_ = 0;
   std::shared_ptr<const std::vector<Tensor>> inputs_;
 };

@@ -33,12 +33,12 @@ Results run_mod(const Call& call) {
 // The exponent may have any type; the result has that of the base.
 Results run_pow(const Call& call) {
   const Tensor base = call[0];
-  const Tensor& outline = call.outline(1);
-  if (is_floating(base.dtype) && call.is_known(1) && outline.rank() == 0) {
+  const Tensor& given = call.shape_only(1);
+  if (is_floating(base.dtype) && call.is_known(1) && given.rank() == 0) {
     return apply(TENON_FN_POW, {base, call.number(1).real()});
   }
-  if (base.dtype == outline.dtype) return apply(TENON_FN_POW, {base, call[1]});
-  const bool is_whole = is_integer(base.dtype) && is_integer(outline.dtype);
+  if (base.dtype == given.dtype) return apply(TENON_FN_POW, {base, call[1]});
+  const bool is_whole = is_integer(base.dtype) && is_integer(given.dtype);
   const DType wide = is_whole ? TENON_INT64 : TENON_FLOAT64;
   return to(apply(TENON_FN_POW, {to(base, wide), to(call[1], wide)}), base.dtype);
 }
@@ -72,7 +72,7 @@ Results run_cast(const Call& call) {
 }
 
 Results run_cast_like(const Call& call) {
-  return to(call[0], call.outline(1).dtype);
+  return to(call[0], call.shape_only(1).dtype);
 }
 
 Results run_bit_cast(const Call& call) {
@@ -110,7 +110,7 @@ Operators arithmetic_operators() {
       {"BitwiseOr", 18, elementwise(TENON_FN_BITWISE_OR)},
       {"BitwiseXor", 18, elementwise(TENON_FN_BITWISE_XOR)},
       {.name = "Cast", .since = 6, .run = run_cast, .limits = {type_in("to")}},
-      {.name = "CastLike", .since = 15, .run = run_cast_like, .outlined = {1}},
+      {.name = "CastLike", .since = 15, .run = run_cast_like, .shape_only = {1}},
       {"Ceil", 1, elementwise(TENON_FN_CEIL)},
       {"Cos", 7, elementwise(TENON_FN_COS)},
       {"Cosh", 9, elementwise(TENON_FN_COSH)},

@@ -11,13 +11,13 @@ namespace {
 
 // [batch, heads, length, size], from that or from [batch, length, heads * size].
 Tensor by_heads(const Call& call, std::size_t input, std::string_view head_count) {
-  if (call.outline(input).rank() != 3) return with_rank(call, input, 4);
+  if (call.shape_only(input).rank() != 3) return with_rank(call, input, 4);
   return transpose(split_last(call[input], positive(call, head_count)), 1, 2);
 }
 
 // Back to the layout of input 0.
 Tensor like_first_input(const Call& call, const Tensor& y) {
-  return call.outline(0).rank() == 3 ? flatten(transpose(y, 1, 2), 2) : y;
+  return call.shape_only(0).rank() == 3 ? flatten(transpose(y, 1, 2), 2) : y;
 }
 
 // Repeats each head until there are `count`.
@@ -37,7 +37,7 @@ class Bias {
     if (call.has(kMask)) add_mask(with_least_rank(call, kMask, 1), key_count);
     const Tensor keys = iota(key_count, call.device());
     Tensor queries = unsqueeze(iota(query.shape[2], call.device()), 1);
-    if (call.has(kPastKey)) queries = queries + call.outline(kPastKey).size(2);
+    if (call.has(kPastKey)) queries = queries + call.shape_only(kPastKey).size(2);
     if (call.has(kKeyCounts)) {
       const Tensor counts = along(call[kKeyCounts], 0, 4);
       keep(apply(TENON_FN_LT, {keys, counts}));
@@ -150,9 +150,9 @@ Results run_linear_attention(const Call& call) {
   }
   const double scale = call.attributes().real("scale", 0);
   const Tensor y = cat(rows, 2) * (scale != 0 ? scale : 1 / std::sqrt(key.shape[3]));
-  const DType dtype = call.outline(kQuery).dtype;
+  const DType dtype = call.shape_only(kQuery).dtype;
   return {like_first_input(call, to(y, dtype)),
-          to(state, call.has(kPastState) ? call.outline(kPastState).dtype : dtype)};
+          to(state, call.has(kPastState) ? call.shape_only(kPastState).dtype : dtype)};
 }
 
 Results run_rotary_embedding(const Call& call) {

@@ -39,7 +39,7 @@ Results run_constant_of_shape(const Call& call) {
 }
 
 Results run_eye_like(const Call& call) {
-  const Tensor& like = call.outline(0);
+  const Tensor& like = call.shape_only(0);
   if (like.rank() != 2) refuse("a matrix is wanted, not ", like);
   const Tensor rows = unsqueeze(iota(like.shape[0], call.device()), 1);
   const Tensor offsets = iota(like.shape[1], call.device()) - rows;
@@ -48,12 +48,12 @@ Results run_eye_like(const Call& call) {
 }
 
 Results run_range(const Call& call) {
-  return arange(call.number(0), call.number(1), call.number(2), call.outline(0).dtype,
+  return arange(call.number(0), call.number(1), call.number(2), call.shape_only(0).dtype,
                 call.device());
 }
 
 Results run_shape(const Call& call) {
-  const Dims& shape = call.outline(0).shape;
+  const Dims& shape = call.shape_only(0).shape;
   const auto bound = [&](std::string_view name, int64_t fallback) {
     const int64_t position = call.attributes().integer(name, fallback);
     return std::clamp<int64_t>(position < 0 ? position + shape.size() : position, 0, shape.size());
@@ -63,7 +63,7 @@ Results run_shape(const Call& call) {
 }
 
 Results run_size(const Call& call) {
-  return full({}, call.outline(0).numel(), TENON_INT64, call.device());
+  return full({}, call.shape_only(0).numel(), TENON_INT64, call.device());
 }
 
 }  // namespace
@@ -75,11 +75,11 @@ Operators constant_operators() {
       {.name = "EyeLike",
        .since = 9,
        .run = run_eye_like,
-       .outlined = {0},
+       .shape_only = {0},
        .limits = {type_in("dtype")}},
       {.name = "Range", .since = 11, .run = run_range, .steering = {0, 1, 2}},
-      {.name = "Shape", .since = 1, .run = run_shape, .outlined = {0}},
-      {.name = "Size", .since = 1, .run = run_size, .outlined = {0}},
+      {.name = "Shape", .since = 1, .run = run_shape, .shape_only = {0}},
+      {.name = "Size", .since = 1, .run = run_size, .shape_only = {0}},
   };
 }
 

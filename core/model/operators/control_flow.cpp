@@ -147,7 +147,7 @@ class BatchedScan {
       : call_(call),
         first_scanned_(first_scanned_input(call, kFirstState)),
         batch_(with_least_rank(call, first_scanned_, 2).shape[0]),
-        max_length_(call.outline(first_scanned_).shape[1]) {}
+        max_length_(call.shape_only(first_scanned_).shape[1]) {}
 
   Values run() const {
     check_shapes();
@@ -178,7 +178,7 @@ class BatchedScan {
 
   void check_shapes() const {
     for (std::size_t input = kFirstState; input < call_.input_count(); ++input) {
-      const Tensor& x = call_.outline(input);
+      const Tensor& x = call_.shape_only(input);
       const Dims front = input < first_scanned_ ? Dims{batch_} : Dims{batch_, max_length_};
       if (x.rank() < front.size() || x.shape.slice(0, front.size()) != front) {
         refuse("input ", input, " is ", x, ", but its shape must start with ", front);

@@ -7,7 +7,7 @@ namespace {
 Results run_gather(const Call& call) {
   const Tensor x = call[0];
   const int axis = axis_of(call, x.rank(), 0);
-  const Tensor& indices = call.outline(1);
+  const Tensor& indices = call.shape_only(1);
   if (!call.is_known(1) || indices.numel() != 1) return index_select(x, axis, call[1]);
   // One known position is a view.
   return reshape(select(x, axis, call.integer(1)),

@@ -18,7 +18,7 @@ Results run_tile(const Call& call) {
 }
 
 Scalar padding_value(const Call& call) {
-  if (call.has(2) && call.outline(2).numel() > 0) return call.number(2);
+  if (call.has(2) && call.shape_only(2).numel() > 0) return call.number(2);
   return call.attributes().real("value", 0);
 }
 

@@ -20,7 +20,7 @@ Tensor negative_log_likelihood(const Call& call, const Tensor& log_probabilities
   const std::string reduction = call.attributes().text("reduction", "mean");
   if (reduction != "none") loss = sum(loss, {});
   if (reduction == "mean") loss = loss / sum(weights, {});
-  return to(loss, call.outline(0).dtype);
+  return to(loss, call.shape_only(0).dtype);
 }
 
 Results run_negative_log_likelihood(const Call& call) {
@@ -30,7 +30,7 @@ Results run_negative_log_likelihood(const Call& call) {
 Results run_softmax_cross_entropy(const Call& call) {
   const Tensor log_probabilities = log_softmax(at_least_float32(call[0]), 1);
   return {negative_log_likelihood(call, log_probabilities),
-          to(log_probabilities, call.outline(0).dtype)};
+          to(log_probabilities, call.shape_only(0).dtype)};
 }
 
 Operator loss(std::string_view name, Implementation run) {

@@ -24,7 +24,7 @@ Tensor by_feature(const Call& call) {
   const Tensor x = with_least_rank(call, 0, 1);
   // Some exporters write spatial = 0 beside statistics that are for each channel all the same.
   const bool is_per_position = !call.attributes().flag("spatial", true) &&
-                               call.outline(1).numel() == as_matrix(x, 1).size(1);
+                               call.shape_only(1).numel() == as_matrix(x, 1).size(1);
   return x.rank() == 1 || is_per_position ? as_matrix(x, 1) : x;
 }
 
@@ -34,13 +34,13 @@ Results run_batch_normalization(const Call& call) {
   const auto normalized = [&](const Tensor& mean, const Tensor& variance) {
     const Tensor y = batch_norm(x, flatten(mean), flatten(variance), flatten(call[kScale]),
                                 flatten(call[kBias]), epsilon_of(call));
-    return reshape(y, call.outline(kX).shape);
+    return reshape(y, call.shape_only(kX).shape);
   };
   if (!is_training(call)) return normalized(call[kMean], call[kVariance]);
 
   Dims dims = Dims::iota(x.rank());
   dims.erase(1);
-  const Dims shape = call.outline(kMean).shape;
+  const Dims shape = call.shape_only(kMean).shape;
   const Tensor mean = reshape(mean_of(at_least_float32(x), dims, /*keepdim=*/false), shape);
   const Tensor variance = reshape(var(at_least_float32(x), dims, 0, /*keepdim=*/false), shape);
   const double momentum = call.attributes().real("momentum", 0.9);

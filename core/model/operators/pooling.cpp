@@ -125,16 +125,16 @@ Tensor bin_maxima(const Tensor& x, int dim, std::span<const Interval> bins, int6
 Results run_max_roi_pool(const Call& call) {
   enum { kImage, kLeft, kTop, kRight, kBottom, kRegionLength };
   const Tensor x = require_floats(with_rank(call, 0, 4));
-  const Tensor& outline = call.outline(1);
-  if (outline.rank() != 2 || outline.shape[1] != kRegionLength) {
-    refuse("the regions must be [count, 5], not ", outline);
+  const Tensor& given = call.shape_only(1);
+  if (given.rank() != 2 || given.shape[1] != kRegionLength) {
+    refuse("the regions must be [count, 5], not ", given);
   }
   const Dims bin_counts = call.attributes().dims("pooled_shape");
   require_length("pooled_shape", bin_counts.size(), 2);
   const double scale = call.attributes().real("spatial_scale", 1);
   const std::vector<double> regions = call.reals(1);
 
-  const Tensor y = empty(Dims{outline.shape[0], x.shape[1]} + bin_counts, x.dtype, call.device());
+  const Tensor y = empty(Dims{given.shape[0], x.shape[1]} + bin_counts, x.dtype, call.device());
   if (y.numel() == 0) return y;
   for (int64_t i = 0; i < y.shape[0]; ++i) {
     const auto region = std::span(regions).subspan(i * kRegionLength, kRegionLength);

@@ -6,11 +6,11 @@ namespace {
 
 // The operators that end in "Like" take their shape and type from an input.
 Dims random_shape(const Call& call) {
-  return call.has(0) ? call.outline(0).shape : call.attributes().dims("shape");
+  return call.has(0) ? call.shape_only(0).shape : call.attributes().dims("shape");
 }
 
 DType random_type(const Call& call) {
-  return type_of(call, "dtype", call.has(0) ? call.outline(0).dtype : DType{TENON_FLOAT32});
+  return type_of(call, "dtype", call.has(0) ? call.shape_only(0).dtype : DType{TENON_FLOAT32});
 }
 
 Results run_random_normal(const Call& call) {

@@ -63,7 +63,7 @@ std::vector<ResizeAxis> axes_of(const Call& call, const Tensor& x) {
   for (const int64_t dim : axes_or_first(call.attributes().integers("axes"), x.rank(), x.rank())) {
     axes.push_back({static_cast<int>(dim), x.shape[dim]});
   }
-  if (call.has(3) && call.outline(3).numel() > 0) {
+  if (call.has(3) && call.shape_only(3).numel() > 0) {
     apply_sizes(call, call.integers(3), axes);
   } else {
     apply_scales(scales_of(call), axes);

@@ -254,7 +254,7 @@ Results run_deform_conv(const Call& call) {
                                 reshape(columns, {x.shape[0], groups, depth, area}));
   Tensor y = reshape(product, Dims{x.shape[0], weight.shape[0]} + positions);
   if (call.has(kBias)) y = y + along(call[kBias], 1, y.rank());
-  return to(y, call.outline(kX).dtype);
+  return to(y, call.shape_only(kX).dtype);
 }
 
 }  // namespace

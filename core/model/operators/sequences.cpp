@@ -46,7 +46,7 @@ Values route_length(const Call& call) {
 }
 
 std::vector<int64_t> part_sizes(const Call& call, int64_t size) {
-  if (call.has(1) && call.outline(1).rank() > 0) return call.integers(1);
+  if (call.has(1) && call.shape_only(1).rank() > 0) return call.integers(1);
   const int64_t each = call.has(1) ? call.integer(1) : 1;
   if (each <= 0) refuse("the size of a part must be positive, not ", each);
   std::vector<int64_t> sizes(size / each, each);
@@ -113,13 +113,13 @@ Operators sequence_operators() {
       {.name = "ConcatFromSequence", .since = 11, .route = route_concat},
       {.name = "Optional", .since = 15, .limits = {empty_optional}, .route = pass_on},
       {.name = "OptionalGetElement", .since = 15, .route = pass_on},
-      {.name = "OptionalHasElement", .since = 15, .outlined = {0}, .route = route_has_element},
+      {.name = "OptionalHasElement", .since = 15, .shape_only = {0}, .route = route_has_element},
       {.name = "SequenceAt", .since = 11, .steering = {1}, .route = route_at},
       {.name = "SequenceConstruct", .since = 11, .route = route_construct},
       {.name = "SequenceEmpty", .since = 11, .route = route_construct},
       {.name = "SequenceErase", .since = 11, .steering = {1}, .route = route_erase},
       {.name = "SequenceInsert", .since = 11, .steering = {2}, .route = route_insert},
-      {.name = "SequenceLength", .since = 11, .outlined = {0}, .route = route_length},
+      {.name = "SequenceLength", .since = 11, .shape_only = {0}, .route = route_length},
       {.name = "SequenceMap", .since = 17, .route = route_map},
       {.name = "SplitToSequence", .since = 11, .steering = {1}, .route = route_split},
   };

@@ -95,10 +95,11 @@ Results run_dft(const Call& call) {
 
 Results run_stft(const Call& call) {
   enum { kSignal, kStep, kWindow, kLength };
-  Tensor frames =
-      call.outline(kSignal).rank() == 2 ? unsqueeze(call[kSignal], 2) : with_rank(call, kSignal, 3);
+  Tensor frames = call.shape_only(kSignal).rank() == 2 ? unsqueeze(call[kSignal], 2)
+                                                       : with_rank(call, kSignal, 3);
   const int64_t step = call.integer(kStep);
-  const int64_t length = call.has(kLength) ? call.integer(kLength) : call.outline(kWindow).numel();
+  const int64_t length =
+      call.has(kLength) ? call.integer(kLength) : call.shape_only(kWindow).numel();
   if (step < 1 || length < 1 || length > frames.shape[1]) {
     refuse("cannot cut ", frames, " into frames of ", length, " that are ", step, " apart");
   }

@@ -1,0 +1,15 @@
+// An order for a plan's nodes that lets a backend run the small ones side by side.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "core/node/node.hpp"
+
+namespace tenon::core {
+
+// Sorts the nodes into levels, of which each needs only the levels before it. Gives the number of
+// each node's level.
+std::vector<std::size_t> sort_into_levels(std::vector<Node>& nodes);
+
+}  // namespace tenon::core
