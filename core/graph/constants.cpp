@@ -54,8 +54,10 @@ bool Constants::is_all_true(const Tensor& bools) const {
   return verdicts[name] = std::ranges::find(values, 0) == values.end();
 }
 
-void Constants::compute(const Storage* recorded, const std::shared_ptr<Storage>& result) const {
+void Constants::compute(const Storage* recorded, const std::shared_ptr<Storage>& result) {
   compute(recorded, result, Use::kept);
+  // With several writers, a reader between them needs contents that are now gone.
+  if (writers_.at(recorded).size() == 1) computed_[recorded] = result;
 }
 
 void Constants::compute(const Storage* recorded, const std::shared_ptr<Storage>& result,
@@ -63,6 +65,7 @@ void Constants::compute(const Storage* recorded, const std::shared_ptr<Storage>&
   // A deferred weight that is only packed, converted or tested is never kept as it was.
   const auto memory_for = [&](const Tensor& operand) {
     Storage& storage = *operand.storage;
+    if (const auto known = computed_.find(&storage); known != computed_.end()) return known->second;
     if (is_temporary(operand)) return allocate_like(storage);
     const auto copy = use == Use::kept ? storage.take_passing_copy() : storage.peek();
     return copy ? copy : operand.storage;
@@ -87,7 +90,7 @@ std::set<std::size_t> Constants::nodes_behind(const Storage* recorded) const {
   while (!pending.empty()) {
     const auto writers = writers_.find(pending.back());
     pending.pop_back();
-    if (writers == writers_.end()) continue;
+    if (writers == writers_.end() || computed_.contains(writers->first)) continue;
     for (const std::size_t writer : writers->second) {
       if (!positions.insert(writer).second) continue;
       for_each_input(nodes_[writer],

@@ -45,7 +45,8 @@ class Constants {
   Fingerprint fingerprint(const Storage* recorded) const { return fingerprints_.of(recorded); }
 
   // Fills `result` with the contents of `recorded`. What lies on the way to them is freed again.
-  void compute(const Storage* recorded, const std::shared_ptr<Storage>& result) const;
+  // Later computations start from the result, so that a chain of constants takes linear time.
+  void compute(const Storage* recorded, const std::shared_ptr<Storage>& result);
 
  private:
   // Whether a result is part of a plan, or only tested while planning.
@@ -57,6 +58,7 @@ class Constants {
 
   std::vector<Node> nodes_;
   std::unordered_map<const Storage*, std::vector<std::size_t>> writers_;
+  std::unordered_map<const Storage*, std::shared_ptr<Storage>> computed_;
   Fingerprints fingerprints_;
 };
 

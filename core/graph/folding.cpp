@@ -48,7 +48,7 @@ void allocate_results(const std::vector<Missing>& missing) {
 }  // namespace
 
 void fold_constants(Draft& draft) {
-  const Constants& constants = draft.constants;
+  Constants& constants = draft.constants;
   if (constants.empty()) return;
 
   // Held throughout, or two threads that plan one model would each prepare its weights.
