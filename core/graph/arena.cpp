@@ -18,9 +18,7 @@ struct Block {
   Lifetime lifetime;
   std::uint64_t offset = 0;
 
-  std::uint64_t bytes() const {
-    return (storage->bytes() + kAlignment - 1) / kAlignment * kAlignment;
-  }
+  std::uint64_t bytes() const { return padded_for_arena(storage->bytes()); }
 };
 
 std::vector<Block> find_blocks(const std::vector<Node>& nodes,
@@ -54,12 +52,16 @@ std::uint64_t assign_offsets(std::vector<Block>& blocks, std::size_t level_count
 
 }  // namespace
 
+std::uint64_t padded_for_arena(std::uint64_t bytes) {
+  if (bytes > kLargestArena) fail(TENON_ERROR_OUT_OF_MEMORY, "capture: out of memory");
+  return (bytes + kAlignment - 1) / kAlignment * kAlignment;
+}
+
 std::shared_ptr<Storage> place_in_arena(std::vector<Node>& nodes,
                                         const std::vector<std::size_t>& levels, Device& device) {
   std::vector<Block> blocks = find_blocks(nodes, levels);
   const std::size_t level_count = levels.empty() ? 0 : levels.back() + 1;
   auto arena = std::make_shared<Storage>(device, assign_offsets(blocks, level_count));
-  arena->allocate();
 
   std::unordered_map<const Storage*, int64_t> offsets;
   for (const Block& block : blocks)

@@ -8,7 +8,10 @@
 
 namespace tenon::core {
 
-// Allocates the block, and turns the temporaries into views of it. Two share memory only if no
+// The bytes that a block takes in an arena, with the padding that aligns the next.
+std::uint64_t padded_for_arena(std::uint64_t bytes);
+
+// Turns the temporaries into views of one storage, which has no memory yet. Two overlap only if no
 // level lies within the lives of both.
 std::shared_ptr<Storage> place_in_arena(std::vector<Node>& nodes,
                                         const std::vector<std::size_t>& levels, Device& device);

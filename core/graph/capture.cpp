@@ -1,6 +1,7 @@
 #include "core/graph/capture.hpp"
 
 #include <unordered_map>
+#include <utility>
 
 #include "core/graph/draft.hpp"
 #include "core/support/error.hpp"
@@ -55,13 +56,12 @@ void begin_capture(Device& device) {
   set_current_recording(&capture.recording);
 }
 
-std::shared_ptr<Graph> end_capture(SpareExecutable spare) {
+std::shared_ptr<Graph> end_capture() {
   OpenCapture capture = std::exchange(open_capture(), {});
   set_current_recording(nullptr);
   if (!capture.device) fail(TENON_ERROR_CAPTURE, "capture: this thread has no capture to end");
   const auto outputs = allocate_outputs(capture.recording);
-  return std::make_shared<Graph>(*capture.device, std::move(capture.recording.nodes), outputs,
-                                 std::move(spare));
+  return std::make_shared<Graph>(*capture.device, std::move(capture.recording.nodes), outputs);
 }
 
 void abort_capture() noexcept {

@@ -24,36 +24,35 @@ class BackendNodes {
 
 }  // namespace
 
-Executable::Executable(Device& device, const Plan& plan, SpareExecutable spare)
-    : device_(device), plan_(plan) {
-  const tenon_backend& backend = device.backend();
-  if (!backend.executable_create || plan.nodes.empty()) return;
-  if (spare) {
-    handle_ = std::move(spare);
-    update();
-    return;
+void Executable::load(const Plan& plan) {
+  unload();
+  launches_handle_ = device_->backend().executable_create && !plan.nodes.empty();
+  if (launches_handle_) {
+    create_or_update(plan);
+  } else {
+    nodes_ = plan.nodes;
   }
+  is_loaded_ = true;
+}
+
+void Executable::create_or_update(const Plan& plan) {
+  const tenon_backend& backend = device_->backend();
   const BackendNodes nodes(plan);
+  if (handle_) {
+    return call_backend(backend.executable_update, handle_.get(), nodes.data(), nodes.count());
+  }
   tenon_backend_executable* made = nullptr;
-  call_backend(backend.executable_create, device.handle(), nodes.data(), nodes.count(), &made);
+  call_backend(backend.executable_create, device_->handle(), nodes.data(), nodes.count(), &made);
   handle_.reset(made, backend.executable_destroy);
 }
 
-void Executable::update() {
-  const BackendNodes nodes(plan_);
-  call_backend(device_.backend().executable_update, handle_.get(), nodes.data(), nodes.count());
-  is_stale_ = false;
-}
-
-void Executable::launch(const Stream& stream) {
-  const tenon_backend& backend = device_.backend();
-  if (!handle_) {
-    for (const Node& node : plan_.nodes)
-      call_backend(backend.launch, device_.handle(), stream.handle(), BackendNode(node).get());
-    return;
+void Executable::launch(const Stream& stream) const {
+  const tenon_backend& backend = device_->backend();
+  if (launches_handle_) {
+    return call_backend(backend.executable_launch, handle_.get(), stream.handle());
   }
-  if (is_stale_) update();
-  call_backend(backend.executable_launch, handle_.get(), stream.handle());
+  for (const Node& node : nodes_)
+    call_backend(backend.launch, device_->handle(), stream.handle(), BackendNode(node).get());
 }
 
 }  // namespace tenon::core

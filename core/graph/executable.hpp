@@ -1,33 +1,39 @@
 // A plan in its backend's own form, ready to launch many times.
 #pragma once
 
-#include <utility>
+#include <memory>
+#include <vector>
 
 #include "core/graph/plan.hpp"
-#include "core/graph/spare_executable.hpp"
 
 namespace tenon::core {
 
-// Launches the nodes one by one where the backend has no executables.
 class Executable {
  public:
-  // The plan outlives it. A spare, which may be null, is of the same device.
-  Executable(Device& device, const Plan& plan, SpareExecutable spare);
+  explicit Executable(Device& device) : device_(&device) {}
 
-  SpareExecutable retire() && { return std::move(handle_); }
+  // Takes the plan's kernels and addresses, in place of any earlier ones. For a GPU that costs far
+  // less than a new executable, if the kernels are much the same.
+  void load(const Plan& plan);
 
-  // The plan's addresses have changed. Several changes cost one update, at the next launch.
-  void invalidate() { is_stale_ = true; }
+  // Lets go of the plan's memory, and keeps what a later load can use again.
+  void unload() {
+    is_loaded_ = false;
+    nodes_.clear();
+  }
+  bool is_loaded() const { return is_loaded_; }
 
-  void launch(const Stream& stream);
+  // It must be loaded, and that plan's memory must be alive.
+  void launch(const Stream& stream) const;
 
  private:
-  void update();
+  void create_or_update(const Plan& plan);
 
-  Device& device_;
-  const Plan& plan_;
-  SpareExecutable handle_;
-  bool is_stale_ = false;
+  Device* device_;
+  std::shared_ptr<tenon_backend_executable> handle_;
+  bool is_loaded_ = false;
+  bool launches_handle_ = false;
+  std::vector<Node> nodes_;  // Launched one by one, where the backend has no executables.
 };
 
 }  // namespace tenon::core

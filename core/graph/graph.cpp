@@ -14,20 +14,18 @@
 namespace tenon::core {
 
 Graph::Graph(Device& device, std::vector<Node> recorded,
-             const std::vector<std::shared_ptr<Storage>>& outputs, SpareExecutable spare)
+             const std::vector<std::shared_ptr<Storage>>& outputs)
     : device_(device),
       recorded_(std::move(recorded)),
       bindings_(std::make_unique<Bindings>(recorded_, outputs)),
       plan_(std::make_unique<Plan>(device, recorded_)),
-      executable_(std::make_unique<Executable>(device, *plan_, std::move(spare))) {
+      executable_(std::make_unique<Executable>(device)) {
+  plan_->arena->allocate();
+  executable_->load(*plan_);
   bindings_->track(plan_->nodes);
 }
 
 Graph::~Graph() = default;
-
-SpareExecutable Graph::retire() && {
-  return std::move(*executable_).retire();
-}
 
 void Graph::replay() {
   const std::lock_guard lock(mutex_);
@@ -36,6 +34,7 @@ void Graph::replay() {
   const Range range("replay");
   const std::shared_ptr<Stream>& stream = current_stream(device_);
   prepare_launch(stream);
+  if (!executable_->is_loaded()) executable_->load(*plan_);
   executable_->launch(*stream);
   bindings_->after_launch(*stream);
 }
@@ -66,17 +65,7 @@ void Graph::prepare_launch(const std::shared_ptr<Stream>& stream) {
 void Graph::rebind(const Tensor& bound, const Tensor& replacement) {
   const std::lock_guard lock(mutex_);
   bindings_->rebind(bound, replacement);
-  executable_->invalidate();
-}
-
-std::vector<std::shared_ptr<Storage>> Graph::constants() const {
-  std::vector<std::shared_ptr<Storage>> all;
-  for (const Node& node : plan_->nodes) {
-    for_each_input(node, [&](const Tensor& input) {
-      if (input.storage->is_frozen()) all.push_back(input.storage);
-    });
-  }
-  return all;
+  executable_->unload();  // Several rebindings then cost one update, at the next replay.
 }
 
 std::size_t Graph::kernel_count() const {

@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "core/graph/spare_executable.hpp"
 #include "core/node/node.hpp"
 
 namespace tenon::core {
@@ -22,19 +21,13 @@ class Graph {
  public:
   // Of the storages in `recorded`, those without memory are temporaries.
   Graph(Device& device, std::vector<Node> recorded,
-        const std::vector<std::shared_ptr<Storage>>& outputs, SpareExecutable spare);
+        const std::vector<std::shared_ptr<Storage>>& outputs);
   ~Graph();
-
-  // The graph can then only be destroyed.
-  SpareExecutable retire() &&;
 
   // Enqueues the work on the current stream or, during a capture, records it.
   void replay();
 
   void rebind(const Tensor& bound, const Tensor& replacement);
-
-  // While these are held, a graph that needs the same ones does not compute them again.
-  std::vector<std::shared_ptr<Storage>> constants() const;
 
   std::size_t kernel_count() const;
   std::uint64_t arena_bytes() const;

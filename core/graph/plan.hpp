@@ -1,4 +1,4 @@
-// Optimised work with all its memory: what an executable is made from.
+// Optimised work, with its constants and the layout of its arena: what an executable is made from.
 #pragma once
 
 #include <tenon/c/graph.h>
@@ -19,7 +19,7 @@ struct Plan {
 
   std::vector<Node> nodes;
   std::vector<Dependencies> dependencies;
-  std::shared_ptr<Storage> arena;
+  std::shared_ptr<Storage> arena;  // The temporaries are views of it. It has no memory yet.
 };
 
 }  // namespace tenon::core

@@ -9,7 +9,9 @@ add_library(tenon_model OBJECT
   network.cpp
   operator.cpp
   order.cpp
-  plan_cache.cpp
+  runner.cpp
+  schedule.cpp
+  schedule_cache.cpp
   seeds.cpp
   shape_arithmetic.cpp
   unsupported.cpp

@@ -38,6 +38,14 @@ Values compute(const LoadedModel& model, const Step& step, std::span<Value* cons
 
 }  // namespace
 
+void for_each_computed(Environment& environment, const std::function<void(Value&)>& visit) {
+  for (auto& [id, value] : environment) {
+    value.for_each_tensor([&](Value& item) {
+      if (!item.is_known()) visit(item);
+    });
+  }
+}
+
 Value& look_up(const LoadedModel& model, Environment& environment, ValueId value) {
   const auto found = environment.find(value);
   if (found != environment.end()) return found->second;

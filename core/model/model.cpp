@@ -95,7 +95,7 @@ Values Model::execute(std::span<const Tensor> inputs) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].defined()) environment[network().inputs[i].value] = Value::computed(inputs[i]);
   }
-  return executor_.run(network().main, std::move(environment));
+  return executor_.run(std::move(environment));
 }
 
 }  // namespace tenon::core::onnx

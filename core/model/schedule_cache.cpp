@@ -1,4 +1,4 @@
-#include "core/model/plan_cache.hpp"
+#include "core/model/schedule_cache.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -6,61 +6,65 @@
 
 namespace tenon::core::onnx {
 
-std::optional<CachedPlan> PlanCache::take(const Step* start, const PlanKey& key) {
+std::shared_ptr<const Schedule> ScheduleCache::find(const Step* first_step,
+                                                    const ScheduleKey& key) {
   const std::lock_guard lock(mutex_);
-  std::list<CachedPlan>& plans = shelves_[start].plans;
-  const auto found = std::ranges::find(plans, key, &CachedPlan::key);
-  if (found == plans.end()) {
+  std::list<Entry>& entries = shelves_[first_step].entries;
+  const auto found = std::ranges::find(entries, key, &Entry::key);
+  if (found == entries.end()) {
     ++counts_.built;
-    return std::nullopt;
+    return nullptr;
   }
   ++counts_.reused;
-  --counts_.kept;
-  CachedPlan plan = std::move(*found);
-  plans.erase(found);
-  return plan;
+  entries.splice(entries.begin(), entries, found);
+  return found->schedule;
 }
 
-void PlanCache::put(CachedPlan plan) {
-  // Destroying a graph may wait for the device, so that happens after the lock is released.
-  std::list<CachedPlan> evicted;
+void ScheduleCache::add(ScheduleKey key, std::shared_ptr<const Schedule> schedule) {
+  // Freeing memory may wait for the device, so that happens after the lock is released.
+  std::list<Entry> evicted;
   std::vector<std::shared_ptr<Storage>> released;
   const std::lock_guard lock(mutex_);
-  auto& [plans, spares, constants] = shelves_[plan.start];
+  auto& [entries, constants] = shelves_[schedule->first_step()];
+  if (std::ranges::count(entries, key, &Entry::key) > 0) return;  // Another run made it meanwhile.
   released.swap(constants);
-  plans.push_front(std::move(plan));
-  if (plans.size() > capacity_) {
-    evicted.splice(evicted.end(), plans, std::prev(plans.end()));
+  entries.push_front({std::move(key), std::move(schedule)});
+  if (entries.size() > capacity_) {
+    evicted.splice(evicted.end(), entries, std::prev(entries.end()));
     ++counts_.evicted;
-    SpareExecutable spare = std::move(*evicted.front().graph).retire();
-    if (spare) spares.push_back(std::move(spare));
   } else {
     ++counts_.kept;
   }
 }
 
-SpareExecutable PlanCache::take_spare(const Step* start) {
+std::unique_ptr<Runner> ScheduleCache::borrow_runner() {
   const std::lock_guard lock(mutex_);
-  std::vector<SpareExecutable>& spares = shelves_[start].spares;
-  if (spares.empty()) return nullptr;
-  SpareExecutable spare = std::move(spares.back());
-  spares.pop_back();
-  return spare;
+  if (idle_runners_.empty()) return std::make_unique<Runner>(device_);
+  std::unique_ptr<Runner> runner = std::move(idle_runners_.back());
+  idle_runners_.pop_back();
+  return runner;
 }
 
-void PlanCache::trim() {
-  std::list<CachedPlan> dropped;
+void ScheduleCache::give_back(std::unique_ptr<Runner> runner) {
   const std::lock_guard lock(mutex_);
-  for (auto& [start, shelf] : shelves_) {
-    if (shelf.plans.empty()) continue;
-    shelf.constants = shelf.plans.front().graph->constants();
-    counts_.kept -= shelf.plans.size();
-    counts_.evicted += shelf.plans.size();
-    dropped.splice(dropped.end(), shelf.plans);
+  idle_runners_.push_back(std::move(runner));
+}
+
+void ScheduleCache::trim() {
+  std::list<Entry> dropped;
+  std::vector<std::unique_ptr<Runner>> runners;
+  const std::lock_guard lock(mutex_);
+  runners.swap(idle_runners_);
+  for (auto& [first_step, shelf] : shelves_) {
+    if (shelf.entries.empty()) continue;
+    shelf.constants = shelf.entries.front().schedule->outside();
+    counts_.kept -= shelf.entries.size();
+    counts_.evicted += shelf.entries.size();
+    dropped.splice(dropped.end(), shelf.entries);
   }
 }
 
-tenon_plan_counts PlanCache::counts() const {
+tenon_plan_counts ScheduleCache::counts() const {
   const std::lock_guard lock(mutex_);
   return counts_;
 }

@@ -1,4 +1,4 @@
-// A model's captured graphs, kept between runs.
+// What a model keeps between runs: its schedules, and the runners that no caller is using.
 #pragma once
 
 #include <tenon/c/model.h>
@@ -7,62 +7,54 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <vector>
 
-#include "core/graph/graph.hpp"
-#include "core/model/interpreter.hpp"
+#include "core/model/runner.hpp"
+#include "core/model/schedule.hpp"
 
 namespace tenon::core::onnx {
 
-// The types and shapes of the values that a plan starts from, and the elements of those known.
-using PlanKey = std::vector<int64_t>;
+// The types and shapes of the values that a schedule starts from, and the elements of those known.
+using ScheduleKey = std::vector<int64_t>;
 
-// A graph for as many of a block's steps, from `start` on, as can be recorded together: all of
-// them, unless a shape or a branch depends on the data. One run uses it at a time.
-struct CachedPlan {
-  const Step* start;
-  PlanKey key;
-  std::size_t step_count = 0;
-  std::shared_ptr<Graph> graph;
-  // One for each computed tensor that it starts from; undefined for those that it does not read.
-  std::vector<Tensor> inputs;
-  Environment results;
-  std::shared_ptr<Stream> last_stream;
-};
-
-// A run takes its plan out and puts it back, so concurrent runs of one shape each end up with a
-// plan of their own. Thread-safe.
-class PlanCache final : public Cache {
+// Thread-safe.
+class ScheduleCache final : public Cache {
  public:
-  // It keeps `capacity` plans for each step that some start from.
-  explicit PlanCache(std::size_t capacity) : capacity_(capacity) {}
+  // It keeps `capacity` schedules for each step that some start from.
+  ScheduleCache(Device& device, std::size_t capacity) : device_(device), capacity_(capacity) {}
 
-  std::optional<CachedPlan> take(const Step* start, const PlanKey& key);
+  // Null if there is none.
+  std::shared_ptr<const Schedule> find(const Step* first_step, const ScheduleKey& key);
+  // Drops the schedule that has waited longest, if there is no room.
+  void add(ScheduleKey key, std::shared_ptr<const Schedule> schedule);
 
-  // Drops the plan that has waited longest, if there is no room.
-  void put(CachedPlan plan);
+  // The runner that was used last, so that there are only as many as runs have overlapped.
+  std::unique_ptr<Runner> borrow_runner();
+  void give_back(std::unique_ptr<Runner> runner);
 
-  // The executable of a plan that was dropped, for a new plan to update. Null if there is none.
-  SpareExecutable take_spare(const Step* start);
-
-  // Drops every plan, but not the weights that were prepared for the latest.
+  // Drops the schedules and the idle runners, but not the weights that were prepared for the
+  // latest.
   void trim() override;
 
   tenon_plan_counts counts() const;
 
  private:
+  struct Entry {
+    ScheduleKey key;
+    std::shared_ptr<const Schedule> schedule;
+  };
+
   struct Shelf {
-    std::list<CachedPlan> plans;  // The latest first.
-    // A new executable is made only while this is empty, so it never outnumbers concurrent runs.
-    std::vector<SpareExecutable> spares;
-    // Of the latest plan, from a trim until there is another.
+    std::list<Entry> entries;  // The latest first.
+    // Of the latest schedule, from a trim until there is another.
     std::vector<std::shared_ptr<Storage>> constants;
   };
 
+  Device& device_;
   const std::size_t capacity_;
   mutable std::mutex mutex_;
   std::map<const Step*, Shelf> shelves_;
+  std::vector<std::unique_ptr<Runner>> idle_runners_;
   tenon_plan_counts counts_{};
 };
 

@@ -73,6 +73,18 @@ void Device::synchronize() {
 }
 
 void* Device::allocate(const Stream* stream, std::uint64_t bytes) {
+  try {
+    return allocate_once(stream, bytes);
+  } catch (const Error& error) {
+    if (error.status() != TENON_ERROR_OUT_OF_MEMORY) throw;
+    const std::uint64_t before = in_use_;
+    trim_caches();
+    if (in_use_ == before) throw;
+  }
+  return allocate_once(stream, bytes);
+}
+
+void* Device::allocate_once(const Stream* stream, std::uint64_t bytes) {
   const std::uint64_t before = in_use_.fetch_add(bytes, std::memory_order_relaxed);
   void* data = nullptr;
   try {
@@ -119,10 +131,14 @@ void Device::add_cache(const std::shared_ptr<Cache>& cache) {
   enlist(caches_, cache);
 }
 
-void Device::trim() {
+void Device::trim_caches() {
   for (const auto& known : snapshot(caches_)) {
     if (const auto cache = known.lock()) cache->trim();
   }
+}
+
+void Device::trim() {
+  trim_caches();
   if (!backend_.memory_trim) return;
   synchronize();  // Memory is freed in stream order.
   call_backend(backend_.memory_trim, handle_);

@@ -55,16 +55,20 @@ class Device {
   void synchronize();
 
   // Both take effect in the order of the stream, which is null on a synchronous device.
+  // Before an allocation fails, the caches give up what they hold.
   void* allocate(const Stream* stream, std::uint64_t bytes);
   void deallocate(const Stream* stream, void* data, std::uint64_t bytes);
 
   tenon_memory_usage memory_usage() const;
   void set_memory_limit(std::uint64_t bytes) { limit_ = bytes; }
+  bool is_limited() const { return limit_ != 0; }
   // Trims the caches that are still alive, and then the backend.
   void trim();
   void add_cache(const std::shared_ptr<Cache>& cache);
 
  private:
+  void* allocate_once(const Stream* stream, std::uint64_t bytes);
+  void trim_caches();
   std::shared_ptr<Stream> adopt(tenon_backend_stream* handle);
 
   const tenon_backend& backend_;

@@ -2,6 +2,7 @@ tenon_add_test(model ON_DEVICES ALSO_ON standin:0 LIBRARIES tenon_test_files SOU
   control_flow_test.cpp
   index_errors_test.cpp
   loading_test.cpp
+  memory_test.cpp
   numbers_test.cpp
   old_opsets_test.cpp
   operators_test.cpp

@@ -32,8 +32,7 @@ TEST_F(Plans, ADroppedPlansExecutableServesTheNextPlan) {
     ASSERT_TRUE(is_right(model, 2));
     for (std::int64_t rows = 3; rows < 20; ++rows) {
       ASSERT_TRUE(is_right(model, rows));
-      // That of the plan which is kept, and the spare.
-      ASSERT_EQ(standin::holdings().executables, before.executables + 2);
+      ASSERT_EQ(standin::holdings().executables, before.executables + 1);
     }
   }
   EXPECT_EQ(standin::holdings().executables, before.executables);
