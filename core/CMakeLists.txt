@@ -51,6 +51,7 @@ add_library(tenon_core OBJECT
   node/expression.cpp
   node/launch.cpp
   node/needs.cpp
+  node/node.cpp
   node/recording.cpp
   ops/attention.cpp
   ops/convolution.cpp

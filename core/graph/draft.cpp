@@ -15,17 +15,19 @@ bool keeps_to_abi(const Node& node) {
   if (program && program->size() > TENON_MAX_INSTRUCTIONS) return false;
   if (node.inputs.size() + node.outputs.size() > TENON_MAX_OPERANDS) return false;
 
+  const KindTraits& traits = node.traits();
   bool keeps = true;
-  if (node.is<Transfer>() || node.is<tenon_random_params>() || node.is<Custom>()) {
+  if (traits.needs_contiguous_operands) {
     for_each_operand(node, [&](const Tensor& operand) { keeps = keeps && is_contiguous(operand); });
   }
-  for_each_input(node, [&](const Tensor& input) {
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const Tensor& input = node.inputs[i];
+    if (!input.defined()) continue;
     keeps = keeps && (node.is_copy() || !runs_backwards(input));
-    const bool may_be_output =
-        program || (node.is<tenon_normalize_params>() && &input == &node.inputs[kNormalized]);
+    const bool may_be_output = i < traits.overwritable_inputs;
     for (const Tensor& output : node.outputs)
       keeps = keeps && (!may_overlap(input, output) || (may_be_output && same_view(input, output)));
-  });
+  }
   return keeps;
 }
 
@@ -55,7 +57,7 @@ class ConstantSearch {
 
  private:
   bool reads_only_constants(const Node& node) const {
-    bool constant = !node.is<tenon_random_params>() && !node.is<Custom>();
+    bool constant = node.traits().is_foldable;
     for_each_input(node, [&](const Tensor& input) {
       constant = constant && (draft_.constants.contains(input) || is_candidate(input));
     });

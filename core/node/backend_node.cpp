@@ -1,5 +1,8 @@
 #include "core/node/backend_node.hpp"
 
+#include <bit>
+#include <type_traits>
+
 #include "core/support/overloaded.hpp"
 #include "core/tensor/layout.hpp"
 
@@ -94,39 +97,21 @@ BackendNode::BackendNode(const Node& node, ForQuery /*tag*/) {
 }
 
 void BackendNode::set_params(const Node& node) {
-  const auto set = [this](tenon_node_kind kind, auto& slot, const auto& params) {
-    node_.kind = kind;
-    slot = &params;
-  };
-  auto& slots = node_.params;
-  std::visit(
-      Overloaded{
-          [&](const ElementwiseProgram& program) {
-            program_ = {program.data(), static_cast<std::int32_t>(program.size())};
-            const auto kind = node.is_copy() ? TENON_NODE_COPY : TENON_NODE_ELEMENTWISE;
-            set(kind, slots.elementwise, program_);
-          },
-          [&](const tenon_reduce_params& p) { set(TENON_NODE_REDUCE, slots.reduce, p); },
-          [&](const tenon_scan_params& p) { set(TENON_NODE_SCAN, slots.scan, p); },
-          [&](const tenon_matmul_params& p) { set(TENON_NODE_MATMUL, slots.matmul, p); },
-          [&](const tenon_convolution_params& p) {
-            set(TENON_NODE_CONVOLUTION, slots.convolution, p);
-          },
-          [&](const tenon_pool_params& p) { set(TENON_NODE_POOL, slots.pool, p); },
-          [&](const tenon_softmax_params& p) { set(TENON_NODE_SOFTMAX, slots.softmax, p); },
-          [&](const tenon_normalize_params& p) { set(TENON_NODE_NORMALIZE, slots.normalize, p); },
-          [&](const tenon_attention_params& p) { set(TENON_NODE_ATTENTION, slots.attention, p); },
-          [&](const tenon_gather_params& p) { set(TENON_NODE_GATHER, slots.gather, p); },
-          [&](const tenon_scatter_params& p) { set(TENON_NODE_SCATTER, slots.scatter, p); },
-          [&](const tenon_sort_params& p) { set(TENON_NODE_SORT, slots.sort, p); },
-          [&](const tenon_random_params& p) { set(TENON_NODE_RANDOM, slots.random, p); },
-          [&](const Transfer& transfer) {
-            set(TENON_NODE_TRANSFER, slots.transfer, transfer.direction);
-            see_operands_as_bytes(node.inputs.front());
-          },
-          [&](const tenon_pack_params& p) { set(TENON_NODE_PACK, slots.pack, p); },
-          [&](const Custom& custom) { set(TENON_NODE_CUSTOM, slots.custom, custom.call); }},
-      node.params);
+  const auto in_abi_form = Overloaded{
+      [&](const ElementwiseProgram& program) -> const void* {
+        program_ = {program.data(), static_cast<std::int32_t>(program.size())};
+        return &program_;
+      },
+      [](const Transfer& transfer) -> const void* { return &transfer.direction; },
+      [](const Custom& custom) -> const void* { return &custom.call; },
+      []<class AbiParams>(const AbiParams& params) -> const void* {
+        static_assert(std::is_trivial_v<AbiParams>, "not a C struct: give it a case above");
+        return &params;
+      }};
+  node_.kind = node.is_copy() ? tenon_node_kind{TENON_NODE_COPY} : node.traits().abi_kind;
+  // Every member of the ABI's union is a pointer to a struct, so one store serves all kinds.
+  node_.params = std::bit_cast<decltype(node_.params)>(std::visit(in_abi_form, node.params));
+  if (node.is<Transfer>()) see_operands_as_bytes(node.inputs.front());
 }
 
 void BackendNode::see_operands_as_bytes(const Tensor& flat) {

@@ -9,12 +9,6 @@
 namespace tenon::core {
 namespace {
 
-// In the order of Params.
-constexpr std::array kKindNames = {
-    "elementwise", "reduce", "scan",    "matmul", "convolution", "pool",     "softmax", "normalize",
-    "attention",   "gather", "scatter", "sort",   "random",      "transfer", "pack",    "custom"};
-static_assert(kKindNames.size() == std::variant_size_v<Params>);
-
 constexpr std::array kActivationNames = {"", "+relu", "+clamp", "+gelu", "+gelu_tanh", "+silu"};
 
 std::string_view opcode_name(tenon_opcode opcode) {
@@ -50,7 +44,7 @@ std::string program_name(const Node& node, const ElementwiseProgram& program) {
 std::string kernel_name(const Node& node) {
   if (const ElementwiseProgram* program = node.as<ElementwiseProgram>())
     return program_name(node, *program);
-  std::string name = kKindNames[node.params.index()];
+  std::string name = node.traits().name;
   if (const tenon_epilogue* epilogue = node.epilogue()) {
     if (node.inputs[kBias].defined()) name += "+bias";
     if (node.inputs[kResidual].defined()) name += "+residual";

@@ -1,15 +1,13 @@
 // One kernel's worth of work. <tenon/plugin/node.h> says what each kind means.
 #pragma once
 
-#include <tenon/plugin/node.h>
-
 #include <bitset>
-#include <memory>
 #include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "core/node/kinds.hpp"
 #include "core/tensor/tensor.hpp"
 
 namespace tenon::core {
@@ -17,29 +15,9 @@ namespace tenon::core {
 // What the optimiser may do to the float32 products of a node.
 enum class Precision { exact, tf32, float16, bfloat16 };
 
-// An elementwise program with one output, and so one store, at its end. Copies are programs too.
-using ElementwiseProgram = std::vector<tenon_instruction>;
-
 inline std::span<const std::uint8_t> arguments_of(const tenon_instruction& instruction) {
   return {instruction.arguments, instruction.argument_count};
 }
-
-// Moves a flat tensor between the host and the node's device.
-struct Transfer {
-  tenon_transfer_params direction;
-  bool blocking = true;  // Whether an eager launch waits for it.
-};
-
-struct Custom {
-  tenon_custom_params call;
-  std::shared_ptr<const void> context_owner;
-};
-
-using Params = std::variant<ElementwiseProgram, tenon_reduce_params, tenon_scan_params,
-                            tenon_matmul_params, tenon_convolution_params, tenon_pool_params,
-                            tenon_softmax_params, tenon_normalize_params, tenon_attention_params,
-                            tenon_gather_params, tenon_scatter_params, tenon_sort_params,
-                            tenon_random_params, Transfer, tenon_pack_params, Custom>;
 
 // The inputs of a matmul or a convolution, of a normalisation, and of attention.
 enum ProductInput { kLeft, kRight, kBias, kResidual };
@@ -76,6 +54,8 @@ struct Node {
     return std::get_if<Kind>(&params);
   }
 
+  const KindTraits& traits() const { return kKinds.traits[params.index()]; }
+
   // Where it runs.
   Device& device() const {
     const Transfer* transfer = as<Transfer>();
@@ -83,16 +63,10 @@ struct Node {
   }
 
   // Whether an output's old values matter, though it is not among the inputs.
-  bool updates_in_place(std::size_t output) const {
-    return is<tenon_scatter_params>() || (is<tenon_random_params>() && output == 1);
-  }
+  bool updates_in_place(std::size_t output) const { return traits().updated_output == output; }
 
-  // Null unless it is a matmul or a convolution.
-  tenon_epilogue* epilogue() {
-    if (auto* matmul = std::get_if<tenon_matmul_params>(&params)) return &matmul->epilogue;
-    auto* convolution = std::get_if<tenon_convolution_params>(&params);
-    return convolution ? &convolution->epilogue : nullptr;
-  }
+  // Null unless its parameters have a member of that name, as a matmul's and a convolution's do.
+  tenon_epilogue* epilogue();
   const tenon_epilogue* epilogue() const { return const_cast<Node*>(this)->epilogue(); }
 
   // The dimension of a product's output that its bias runs along.

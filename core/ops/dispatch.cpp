@@ -43,7 +43,7 @@ void allocate_and_launch(Node node) {
 
 void dispatch(Node node) {
   check_devices(node);
-  const Tensor& work = node.is<tenon_scatter_params>() ? node.inputs.front() : node.outputs.front();
+  const Tensor& work = (node.traits().iterates_over_input ? node.inputs : node.outputs).front();
   if (work.numel() == 0) return;
 
   if (Recording* recording = current_recording()) {

@@ -13,36 +13,34 @@ namespace {
 
 // The 16-bit type that a node is to compute with, if any.
 DType lowered_type(const Node& node) {
-  const bool qualifies =
-      node.epilogue() || node.is<tenon_attention_params>() || node.is<tenon_pool_params>();
-  if (!qualifies || node.inputs.front().dtype != TENON_FLOAT32) return TENON_DTYPE_NONE;
+  if (node.traits().factor_count == 0) return TENON_DTYPE_NONE;
+  if (node.inputs.front().dtype != TENON_FLOAT32) return TENON_DTYPE_NONE;
   if (node.precision == Precision::float16) return TENON_FLOAT16;
   return node.precision == Precision::bfloat16 ? TENON_BFLOAT16 : TENON_DTYPE_NONE;
 }
 
-// The leading inputs, which must have that type. Biases and masks keep their range.
-std::size_t factor_count(const Node& node) {
-  if (node.is<tenon_attention_params>()) return kMask;
-  return node.epilogue() ? std::size_t{kBias} : 1;
+bool follows_neighbours(const Node& node) {
+  return node.traits().low_precision == LowPrecision::follows;
 }
 
 bool takes_any_float(const Node& node) {
-  if (node.is<ElementwiseProgram>())
-    return node.inputs.empty() || !runs_backwards(node.inputs.front());
-  return node.is<tenon_normalize_params>();
+  if (node.traits().low_precision != LowPrecision::tolerated) return false;
+  // Only a copy may read backwards, and a change of type would make it a conversion.
+  return node.inputs.empty() || !runs_backwards(node.inputs.front());
 }
 
 // Chooses the float32 temporaries that get 16 bits. Factors are rounded anyway. A result is rounded
 // unless it may hold a mask, whose range and precision 16 bits would lose.
 class Narrowing {
  public:
-  // `types` has an entry for each node. It is cleared for a pool that is to stay in float32.
+  // `types` has an entry for each node. It is cleared for a node that follows its neighbours, such
+  // as a pool, if they stay in float32.
   Narrowing(Draft& draft, std::vector<DType>& types) : draft_(draft) {
     for (std::size_t i = 0; i < types.size(); ++i)
       note_readers(draft.nodes[i], types[i]);
     for (std::size_t i = 0; i < types.size(); ++i) {
       const Node& node = draft.nodes[i];
-      if (node.is<tenon_pool_params>() && !touches_narrowed(node)) types[i] = TENON_DTYPE_NONE;
+      if (follows_neighbours(node) && !touches_narrowed(node)) types[i] = TENON_DTYPE_NONE;
       if (types[i] != TENON_DTYPE_NONE) propose_result(node, types[i]);
     }
     for (std::size_t i = 0; i < types.size(); ++i) {
@@ -72,8 +70,8 @@ class Narrowing {
 
   bool is_narrowed(const Tensor& tensor) const { return narrowed_.contains(tensor.storage); }
 
-  bool touches_narrowed(const Node& pool) const {
-    return is_narrowed(pool.inputs.front()) || is_narrowed(pool.outputs.front());
+  bool touches_narrowed(const Node& node) const {
+    return is_narrowed(node.inputs.front()) || is_narrowed(node.outputs.front());
   }
 
   void propose(const Tensor& operand, DType dtype) {
@@ -85,13 +83,13 @@ class Narrowing {
 
   void note_readers(const Node& node, DType dtype) {
     if (node.is<tenon_normalize_params>()) normalized_.insert(node.inputs[kNormalized].storage);
-    if (dtype == TENON_DTYPE_NONE || node.is<tenon_pool_params>()) return;
-    for (std::size_t input = 0; input < factor_count(node); ++input)
+    if (dtype == TENON_DTYPE_NONE || follows_neighbours(node)) return;
+    for (std::size_t input = 0; input < node.traits().factor_count; ++input)
       propose(node.inputs[input], dtype);
   }
 
   void propose_result(const Node& node, DType dtype) {
-    if (node.is<tenon_pool_params>()) propose(node.inputs.front(), dtype);
+    if (follows_neighbours(node)) propose(node.inputs.front(), dtype);
     if (!node.epilogue() || !may_hold_mask(node)) propose(node.outputs.front(), dtype);
   }
 
@@ -130,7 +128,7 @@ Tensor twin(Draft& draft, const Tensor& x, DType dtype) {
 
 void append_with_conversions(Draft& draft, Node node, DType dtype) {
   std::vector<Node>& nodes = draft.nodes;
-  for (std::size_t i = 0; i < factor_count(node); ++i) {
+  for (std::size_t i = 0; i < node.traits().factor_count; ++i) {
     if (node.inputs[i].dtype == dtype) continue;
     const Tensor wide = std::exchange(node.inputs[i], twin(draft, node.inputs[i], dtype));
     nodes.push_back(conversion(node.label, without_repeats(node.inputs[i]), without_repeats(wide)));
