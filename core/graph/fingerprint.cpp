@@ -1,10 +1,8 @@
 #include "core/graph/fingerprint.hpp"
 
-#include <atomic>
 #include <span>
+#include <tuple>
 #include <type_traits>
-
-#include "core/support/overloaded.hpp"
 
 namespace tenon::core {
 namespace {
@@ -27,28 +25,24 @@ class Hasher {
 
   void add_params(const Params& params) {
     add(params.index());
-    std::visit(Overloaded{[&](const ElementwiseProgram& program) {
-                            add(program.size());
-                            add_bytes(std::as_bytes(std::span(program)));
-                          },
-                          [&](const Transfer& transfer) { add(transfer.direction); },
-                          [&](const tenon_matmul_params& matmul) {
-                            const tenon_epilogue& epilogue = matmul.epilogue;
-                            add(epilogue.activation, epilogue.low, epilogue.high);
-                          },
-                          [&](const auto& other) { add_plain(other); }},
-               params);
+    std::visit([this](const auto& kind_params) { add_fields(kind_params); }, params);
   }
 
  private:
-  // Parameters with padding are rare among constants, whose results are then just not shared.
-  template <class Plain>
-  void add_plain(const Plain& params) {
-    static std::atomic<std::uint64_t> serial = 0;
-    if constexpr (std::has_unique_object_representations_v<Plain>) {
-      add(params);
+  void add_fields(const ElementwiseProgram& program) {
+    add(program.size());
+    add_bytes(std::as_bytes(std::span(program)));
+  }
+
+  // Skips padding, whose bytes may differ between equal values.
+  template <class Value>
+  void add_fields(const Value& value) {
+    if constexpr (std::has_unique_object_representations_v<Value> ||
+                  std::is_same_v<Value, double>) {
+      add(value);
     } else {
-      add(serial++);
+      std::apply([this](const auto&... fields) { (this->add_fields(fields), ...); },
+                 fields_of(value));
     }
   }
 

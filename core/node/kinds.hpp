@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <variant>
 #include <vector>
 
@@ -128,5 +129,41 @@ inline constexpr KindTable kKinds{
 
 // A node's parameters, whose type is its kind.
 using Params = decltype(kKinds)::Params;
+
+// The fields that decide a node's result, for parameters that cannot be hashed as bytes: those
+// with padding, floats or members of the core's own. Structured bindings make a forgotten
+// field an error at compile time.
+
+inline auto fields_of(const tenon_epilogue& epilogue) {
+  const auto& [activation, low, high] = epilogue;
+  return std::tie(activation, low, high);
+}
+inline auto fields_of(const tenon_matmul_params& params) {
+  const auto& [epilogue] = params;
+  return std::tie(epilogue);
+}
+inline auto fields_of(const tenon_convolution_params& params) {
+  const auto& [window, groups, epilogue] = params;
+  return std::tie(window, groups, epilogue);
+}
+inline auto fields_of(const tenon_pool_params& params) {
+  const auto& [window, mode] = params;
+  return std::tie(window, mode);
+}
+inline auto fields_of(const tenon_normalize_params& params) {
+  const auto& [epsilon, center] = params;
+  return std::tie(epsilon, center);
+}
+inline auto fields_of(const tenon_attention_params& params) {
+  const auto& [scale, causal, zero_rows] = params;
+  return std::tie(scale, causal, zero_rows);
+}
+inline auto fields_of(const Transfer& transfer) {
+  return std::tie(transfer.direction);
+}
+// The context counts by its address, which names it only for as long as the node lives.
+inline auto fields_of(const Custom& custom) {
+  return std::tie(custom.call);
+}
 
 }  // namespace tenon::core

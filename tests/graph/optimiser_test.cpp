@@ -76,6 +76,33 @@ TEST_P(Optimiser, FoldsFrozenTensorsAndLiterals) {
   EXPECT_TRUE(takes(1, [&] { return x_ + cumsum(linspace(0, 1, 64, device()), 0); }));
 }
 
+TEST_P(Optimiser, GraphsShareConstantsOfAnyKind) {
+  const Tensor image = weight({1, 4, 64, 64});
+  const Tensor filters = weight({4, 4, 3, 3});
+  Tensor total = input({1, 4, 64, 64});
+  const auto add_constant = [&] {
+    const Tensor pooled = max_pool2d(conv2d(image, filters, {}, 1, 1), 3, 1, 1);
+    const Tensor normalized = layer_norm(pooled, {64});
+    total += scaled_dot_product_attention(normalized, normalized, normalized);
+  };
+  const Graph first = capture(device(), add_constant);
+  const std::uint64_t before = device().memory().in_use;
+  const Graph second = capture(device(), add_constant);
+  EXPECT_EQ(device().memory().in_use, before);
+}
+
+TEST_P(Optimiser, TellsConstantsApartByTheirParameters) {
+  const Tensor image = weight({1, 1, 8, 8});
+  const Tensor x = input({1, 1, 8, 8});
+  const auto attend = [&](bool is_causal, double scale) {
+    return scaled_dot_product_attention(image, image, image, {}, is_causal, scale);
+  };
+  optimise(
+      [&] { return x * layer_norm(image, {8}, {}, {}, 1e-5) + layer_norm(image, {8}, {}, {}, 1); });
+  optimise([&] { return x * max_pool2d(image, 3, 1, 1) + avg_pool2d(image, 3, 1, 1); });
+  optimise([&] { return (x * attend(false, 1) + attend(true, 1)) * attend(false, 2); });
+}
+
 TEST_P(Optimiser, FoldsNothingThatCanChange) {
   const Tensor row = input({64});
   EXPECT_TRUE(takes(2, [&] { return x_ + cumsum(row, 0); }));
