@@ -125,7 +125,7 @@ void check_buffer(std::string_view op, const void* data, std::size_t bytes, cons
                   DType dtype) {
   check_dtype(op, dtype);
   check_shape(op, shape);
-  const std::size_t needed = shape.product() * tenon_dtype_size(dtype);
+  const std::size_t needed = shape.product() * dtype_size(dtype);
   if (bytes != needed) {
     reject(op, dtype_name(dtype), shape, " has ", shape.product(), " elements in ", needed,
            " bytes, but the buffer has ", bytes, " bytes");

@@ -48,7 +48,7 @@ class BoundCall {
 
   Tensor make_output(std::size_t index, Device& device) const {
     const tenon_buffer& output = buffers_[input_count_ + index];
-    if (tenon_dtype_size(output.dtype) == 0 || output.rank < 0 || output.rank > TENON_MAX_RANK) {
+    if (dtype_size(output.dtype) == 0 || output.rank < 0 || output.rank > TENON_MAX_RANK) {
       reject(op_.name(), "no type and shape were inferred for output ", index);
     }
     return empty(Dims(std::span(output.shape, output.rank)), output.dtype, device);

@@ -24,11 +24,11 @@ DLDataType type_to_dlpack(DType dtype) {
   std::uint8_t code = is_unsigned(dtype) ? kDLUInt : kDLInt;
   if (is_floating(dtype)) code = dtype == TENON_BFLOAT16 ? kDLBfloat : kDLFloat;
   if (dtype == TENON_BOOL) code = kBoolCode;
-  return {code, static_cast<std::uint8_t>(8 * tenon_dtype_size(dtype)), 1};
+  return {code, static_cast<std::uint8_t>(8 * dtype_size(dtype)), 1};
 }
 
 DType type_from_dlpack(const DLDataType& type) {
-  for (DType dtype = TENON_BOOL; dtype <= TENON_FLOAT64; ++dtype) {
+  for (DType dtype = TENON_BOOL; dtype < std::ssize(kDTypes); ++dtype) {
     const DLDataType known = type_to_dlpack(dtype);
     if (type.code == known.code && type.bits == known.bits && type.lanes == 1) return dtype;
   }

@@ -25,7 +25,7 @@ std::uint64_t byte_count(const Dims& shape, DType dtype) {
   } catch (const Error& error) {
     malformed(error.what());
   }
-  return shape.product() * tenon_dtype_size(dtype);
+  return shape.product() * dtype_size(dtype);
 }
 
 Tensor from_bytes(const Extent& bytes, const Dims& shape, DType dtype) {

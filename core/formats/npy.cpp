@@ -15,17 +15,6 @@
 namespace tenon::core {
 namespace {
 
-struct TypeCode {
-  std::string_view code;
-  DType dtype;
-};
-
-constexpr TypeCode kTypeCodes[] = {
-    {"b1", TENON_BOOL},   {"i1", TENON_INT8},    {"i2", TENON_INT16},   {"i4", TENON_INT32},
-    {"i8", TENON_INT64},  {"u1", TENON_UINT8},   {"u2", TENON_UINT16},  {"u4", TENON_UINT32},
-    {"u8", TENON_UINT64}, {"f2", TENON_FLOAT16}, {"f4", TENON_FLOAT32}, {"f8", TENON_FLOAT64},
-};
-
 struct Header {
   std::optional<std::string> type;
   std::optional<bool> is_fortran_order;
@@ -126,8 +115,8 @@ Header take_header(Extent& bytes) {
 
 DType dtype_of(std::string_view type) {
   const std::string_view code = type.substr(type.find_first_of("<>|=") == 0 ? 1 : 0);
-  const auto* found = std::ranges::find(kTypeCodes, code, &TypeCode::code);
-  if (found != std::end(kTypeCodes)) return found->dtype;
+  const DType dtype = find_dtype(&DTypeTraits::npy_code, code);
+  if (dtype != TENON_DTYPE_NONE) return dtype;
   fail(TENON_ERROR_UNSUPPORTED, "NumPy's type '", type, "' is not supported",
        code == "O" ? ": it holds pickled Python objects" : "");
 }
@@ -142,8 +131,8 @@ void swap_bytes(const Tensor& tensor) {
 std::string header_for(const Dims& shape, DType dtype) {
   constexpr std::size_t kAlignment = 64;
   constexpr std::size_t kPrefixBytes = kNpyMagic.size() + 4;
-  const std::string_view code = std::ranges::find(kTypeCodes, dtype, &TypeCode::dtype)->code;
-  std::string text = concat("{'descr': '", tenon_dtype_size(dtype) == 1 ? '|' : '<', code,
+  const std::string_view code = traits_of(dtype).npy_code;
+  std::string text = concat("{'descr': '", dtype_size(dtype) == 1 ? '|' : '<', code,
                             "', 'fortran_order': False, 'shape': (", join(shape, ", "),
                             shape.size() == 1 ? "," : "", "), }");
   text.append(kAlignment - 1 - (kPrefixBytes + text.size()) % kAlignment, ' ');
@@ -170,7 +159,8 @@ Tensor parse_npy(Extent bytes) {
 }
 
 void save_npy(const std::string& path, const Tensor& tensor) {
-  const DType dtype = tensor.dtype == TENON_BFLOAT16 ? DType{TENON_FLOAT32} : tensor.dtype;
+  const DTypeTraits& traits = traits_of(tensor.dtype);
+  const DType dtype = traits.npy_code.empty() ? traits.widened : traits.dtype;
   const std::string header = header_for(tensor.shape, dtype);
   const std::string elements = to_bytes("save_npy", tensor, dtype);
   const std::string_view parts[] = {header, elements};

@@ -17,19 +17,6 @@ using Json = nlohmann::json;
 
 constexpr std::string_view kMetadataKey = "__metadata__";
 
-struct TypeName {
-  std::string_view name;
-  DType dtype;
-};
-
-constexpr TypeName kTypeNames[] = {
-    {"BOOL", TENON_BOOL},   {"I8", TENON_INT8},       {"I16", TENON_INT16},
-    {"I32", TENON_INT32},   {"I64", TENON_INT64},     {"U8", TENON_UINT8},
-    {"U16", TENON_UINT16},  {"U32", TENON_UINT32},    {"U64", TENON_UINT64},
-    {"F16", TENON_FLOAT16}, {"BF16", TENON_BFLOAT16}, {"F32", TENON_FLOAT32},
-    {"F64", TENON_FLOAT64},
-};
-
 // An entry as far as it has been read.
 struct Fields {
   std::string name;
@@ -39,8 +26,8 @@ struct Fields {
 
   Entry checked() const {
     if (!type) malformed("it has no dtype");
-    const auto* found = std::ranges::find(kTypeNames, *type, &TypeName::name);
-    if (found == std::end(kTypeNames)) {
+    const DType dtype = find_dtype(&DTypeTraits::safetensors_name, *type);
+    if (dtype == TENON_DTYPE_NONE) {
       fail(TENON_ERROR_UNSUPPORTED, "the type ", *type, " is not supported");
     }
     if (!offsets) malformed("it has no list called data_offsets");
@@ -48,7 +35,7 @@ struct Fields {
       malformed("its offsets are ", *offsets);
     }
     if (!shape) malformed("it has no list called shape");
-    return {name, found->dtype, *shape, (*offsets)[0], (*offsets)[1]};
+    return {name, dtype, *shape, (*offsets)[0], (*offsets)[1]};
   }
 };
 
@@ -173,7 +160,7 @@ std::string print_header(const std::vector<Entry>& entries) {
   std::vector<std::string> members;
   for (const auto& [name, dtype, shape, begin, end] : entries) {
     if (name == kMetadataKey) reject("save_safetensors", "the name ", name, " is reserved");
-    const std::string_view type = std::ranges::find(kTypeNames, dtype, &TypeName::dtype)->name;
+    const std::string_view type = traits_of(dtype).safetensors_name;
     members.push_back(concat(json_string(name), R"(:{"dtype":")", type, R"(","shape":[)",
                              join(shape, ","), R"(],"data_offsets":[)", begin, ',', end, "]}"));
   }

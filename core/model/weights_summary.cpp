@@ -9,7 +9,7 @@ namespace {
 
 // Not byte_count(), which refuses high ranks: a model that cannot be loaded is still described.
 std::uint64_t declared_bytes(const TensorProto& tensor) {
-  std::uint64_t bytes = tenon_dtype_size(tensor.type.dtype());
+  std::uint64_t bytes = dtype_size(tensor.type.dtype());
   for (const int64_t size : tensor.shape) {
     if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes)) {
       malformed("weight '", tensor.name, "': no tensor has the shape [", join(tensor.shape, ", "),

@@ -58,7 +58,7 @@ std::shared_ptr<Storage> new_storage(Device& device, std::uint64_t bytes) {
 }
 
 Tensor temporary(const Dims& shape, DType dtype, Device& device) {
-  auto storage = std::make_shared<Storage>(device, shape.product() * tenon_dtype_size(dtype));
+  auto storage = std::make_shared<Storage>(device, shape.product() * dtype_size(dtype));
   return {std::move(storage), dtype, shape, row_major_strides(shape)};
 }
 

@@ -49,7 +49,7 @@ std::vector<std::string> format_elements(const Tensor& x) {
   std::vector<std::string> texts;
   std::size_t width = 0;
   for (int64_t i = 0; i < x.numel(); ++i) {
-    texts.push_back(format_element(Scalar::load(bytes + i * tenon_dtype_size(dtype), dtype)));
+    texts.push_back(format_element(Scalar::load(bytes + i * dtype_size(dtype), dtype)));
     width = std::max(width, texts.back().size());
   }
   for (std::string& text : texts)

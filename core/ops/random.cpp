@@ -56,8 +56,8 @@ Tensor Generator::uniform(const Dims& shape, DType dtype) const {
   require_floating_type("rand", dtype);
   Tensor values = draw("rand", TENON_RANDOM_UNIFORM, shape, widened(dtype));
   if (!is_half(dtype)) return values;
-  // Rounding to the nearest could give 1.
-  const double steps = dtype == TENON_FLOAT16 ? 2048 : 256;
+  // Rounds down to the type's precision, since rounding to the nearest could give 1.
+  const double steps = 1 << traits_of(dtype).digits;
   return map("rand", {values}, dtype,
              [&](Expressions in) { return compute(TENON_OP_FLOOR, in[0] * steps) / steps; });
 }

@@ -53,8 +53,7 @@ Scalar Scalar::converted(std::string_view op, DType dtype) const {
   if (dtype_ == TENON_UINT64) whole = static_cast<std::uint64_t>(integer_);
   if (dtype_ == TENON_FLOAT64) whole = std::trunc(real_);
 
-  const int value_bits = static_cast<int>(8 * tenon_dtype_size(dtype)) - !is_unsigned(dtype);
-  const long double past_highest = std::ldexp(1.0L, value_bits);
+  const long double past_highest = std::ldexp(1.0L, traits_of(dtype).digits);
   const long double lowest = is_unsigned(dtype) ? 0 : -past_highest;
   if (!(whole >= lowest && whole < past_highest)) {
     reject(op, to_string(*this), " does not fit in ", dtype_name(dtype));

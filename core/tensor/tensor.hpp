@@ -22,7 +22,7 @@ struct Tensor {
   Device& device() const { return storage->device(); }
   int rank() const { return shape.size(); }
   int64_t numel() const { return shape.product(); }
-  int64_t element_size() const { return static_cast<int64_t>(tenon_dtype_size(dtype)); }
+  int64_t element_size() const { return static_cast<int64_t>(dtype_size(dtype)); }
 
   // The size of a valid dimension, which may count from the end.
   int64_t size(int dim) const { return shape[dim < 0 ? dim + rank() : dim]; }

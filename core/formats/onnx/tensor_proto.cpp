@@ -200,7 +200,7 @@ Tensor decode(const TensorProto& proto, WeightsFiles& files) {
   if (contents.raw) return from_raw(*contents.raw, shape, dtype, files);
   if (dtype == TENON_FLOAT32) return from_bytes(as_bytes(contents.singles), shape, dtype);
   if (dtype == TENON_FLOAT64) return from_bytes(as_bytes(contents.doubles), shape, dtype);
-  return from_bytes(Extent(low_bytes(contents.integers, tenon_dtype_size(dtype))), shape, dtype);
+  return from_bytes(Extent(low_bytes(contents.integers, dtype_size(dtype))), shape, dtype);
 }
 
 }  // namespace tenon::core::onnx

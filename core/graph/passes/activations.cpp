@@ -61,7 +61,7 @@ bool is_cubic(const Term& term, const Tensor& x, const Cubic& expected) {
   const auto cubic = as_cubic(term, x, kPolynomialDepth);
   if (!cubic) return false;
   double tolerance = x.dtype == TENON_FLOAT64 ? 1e-14 : 1e-6;
-  if (is_half(x.dtype)) tolerance = x.dtype == TENON_FLOAT16 ? 0x1p-10 : 0x1p-7;
+  if (is_half(x.dtype)) tolerance = std::ldexp(1.0, 1 - traits_of(x.dtype).digits);
   for (std::size_t i = 0; i < expected.size(); ++i) {
     if (!(std::abs((*cubic)[i] - expected[i]) <= tolerance * expected[i])) return false;
   }

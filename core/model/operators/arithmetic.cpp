@@ -80,7 +80,7 @@ Results run_bit_cast(const Call& call) {
   call.wait_for_data();
   Tensor bits = clone(call[0]);
   const DType dtype = target_type(call);
-  if (tenon_dtype_size(dtype) != tenon_dtype_size(bits.dtype)) {
+  if (dtype_size(dtype) != dtype_size(bits.dtype)) {
     refuse("cannot see ", bits, " as ", dtype_name(dtype), ", which has another width");
   }
   bits.dtype = dtype;

@@ -13,7 +13,7 @@ constexpr DType kRealType = TENON_FLOAT32;
 // Rounds, shifts and saturates.
 Tensor quantize(const Tensor& steps, const Tensor& zero_point) {
   const DType dtype = zero_point.dtype;
-  if (!is_integer(dtype) || tenon_dtype_size(dtype) > 2) refuse("cannot quantise to ", zero_point);
+  if (!is_integer(dtype) || dtype_size(dtype) > 2) refuse("cannot quantise to ", zero_point);
   return map("quantize", {require_floats(steps), zero_point}, dtype, [&](Expressions in) {
     const Expression shifted = compute(TENON_OP_ROUND, in[0]) + cast(in[1], in[0].type());
     return min(max(shifted, lowest_of(dtype).real()), highest_of(dtype).real());

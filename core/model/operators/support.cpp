@@ -115,8 +115,7 @@ Scalar lowest_of(DType dtype) {
 Scalar highest_of(DType dtype) {
   if (is_floating(dtype)) return kInfinity;
   if (dtype == TENON_BOOL) return true;
-  const std::size_t spare_bits = 64 - 8 * tenon_dtype_size(dtype);
-  return UINT64_MAX >> (is_unsigned(dtype) ? spare_bits : spare_bits + 1);
+  return UINT64_MAX >> (64 - traits_of(dtype).digits);
 }
 
 Value known_number(const Scalar& number) {
