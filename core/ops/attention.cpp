@@ -1,7 +1,6 @@
 #include "core/ops/attention.hpp"
 
 #include <cmath>
-#include <limits>
 
 #include "core/ops/copy.hpp"
 #include "core/ops/dispatch.hpp"
@@ -53,7 +52,7 @@ void check_shapes(const Heads& q, const Heads& k, const Heads& v) {
 Tensor additive(const Tensor& mask) {
   if (is_floating(mask.dtype)) return mask;
   if (mask.dtype != TENON_BOOL) reject(kOp, "the mask must be bool or floating, not ", mask);
-  const Tensor terms = where(without_repeats(mask), 0.0, -std::numeric_limits<double>::infinity());
+  const Tensor terms = where(without_repeats(mask), 0.0, -kInfinity);
   return broadcast_to(kOp, terms, mask.shape);
 }
 

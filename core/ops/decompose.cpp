@@ -1,7 +1,6 @@
 #include "core/ops/decompose.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <vector>
 
 #include "core/ops/copy.hpp"
@@ -16,8 +15,6 @@
 
 namespace tenon::core {
 namespace {
-
-constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
 
 Tensor wide(const Tensor& x) {
   return to(x, widened(x.dtype));
@@ -110,16 +107,15 @@ Tensor with_causal_mask(const Tensor& scores, int64_t first_query) {
   // Counted from the first query, the positions that decide are small enough to be exact as floats.
   const Tensor keys = to(iota(scores.size(-1), scores.device()) - first_query, scores.dtype);
   const Tensor queries = to(iota(scores.size(-2), scores.device()), scores.dtype);
-  return map("attention", {scores, keys, unsqueeze(queries, 1)}, scores.dtype, [](Expressions x) {
-    return choose(x[1] <= x[2], x[0], x[0].constant(kMinusInfinity));
-  });
+  return map("attention", {scores, keys, unsqueeze(queries, 1)}, scores.dtype,
+             [](Expressions x) { return choose(x[1] <= x[2], x[0], x[0].constant(-kInfinity)); });
 }
 
 Tensor attention_weights(const Tensor& scores, tenon_zero_rows zero_rows) {
   Tensor weights = softmax(scores, -1);
   if (zero_rows == TENON_ZERO_MASKED_ROWS) {
     const Tensor best = along_rows(TENON_REDUCE_AMAX, scores);
-    return where(apply(TENON_FN_EQ, {best, kMinusInfinity}), 0, weights);
+    return where(apply(TENON_FN_EQ, {best, -kInfinity}), 0, weights);
   }
   if (zero_rows == TENON_ZERO_NAN_ROWS) return where(apply(TENON_FN_ISNAN, {weights}), 0, weights);
   return weights;

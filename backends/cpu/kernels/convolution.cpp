@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "backends/common/scalar_ops.hpp"
+#include "backends/cpu/kernels/family.hpp"
 #include "backends/cpu/kernels/image.hpp"
 #include "backends/cpu/kernels/pack.hpp"
 #include "backends/cpu/kernels/panels.hpp"
 #include "backends/cpu/kernels/product.hpp"
-#include "backends/cpu/kernels/windows.hpp"
 #include "backends/cpu/kernels/winograd.hpp"
 #include "backends/cpu/runtime/thread_pool.hpp"
 

@@ -6,7 +6,6 @@
 #include "backends/common/scalar_ops.hpp"
 #include "backends/cpu/kernels/block_functions.hpp"
 #include "backends/cpu/kernels/family.hpp"
-#include "backends/cpu/kernels/interpreter.hpp"
 #include "backends/cpu/runtime/thread_pool.hpp"
 
 namespace tenon::cpu {

@@ -127,4 +127,11 @@ inline std::int64_t stride_from_end(const tenon_operand& operand, int dimension)
 extern const Family kAttention, kConvolution, kCopy, kCustom, kElementwise, kGather, kMatmul,
     kNormalize, kPack, kPool, kRandom, kReduce, kScan, kScatter, kSoftmax, kSort;
 
+// Kernels that a family chooses from another file.
+
+// For any elementwise program.
+const Kernel& interpreter_kernel(const tenon_node& node);
+// For a convolution with one input and one output channel in each group.
+const Kernel& depthwise_kernel(const tenon_node& node);
+
 }  // namespace tenon::cpu

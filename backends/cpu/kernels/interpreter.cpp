@@ -1,5 +1,5 @@
-#include "backends/cpu/kernels/interpreter.hpp"
-
+// Interprets any elementwise program a block of elements at a time: each instruction is one loop
+// over the block, whose values stay in the first-level cache. Threads take runs of blocks.
 #include <algorithm>
 #include <cstddef>
 #include <new>
@@ -9,6 +9,7 @@
 #include "backends/common/slots.hpp"
 #include "backends/cpu/kernels/block_functions.hpp"
 #include "backends/cpu/kernels/element_types.hpp"
+#include "backends/cpu/kernels/family.hpp"
 #include "backends/cpu/runtime/memory.hpp"
 #include "backends/cpu/runtime/thread_pool.hpp"
 

@@ -1,7 +1,8 @@
-#include "backends/cpu/kernels/windows.hpp"
-
+// Sliding windows that keep channels apart: pooling and depthwise convolution. Vectors run along
+// the channels, and threads take rows of output pixels.
 #include <algorithm>
 
+#include "backends/cpu/kernels/family.hpp"
 #include "backends/cpu/kernels/image.hpp"
 #include "backends/cpu/runtime/thread_pool.hpp"
 
