@@ -27,7 +27,8 @@ class History {
       if (conflicts && earlier.position != access.position)
         dependencies.push_back(earlier.position);
     }
-    // Whatever conflicts with those conflicts with this one, which waits for them.
+    // A write replaces the accesses that it covers: a later node that conflicts with one of those
+    // waits for this write, which waits for them.
     if (access.writes) {
       std::erase_if(accesses_, [&](const Access& old) { return access.bytes.contains(old.bytes); });
     }
@@ -40,7 +41,8 @@ class History {
   std::vector<Access> accesses_;
 };
 
-// Drops the dependencies that others imply. Looking back only so far keeps the cost linear.
+// Transitive reduction: drops the dependencies that others imply. Looking back only 512 nodes keeps
+// the cost linear.
 void drop_implied(std::vector<Dependencies>& all) {
   using Ancestors = std::bitset<512>;  // Bit d stands for the node that is d places earlier.
   std::vector<Ancestors> ancestors(all.size());

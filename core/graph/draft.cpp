@@ -9,7 +9,7 @@ namespace {
 
 using Storages = std::unordered_set<const Storage*>;
 
-// The promises of <tenon/plugin/node.h> that moving an operand could break.
+// Whether the node keeps those promises of <tenon/plugin/node.h> that a rewrite could break.
 bool keeps_to_abi(const Node& node) {
   const ElementwiseProgram* program = node.as<ElementwiseProgram>();
   if (program && program->size() > TENON_MAX_INSTRUCTIONS) return false;
@@ -31,8 +31,8 @@ bool keeps_to_abi(const Node& node) {
   return keeps;
 }
 
-// Tells constant work from the rest, by assuming the best of each temporary that some node makes
-// from constants, until it proves wrong.
+// Optimistic constant propagation: assumes that each temporary written from constants is constant,
+// then rules out those that other work also writes, until nothing changes.
 class ConstantSearch {
  public:
   explicit ConstantSearch(const Draft& draft) : draft_(draft) {
@@ -70,16 +70,17 @@ class ConstantSearch {
 
   bool rule_out_more() {
     const std::size_t count = candidates_.size();
-    Storages read_by_nodes;  // Their values at that point would be lost to a later write.
+    // Constant work all runs first, so it must not overwrite what a replayed node has read.
+    Storages read_at_replay;
     for (const Node& node : draft_.nodes) {
       const bool constant = is_constant(node);
       for_each_output(node, [&](const Tensor& output) {
         const Storage* storage = output.storage.get();
-        if (!constant || read_by_nodes.contains(storage)) candidates_.erase(storage);
+        if (!constant || read_at_replay.contains(storage)) candidates_.erase(storage);
       });
       if (constant) continue;
       for_each_input(node, [&](const Tensor& input) {
-        if (is_candidate(input)) read_by_nodes.insert(input.storage.get());
+        if (is_candidate(input)) read_at_replay.insert(input.storage.get());
       });
     }
     return candidates_.size() < count;

@@ -27,7 +27,7 @@ class Draft {
   // Moves out of the nodes all that depends on nothing but constants.
   void separate_constants();
 
-  // Leaves only nodes that the backend accepts, and holds later rewrites to that.
+  // Leaves only nodes that the backend accepts. From then on, allows() asks the backend too.
   void legalize_nodes();
   // Leaves nodes that are ready to launch, and can be rewritten no more.
   void lower_nodes();
@@ -36,7 +36,7 @@ class Draft {
   bool allows(const Node& node) const;
 
  private:
-  // Leaves no nodes, but room for as many.
+  // Moves the nodes out, and reserves room for a list as long.
   std::vector<Node> take_nodes();
   Node with_constants_marked(Node node) const;
 

@@ -1,4 +1,4 @@
-// Names for constants that follow from how they are computed, so that plans can share them.
+// Content hashes of constants, made from how each is computed, so that plans can share them.
 #pragma once
 
 #include <unordered_map>
@@ -7,7 +7,7 @@
 
 namespace tenon::core {
 
-// 128 bits of hash: two different computations do not meet by chance.
+// 128 bits of hash: wide enough that collisions are not checked for.
 __extension__ using Fingerprint = unsigned __int128;
 
 // Follows the contents of storages through a list of nodes.

@@ -19,8 +19,8 @@ void add(Ranges& ranges, std::uint64_t begin, std::uint64_t end) {
   joined->second = std::max(joined->second, end);
 }
 
-// The end of the last range in the way, or else the offset itself.
-std::uint64_t node_over(const Ranges& ranges, std::uint64_t offset, std::uint64_t bytes) {
+// The end of the last range that overlaps `bytes` bytes at `offset`; `offset` itself if none does.
+std::uint64_t skip_past(const Ranges& ranges, std::uint64_t offset, std::uint64_t bytes) {
   const auto beyond = ranges.lower_bound(offset + bytes);
   return beyond == ranges.begin() ? offset : std::max(offset, std::prev(beyond)->second);
 }
@@ -30,7 +30,7 @@ std::uint64_t find_gap(const std::vector<const Ranges*>& taken, std::uint64_t by
   for (int attempt = 0; attempt < kMostGapsToTry; ++attempt) {
     const std::uint64_t tried = offset;
     for (const Ranges* ranges : taken)
-      offset = node_over(*ranges, offset, bytes);
+      offset = skip_past(*ranges, offset, bytes);
     if (offset == tried) return offset;
   }
   for (const Ranges* ranges : taken)

@@ -26,10 +26,11 @@ class Occupancy {
   // The end of each range, by its start. Ranges that touch are joined.
   using Ranges = std::map<std::uint64_t, std::uint64_t>;
 
-  // What is taken during a run of levels.
+  // A node of the tree: the bytes that are taken during a run of levels. Both sets leave out what
+  // an ancestor holds throughout.
   struct Period {
-    Ranges throughout;  // Leaves out what is taken throughout a longer period.
-    Ranges sometime;    // So does this.
+    Ranges throughout;  // Taken at every level of the run.
+    Ranges sometime;    // Taken at one or more of them.
   };
 
   // Calls visit(period, is_inside) for the longest periods inside the lifetime, and their parents.
@@ -37,7 +38,7 @@ class Occupancy {
   void for_each_period(Lifetime lifetime, std::size_t index, Lifetime levels, const Visit& visit);
 
   Lifetime all_levels_;
-  std::vector<Period> periods_;  // Each is followed by its first half's, and then its second's.
+  std::vector<Period> periods_;  // The tree, in pre-order.
 };
 
 }  // namespace tenon::core

@@ -8,8 +8,8 @@
 namespace tenon::core {
 namespace {
 
-// A position in a dense view is a number with one digit for each of its dimensions. Dimensions that
-// are evenly spaced on both sides of the correspondence share a digit.
+// An offset in the dense view `from`, as a mixed-radix number with one digit for each dimension.
+// Dimensions that can be merged in both `from` and `to` share a digit.
 class Digits {
  public:
   Digits(const Tensor& from, const Tensor& to) {
@@ -28,7 +28,7 @@ class Digits {
     highest_ = Dims::filled(bases_.size(), 0);
   }
 
-  // What a node of `distance` becomes. It is taken up to `times` times.
+  // The distance in `to` that matches `distance` in `from`. A view takes it up to `times` times.
   int64_t translate(int64_t distance, int64_t times) {
     int64_t translated = 0;
     for (int i = 0; i < bases_.size(); ++i) {
@@ -40,7 +40,8 @@ class Digits {
     return translated;
   }
 
-  // Whether the nodes together overflow a digit, after which they no longer just add up.
+  // Whether the translated strides together carry out of a digit, in which case no strided view of
+  // `to` reaches the same elements.
   bool carries() const {
     return !std::equal(highest_.begin(), highest_.end(), bases_.begin(), std::less());
   }
@@ -73,8 +74,8 @@ std::optional<Tensor> remap(const Tensor& view, const Tensor& from, const Tensor
   Tensor result{to.storage, to.dtype, view.shape, view.strides};
   result.offset = to.offset + digits.translate(view.offset - from.offset, 1);
   for (int dim = 0; dim < view.rank(); ++dim) {
-    const int64_t nodes = view.shape[dim] - 1;
-    result.strides[dim] = nodes == 0 ? 1 : digits.translate(view.strides[dim], nodes);
+    const int64_t last_index = view.shape[dim] - 1;
+    result.strides[dim] = last_index == 0 ? 1 : digits.translate(view.strides[dim], last_index);
   }
   if (digits.carries()) return std::nullopt;
   return result;

@@ -1,4 +1,5 @@
-// Carrying a view across an elementwise correspondence. Most rewrites of the optimiser rest on it.
+// Composing views: given y = f(x) element by element, the view of x that matches a view of y. This
+// is how the optimiser looks through copies and elementwise nodes.
 #pragma once
 
 #include <optional>

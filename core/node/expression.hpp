@@ -26,7 +26,7 @@ struct Expression {
   Expression constant(const Scalar& value) const;
 };
 
-// Computes equal instructions once, drops unused ones, and spares the plainly idle ones.
+// Builds a program with no repeated or unused instructions, and no identities such as x * 1.
 class ProgramBuilder {
  public:
   ProgramBuilder() { program_.reserve(8); }

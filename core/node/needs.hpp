@@ -12,7 +12,7 @@ namespace tenon::core {
 // The answer to a query.
 class Needs {
  public:
-  // The node's dimensions are merged.
+  // Queries the backend. merge_dims must have been applied to the node.
   explicit Needs(const Node& node);
 
   // Whether the backend has a kernel for the node, if only through converted operands.

@@ -126,7 +126,8 @@ void spell_attention(const Node& node, const tenon_attention_params& params) {
   constexpr int64_t kScoresPerBlock = 1 << 22;
   constexpr int64_t kLeastQueriesPerBlock = 128;  // Fewer would make the products slow.
 
-  // The heads that share a key get a dimension of their own, along which the key is broadcast.
+  // Grouped-query attention: the heads that share a key get a dimension of their own, along which
+  // the key is broadcast.
   const int64_t groups = node.inputs[kKey].size(1);
   const auto grouped = [&](const Tensor& x) {
     return view(x, {x.size(0), groups, x.size(1) / groups, x.size(2), x.size(3)});

@@ -1,4 +1,4 @@
-// The door through which every op's nodes pass: into a recording, or onto a stream.
+// Dispatch: every op's nodes pass through here, into a recording or onto a stream.
 #pragma once
 
 #include <string_view>

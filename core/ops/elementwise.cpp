@@ -94,7 +94,7 @@ class Application {
     return common_ == TENON_BOOL && counts ? TENON_INT64 : widened(common_);
   }
 
-  // Arithmetic keeps a number's full width. It is rounded where it stands for an element.
+  // A number keeps its full width in arithmetic. It is rounded where it stands for an element.
   DType number_type() const {
     const bool is_chosen = rule() == TypeRule::choice || rule() == TypeRule::condition;
     const bool is_compared = rule() == TypeRule::comparison && is_floating(common_);

@@ -30,7 +30,7 @@ Expression magnitude(Expression x) {
   return compute(TENON_OP_ABS, is_floating(x.type()) ? x : cast(x, TENON_FLOAT32));
 }
 
-// A division would cost as much as the rest, and this too gives exactly 1 from 3 on.
+// Multiplies by 1 / 6, since dividing would double the cost. It still gives exactly 1 for x >= 3.
 Expression hardsigmoid(Terms x) {
   return min(max(x[0] + 3, 0), 6) * (1.0 / 6);
 }

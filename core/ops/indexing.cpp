@@ -13,12 +13,12 @@
 namespace tenon::core {
 namespace {
 
-// In a type that backends take.
+// The indices as int32 or int64, the types that backends take.
 Tensor as_indices(std::string_view op, const Tensor& indices) {
   if (!is_integer(indices.dtype)) reject(op, "the indices must be integers, not ", indices);
   if (indices.dtype == TENON_INT32) return indices;
   if (indices.dtype != TENON_UINT64) return to(indices, TENON_INT64);
-  // One too large for an int64 must not come to count from the end.
+  // Saturates, or an index too large for an int64 would turn negative and count from the end.
   return to(apply(TENON_FN_MINIMUM, {indices, INT64_MAX}), TENON_INT64);
 }
 

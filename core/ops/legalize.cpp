@@ -17,10 +17,10 @@
 namespace tenon::core {
 namespace {
 
-// Far more rounds than a sound backend takes to settle.
+// Bounds the rewriting of a node, so that a backend that keeps asking for changes gives an error.
 constexpr int kMaxRounds = 8;
 
-Tensor stand_in(const Tensor& operand, const tenon_operand_needs& needs) {
+Tensor empty_as_wanted(const Tensor& operand, const tenon_operand_needs& needs) {
   const Dims strides = wanted_strides(needs, operand);
   return empty_strided(operand.shape, strides, needs.dtype, operand.device());
 }
@@ -36,12 +36,12 @@ void adapt(const Node& node, const Needs& needs) {
   Node adapted = node;
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     if (satisfies(node.inputs[i], needs.input(i))) continue;
-    adapted.inputs[i] = stand_in(node.inputs[i], needs.input(i));
+    adapted.inputs[i] = empty_as_wanted(node.inputs[i], needs.input(i));
     convert(node.label, adapted.inputs[i], node.inputs[i]);
   }
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     if (satisfies(node.outputs[i], needs.output(i))) continue;
-    adapted.outputs[i] = stand_in(node.outputs[i], needs.output(i));
+    adapted.outputs[i] = empty_as_wanted(node.outputs[i], needs.output(i));
     if (node.updates_in_place(i)) convert(node.label, adapted.outputs[i], node.outputs[i]);
   }
   dispatch(adapted);
@@ -52,7 +52,7 @@ void adapt(const Node& node, const Needs& needs) {
 }
 
 template <class Accepted>
-void settle(Node node, int round, const Accepted& accepted) {
+void rewrite_until_accepted(Node node, int round, const Accepted& accepted) {
   merge_dims(node);
   const Needs needs(node);
   if (needs.are_met()) return accepted(std::move(node), needs);
@@ -70,14 +70,14 @@ void settle(Node node, int round, const Accepted& accepted) {
          kernel_name(node), " of ", operand_summary(node));
   }
   for (Node& part : parts)
-    settle(std::move(part), round + 1, accepted);
+    rewrite_until_accepted(std::move(part), round + 1, accepted);
 }
 
 Tensor temporary_bytes(Device& device, std::uint64_t count) {
   return temporary({static_cast<int64_t>(count)}, TENON_UINT8, device);
 }
 
-void provide(Node node, const Needs& needs, const NodeSink& sink) {
+void add_packing_and_workspace(Node node, const Needs& needs, const NodeSink& sink) {
   Device& device = node.device();
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     const tenon_operand_needs& wanted = needs.input(i);
@@ -97,12 +97,14 @@ void provide(Node node, const Needs& needs, const NodeSink& sink) {
 }  // namespace
 
 void legalize(Node node, const NodeSink& sink) {
-  settle(std::move(node), 0, [&](Node accepted, const Needs&) { sink(std::move(accepted)); });
+  rewrite_until_accepted(std::move(node), 0,
+                         [&](Node accepted, const Needs&) { sink(std::move(accepted)); });
 }
 
 void lower(Node node, const NodeSink& sink) {
-  settle(std::move(node), 0,
-         [&](Node accepted, const Needs& needs) { provide(std::move(accepted), needs, sink); });
+  rewrite_until_accepted(std::move(node), 0, [&](Node accepted, const Needs& needs) {
+    add_packing_and_workspace(std::move(accepted), needs, sink);
+  });
 }
 
 }  // namespace tenon::core

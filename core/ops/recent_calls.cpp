@@ -30,10 +30,10 @@ std::uint64_t bits_of(const Scalar& number) {
                                      : number.integer();
 }
 
-// All that decides a node about one argument.
-class Likeness {
+// The cache key of one argument: all that the node depends on, which leaves out its address.
+class ArgumentKey {
  public:
-  Likeness(const Argument& argument, std::span<const Argument> all) {
+  ArgumentKey(const Argument& argument, std::span<const Argument> all) {
     if (const Tensor* x = argument.tensor()) {
       device_ = &x->device();
       dtype_ = x->dtype;
@@ -75,7 +75,7 @@ class RecentCall {
         node_(std::move(node)),
         spelt_(node_) {
     for (const Argument& argument : arguments)
-      likenesses_.emplace_back(argument, arguments);
+      keys_.emplace_back(argument, arguments);
     for (const Tensor& input : node_.inputs)
       sources_.push_back(first_at_start_of(input, arguments));
     result_.storage.reset();
@@ -83,9 +83,9 @@ class RecentCall {
   }
 
   bool fits(tenon_function function, std::span<const Argument> arguments) const {
-    if (function != function_ || arguments.size() != likenesses_.size()) return false;
+    if (function != function_ || arguments.size() != keys_.size()) return false;
     for (std::size_t i = 0; i < arguments.size(); ++i) {
-      if (!likenesses_[i].fits(arguments[i], arguments)) return false;
+      if (!keys_[i].fits(arguments[i], arguments)) return false;
     }
     return true;
   }
@@ -108,7 +108,7 @@ class RecentCall {
 
  private:
   tenon_function function_;
-  std::vector<Likeness> likenesses_;
+  std::vector<ArgumentKey> keys_;
   std::vector<std::size_t> sources_;  // The argument behind each of the node's inputs.
   Device& device_;
   std::uint64_t bytes_;

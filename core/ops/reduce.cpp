@@ -79,7 +79,7 @@ DType real_type(const Tensor& x) {
   return is_floating(x.dtype) ? x.dtype : TENON_FLOAT32;
 }
 
-// Steps between kernels keep 32 bits, where squares and powers have room.
+// Intermediate results have at least 32 bits, since squares and powers overflow 16-bit floats.
 Tensor as_wide_real(const Tensor& x) {
   return to(x, widened(real_type(x)));
 }

@@ -1,4 +1,4 @@
-// Attention that never writes its scores to memory.
+// Fused attention with an online softmax, as in FlashAttention: no matrix of scores is stored.
 //
 // A task takes some queries of one head through the keys, a block at a time. Each query keeps the
 // largest score so far and the sum of its weights, and rescales its output when the largest grows.
@@ -187,7 +187,8 @@ class Attention {
     routines<T>().multiply_strip(strip);
   }
 
-  // Turns rows of scores into weights. Each pass takes all the rows, whose work then overlaps.
+  // One step of the online softmax, which turns rows of scores into weights. Each pass takes all
+  // the rows, so that the processor can overlap their independent work.
   void weigh(const Head& head, std::int64_t first_key, std::int64_t query, int rows, T* scores,
              std::int64_t count, Running* running) const {
     const Routines<T>& vector = routines<T>();

@@ -91,7 +91,8 @@ class BfloatMatmul {
 
   void multiply(const Cursor<kProductOperands>& matrix, std::int64_t row, std::int64_t column,
                 std::int64_t width) const {
-    const std::int64_t top = std::min(row, rows_ - kBfloatSide);  // The last strip steps back.
+    // A strip is always whole, so the last one overlaps the one before.
+    const std::int64_t top = std::min(row, rows_ - kBfloatSide);
     BfloatStrip strip = whole_;
     strip.left += matrix[kLeft] + top * strip.left_pitch;
     strip.panels += column * strip.depth;

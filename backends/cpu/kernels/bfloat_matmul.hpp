@@ -1,4 +1,4 @@
-// Products of bfloat16 rows with a bfloat16 weight, where the processor multiplies those natively.
+// GEMM of bfloat16 rows with a bfloat16 weight, for processors with AVX-512 BF16 or AMX.
 #pragma once
 
 #include "backends/cpu/kernels/family.hpp"

@@ -1,5 +1,5 @@
-// Convolution as a matrix product that reads its windows straight from the image, and the choice
-// between that and the special forms.
+// Convolution as an implicit GEMM, which reads its windows straight from the image with no im2col
+// copy, and the choice between that, the depthwise kernel and Winograd's method.
 #include <algorithm>
 
 #include "backends/common/scalar_ops.hpp"

@@ -112,7 +112,8 @@ class Interpreter {
       // An earlier store could overwrite that input.
       if (node.output_count > 1) source.in_place = false;
     } else if (store.arguments[0] == position - 1 && dtype == store.type) {
-      // Nothing is computed later, so nothing can miss an input that this overwrites.
+      // The value is computed straight into the output. That may overwrite an input, but no later
+      // instruction reads one.
       source.in_place = true;
       source.home = operation.operand;
     }

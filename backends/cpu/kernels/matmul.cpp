@@ -37,7 +37,7 @@ struct Operands {
     return {result.data, result.row_stride, bias.data, addend.data, addend.row_stride, epilogue};
   }
 
-  // The same sums, as right' * left'.
+  // The transposed product, right^T * left^T, which has the same sums.
   void transpose() {
     std::swap(rows, columns);
     right = std::exchange(left, right.transposed()).transposed();
@@ -97,16 +97,17 @@ class BlockedMatmul {
   void* workspace_;
 };
 
-// Whether dot products beat tiles, which pad the columns to whole vectors. The rows have no say, so
-// that a weight has one layout for every batch size.
+// Whether dot products beat the GEMM micro-kernel, which pads the columns to whole vectors. The
+// number of rows is ignored, so that a weight has one layout for every batch size.
 template <class T>
 bool suits_dots(std::int64_t depth, std::int64_t columns) {
-  constexpr double kDotSlowness = 1.25;                    // Beside a whole tile.
-  constexpr std::int64_t kLaneSumDepth = 384 / sizeof(T);  // Costs as much as adding a sum's lanes.
+  constexpr double kDotSlowness = 1.25;  // The time of a multiplication, where a full tile's is 1.
+  // The horizontal sum that ends a dot product costs as much as this much more depth.
+  constexpr std::int64_t kLaneSumDepth = 384 / sizeof(T);
   const Routines<T>& vector = routines<T>();
   if (vector.multiply_dots == nullptr) return false;
   std::int64_t tile_columns = round_up(columns, vector.lanes);
-  // Part of a tile waits for its loads, about as long as another vector would take.
+  // A partial tile is bound by its loads, which costs about as much as one more vector of columns.
   if (tile_columns % vector.panel_width != 0) tile_columns += vector.lanes;
   return kDotSlowness * columns * (depth + kLaneSumDepth) <
          static_cast<double>(tile_columns) * depth;
@@ -167,7 +168,7 @@ class NarrowMatmul {
   Operands<T> given_;
 };
 
-// Computes pieces of one row of the result at a time, reading the right factor where it lies.
+// GEMV: computes pieces of one row of the result at a time, reading the right factor where it lies.
 template <class T>
 class RowMatmul {
  public:

@@ -32,7 +32,7 @@ void transpose_square(const T* from, std::int64_t from_pitch, T* to, std::int64_
   using Line = float __attribute__((vector_size(kSquareSide * sizeof(float))));
   Line lines[kSquareSide];
   for (int i = 0; i < kSquareSide; ++i) {
-    // The processor does not foresee the jump to the next rows.
+    // The hardware prefetcher does not follow the jump to the next rows.
     prefetch(from, (i + 2 * kSquareSide) * from_pitch * sizeof(T));
     std::memcpy(&lines[i], from + i * from_pitch, sizeof(Line));
   }

@@ -1,4 +1,4 @@
-// The right factor of a product, packed in the order that the inner loop reads it.
+// The right factor of a GEMM (packed B), in the order that the micro-kernel reads it.
 #pragma once
 
 #include <algorithm>

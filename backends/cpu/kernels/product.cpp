@@ -1,3 +1,5 @@
+// The loops around the GEMM micro-kernel of vector/products.hpp: cache blocking and threading.
+//
 // A block of the right factor stays in the second-level cache while strips of the left one, each
 // small enough for the first level, pass over it. Meanwhile the next block is prefetched.
 // If the left factor is too large for that cache, a block of its rows stays there instead, and all
@@ -34,7 +36,7 @@ constexpr std::int64_t kMultipliesPerTask = 8 * kTaskCost;
 
 template <class T>
 Split split_depth(const Product<T>& product) {
-  // Each further part reads and writes the result again.
+  // Parts of the depth are long, since each one after the first reads and writes the result again.
   if (product.rows.count > kFewRows) return Split::at_most(product.depth.count, kDepthBlock);
   // Few rows spend their time fetching the right factor, which is faster in smaller blocks, or
   // packing it, which is faster on long runs of its rows.
@@ -43,7 +45,7 @@ Split split_depth(const Product<T>& product) {
                         (reads_rows ? kShallowBlockBytes : kFewRowsBlockBytes) / sizeof(T));
 }
 
-// The columns that the inner loop takes at once.
+// The columns that the micro-kernel takes at once.
 template <class T>
 std::int64_t column_unit(const Product<T>& product) {
   return routines<T>().panel_width * (product.rows.count <= kThinRows ? 2 : 1);
@@ -84,7 +86,8 @@ bool shares_rows(const Product<T>& product) {
   return kept_rows(product) != 0 || (product.packed && product.rows.count > product.columns);
 }
 
-// As many as are each worth a thread's while. A few rows cost as much as a whole strip.
+// The most tasks that are each large enough to repay a hand-over to another thread. Rows are
+// rounded up, since a few cost as much as a whole strip.
 template <class T>
 std::int64_t most_tasks(const Product<T>& product) {
   const std::int64_t rows = product.batch.count * round_up(product.rows.count, kStripRows);
@@ -186,7 +189,7 @@ class Tasks {
     return panels_of(block_of(task + 1)) - panels_of(block) - depths_.begin(part) * panel_width();
   }
 
-  // The processor follows a long row by itself, but only after missing its first lines.
+  // The hardware prefetcher follows a long row, but only after missing its first cache lines.
   static void prefetch_starts(const T* left, Cursor<1> row, std::int64_t count) {
     for (; count > 0; --count, row.advance()) {
       for (std::int64_t byte = 0; byte < kRowStartBytes; byte += kCacheLine) {

@@ -1,4 +1,5 @@
-// The blocked, threaded matrix product behind matmul and convolution.
+// The cache-blocked, threaded GEMM behind matmul and convolution. In the usual letters, `rows` is
+// M, `columns` N and `depth` K; the left factor is A and the right one B.
 #pragma once
 
 #include <cstdint>
@@ -34,7 +35,7 @@ Destination<T> destination_for(Destination<T> to, const Offsets<kProductOperands
 
 // The left factor is read where it lies: element (i, k) is at the offset of position i in `rows`
 // plus that of position k in `depth`. With pixels for rows and a window for depth, that makes a
-// convolution.
+// convolution (implicit GEMM).
 template <class T>
 struct Product {
   const T* left;

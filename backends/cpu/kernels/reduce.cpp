@@ -26,7 +26,7 @@ class Reduce {
   void run() const {
     const std::int64_t outputs = reduction_.kept.count;
     if (pieces_.parts() > 1) return run_in_pieces();
-    // Threads take whole cache lines of a row that is folded across.
+    // When neighbouring outputs are reduced together, threads take whole cache lines of them.
     const std::int64_t unit = folds_across() ? kFewestAcross * kFewestAcross : 1;
     parallel_ranges(ceil_div(outputs, unit), unit * reduction_.reduced.count,
                     [&](std::int64_t begin, std::int64_t end) {

@@ -14,9 +14,10 @@ namespace {
 constexpr int kTaps = 3;
 constexpr int kLargestSide = 6;
 
-// The rounding of a larger one would show in outputs where it meets only zeros.
+// The rounding error of a larger weight would show in outputs where it meets only zeros.
 constexpr float kLargestOrdinaryWeight = 0x1p12F;
-// Even where its weights are zero, an input must count enough to be seen if it could overflow.
+// A floor on each channel's gain, so that an input that could overflow the transforms is noticed
+// even where its weights are zero.
 constexpr float kLeastGain = 0x1p-40F;
 
 using Coefficients = std::array<std::array<float, kTaps>, kLargestSide>;

@@ -18,7 +18,7 @@ namespace {
 // has 1,024. This has 65,536, eight times what Linux supports, and needs no allocation.
 using AffinityMask = std::array<cpu_set_t, 64>;
 
-// That of the main thread, since the program may have pinned the others.
+// The affinity mask of the main thread, since the program may have pinned the others.
 bool get_process_affinity(AffinityMask& allowed) {
   return sched_getaffinity(getpid(), sizeof allowed, allowed.data()) == 0;
 }
@@ -37,7 +37,8 @@ bool read_numbers(const std::string& path, Numbers&... numbers) {
   return static_cast<bool>((file >> ... >> numbers));
 }
 
-// In processors, rounded up. Version 2 of cgroups keeps both numbers in one file, version 1 in two.
+// A cgroup's CPU quota, in processors, rounded up. Version 2 of cgroups keeps both numbers in one
+// file, version 1 in two.
 std::int64_t quota_of(const std::string& folder) {
   std::int64_t quota = 0;
   std::int64_t period = 0;

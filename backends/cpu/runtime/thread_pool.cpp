@@ -22,7 +22,7 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 
-// Long enough to bridge the gaps between the kernels of a model.
+// How long an idle thread spins before it sleeps: enough to bridge the gaps between kernels.
 constexpr std::chrono::microseconds kSpinTime{200};
 
 template <class Condition>
@@ -155,7 +155,7 @@ class Team {
   }
 
   Job job_{};
-  unsigned float_mode_ = 0;  // The caller's, so that it does not matter who takes a task.
+  unsigned float_mode_ = 0;  // The caller's MXCSR, so that every thread rounds alike.
   std::vector<Share> shares_;
   std::vector<std::thread> workers_;
   std::atomic<bool> stopping_ = false;
@@ -177,7 +177,7 @@ void forget_team() {
 struct TeamLifetime {
   TeamLifetime() { pthread_atfork(nullptr, nullptr, forget_team); }
 
-  // Takes the team for good.
+  // Never gives the team back, so that any later job runs on its caller's thread.
   ~TeamLifetime() {
     while (taken.exchange(true)) {
       std::this_thread::yield();

@@ -97,7 +97,7 @@ constexpr int kDotRows = 8;
   }
 }
 
-// Eight tiles of 16 rows of 64 bytes, in the form that the processor reads.
+// AMX's tile configuration, as LDTILECFG reads it: eight tiles of 16 rows of 64 bytes.
 struct alignas(kCacheLine) TileShapes {
   std::uint8_t palette = 1;
   std::uint8_t reserved[15] = {};

@@ -1,4 +1,4 @@
-// The inner loops of products of bfloat16 factors, for processors that multiply them natively.
+// The GEMM micro-kernels for bfloat16 factors, with AVX-512 BF16 and with AMX.
 // Highway has no such instructions, so these use intrinsics.
 #pragma once
 
@@ -24,7 +24,8 @@ struct FloatRows {
 };
 
 // kBfloatSide rows of the left factor, times some panels of the right one. A panel is kBfloatSide
-// columns wide, and each of its rows holds a pair of neighbours in depth for each column.
+// columns wide, and each of its rows holds a pair of neighbours in depth for each column (the
+// VNNI layout).
 struct BfloatStrip {
   const std::uint16_t* left;
   std::int64_t left_pitch;

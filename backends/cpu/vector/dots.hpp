@@ -1,5 +1,5 @@
-// The inner loop of a narrow product. Vectors run along the depth, so no lane is padding, and each
-// sum ends by adding its lanes together.
+// The dot-product micro-kernel, for a GEMM with few columns. Vectors run along the depth, so no
+// lane is padding, and each result ends with a horizontal sum.
 #pragma once
 
 #include "backends/cpu/runtime/arithmetic.hpp"
@@ -11,13 +11,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
-// As many as leave registers for one vector of each row, and one of a column.
+// The largest tile that leaves registers for one vector of each row, and one of a column.
 inline constexpr int kDotRows = HWY_TARGET == HWY_AVX3 ? kStripRows : kStripRows / 2;
 inline constexpr int kDotColumns = 4;
 
 #if HWY_TARGET == HWY_SCALAR
 
-// Single lanes are never padding.
+// Scalar code pads no columns, so it gains nothing from this kernel.
 template <class T>
 inline constexpr void (*kMultiplyDots)(const DotStrip<T>&) = nullptr;
 

@@ -101,7 +101,7 @@ HWY_INLINE T sum_over(std::int64_t count, Term term) {
   constexpr std::int64_t kPiece = 128 * kLanes<T>;
   double total = 0;
   for (std::int64_t first = 0; first < count; first += kPiece) {
-    // Two sums take turns, so that an addition need not wait for the one before.
+    // Two accumulators hide the latency of the additions.
     Vector<T> older = splat<T>(0);
     Vector<T> newer = older;
     for_each_vector<T>(std::min(kPiece, count - first), [&](std::int64_t i, auto part) {

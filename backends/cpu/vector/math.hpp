@@ -17,7 +17,7 @@ using Integers = Vector<std::int32_t>;
 
 inline constexpr int kFractionBits = 23;
 inline constexpr std::int32_t kExponentBias = 127;
-// ln 2 in two parts, the first so short that its product with an exponent is exact.
+// ln 2 in two parts, for Cody-Waite reduction: the first times an exponent is exact.
 inline constexpr float kLn2High = 0x1.62e4p-1F;
 inline constexpr float kLn2Low = 0x1.7f7d1cp-20F;
 
@@ -133,7 +133,7 @@ HWY_INLINE Floats sigmoid(Floats x) {
   return hn::Div(hn::IfThenElse(hn::Lt(x, splat(0.0F)), e, one), hn::Add(one, e));
 }
 
-// x * weight, where a weight of zero also silences minus infinity.
+// x * weight, but minus infinity times a weight of zero gives zero and not NaN.
 HWY_INLINE Floats gate(Floats x, Floats weight) {
   return hn::Mul(at_least(splat(std::numeric_limits<float>::lowest()), x), weight);
 }

@@ -1,4 +1,7 @@
-// The inner loops of matrix products.
+// The GEMM micro-kernel, and the GEMV loops.
+//
+// The micro-kernel multiplies a strip (MR rows of A, read in place) by a panel (NR columns of
+// packed B), as one rank-1 update of a register tile for each step of the depth.
 #pragma once
 
 #include "backends/cpu/runtime/memory.hpp"
@@ -9,7 +12,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
-// As wide as leaves registers for one row of the panel and one element of the left factor.
+// NR, in vectors: the widest tile that leaves registers for one row of the panel and one element of
+// the left factor.
 inline constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 ? 4 : 2;
 template <class T>
 inline constexpr int kPanelWidth = (kPanelVectors * kLanes<T>);
@@ -34,8 +38,8 @@ HWY_INLINE void add_outer_product(Tile<T, kRows, kVectors>& tile, const T* const
   }
 }
 
-// The tile below the one at `tile`. Shallow sums would otherwise spend longer waiting for their
-// destination than being computed.
+// Prefetches the tile below the one at `tile`. With a small depth, a tile would otherwise spend
+// longer waiting for its destination than being computed.
 template <class T, int kRows, int kWidth>
 HWY_INLINE void prefetch_below(const T* tile, std::int64_t pitch) {
   TENON_UNROLL
@@ -54,7 +58,7 @@ HWY_INLINE void accumulate(Tile<T, kRows, kVectors> (&tiles)[kPanels], const Str
   constexpr int kWidth = kVectors * kLanes<T>;
   const std::int64_t panel_size = kWidth * strip.panel_depth;
   const T* panel = strip.panels + column * strip.panel_depth + strip.first_depth * kWidth;
-  // An integer, because it may leave the allocation.
+  // The address to prefetch. It may leave the allocation, so it is an integer and not a pointer.
   std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(panel) + strip.prefetch_distance;
   if (strip.streams_below) {
     // The rows below are one run of memory, of which each tile takes a part of its own size.
@@ -111,8 +115,8 @@ HWY_NOINLINE void multiply_panels(const Strip<T>& strip, std::int64_t column) {
   }
 }
 
-// A thin strip waits for memory, which delivers two streams faster than one. Returns the first
-// column that is left.
+// Takes panels in pairs, for a strip of few rows: that is bound by memory, which delivers two
+// streams faster than one. Returns the first column that is left.
 template <class T, int kRows>
 HWY_NOINLINE std::int64_t multiply_panel_pairs(const Strip<T>& strip) {
   constexpr int kWidth = kPanelWidth<T>;

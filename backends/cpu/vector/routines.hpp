@@ -42,7 +42,7 @@ struct Destination {
 };
 
 inline constexpr int kStripRows = 6;
-inline constexpr int kThinRows = kStripRows / 2;  // A strip of no more takes panels in pairs.
+inline constexpr int kThinRows = kStripRows / 2;  // Up to this many take panels in pairs.
 inline constexpr int kWidestPanel = 64;           // Of any type and instruction set.
 
 // A run of neighbouring elements in a row of the left factor.
@@ -51,7 +51,8 @@ struct Segment {
   std::int64_t length;
 };
 
-// A few rows of the left factor, times some panels of the right one: see kernels/panels.hpp.
+// The arguments of the GEMM micro-kernel: a few rows of the left factor, times some panels of the
+// right one. See kernels/panels.hpp.
 template <class T>
 struct Strip {
   const T* rows[kStripRows];
@@ -88,7 +89,7 @@ struct DotStrip {
   Destination<T> destination;
 };
 
-// A vector times a matrix, one of whose dimensions has unit stride.
+// GEMV: a vector times a matrix, one of whose dimensions has unit stride.
 template <class T>
 struct VectorProduct {
   const T* vector;

@@ -1,4 +1,4 @@
-// A rectangle of sums held in registers, and the epilogue that takes it to memory.
+// The micro-kernel's register tile of accumulators, and the epilogue that stores it.
 #pragma once
 
 #include "backends/common/scalar_ops.hpp"

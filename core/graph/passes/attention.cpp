@@ -100,7 +100,8 @@ bool recognize_attention_at(Dataflow& flow, int position) {
   const Tensor& value = last.inputs[kRight];
   if (!scores || scores->query.dtype != value.dtype || !is_ordinary_factor(scores->scale))
     return false;
-  if (flow.readers(last.inputs[kLeft]).size() > 1) return false;  // They would be made twice.
+  // Attention weights that something else reads would be computed twice.
+  if (flow.readers(last.inputs[kLeft]).size() > 1) return false;
 
   const tenon_attention_params params{
       .scale = scores->scale, .zero_rows = unguarded ? TENON_ZERO_NAN_ROWS : TENON_ZERO_NO_ROWS};

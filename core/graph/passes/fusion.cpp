@@ -25,7 +25,8 @@ std::optional<Node> substitute(const Draft& draft, const Node& producer, const N
     values.push_back(builder.load(*seen));
   }
   Expression value = builder.include(*producer.as<ElementwiseProgram>(), values);
-  // The store that goes away would have wrapped or rounded. A copy's own store does the same.
+  // Fusion removes the producer's store, but must keep its wrapping or rounding. If the consumer is
+  // a copy, its own store does that.
   if (!consumer.is_copy() && !draft.lowered.contains(made.storage)) {
     value = narrow(value, made.dtype);
   }

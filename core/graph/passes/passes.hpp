@@ -5,16 +5,17 @@
 
 namespace tenon::core {
 
-// Where a storage is overwritten whole more than once, all values but its last become temporaries.
+// Renaming, as for SSA form: where a storage is overwritten whole more than once, all values but
+// its last become temporaries.
 void rename_overwritten(Draft& draft);
 
-// Drops the nodes whose results nothing reads and nobody can see.
+// Dead code elimination: drops the nodes that write only temporaries which nothing reads.
 void drop_dead_nodes(Dataflow& flow);
 
 // Elementwise nodes take the value of a filled temporary as a number.
 void inline_fills(Dataflow& flow);
 
-// The readers of a copy read its source instead.
+// Copy propagation: the readers of a copy read its source instead.
 void forward_copies(Dataflow& flow);
 
 // The nodes that make a copy's source write to its target instead.
@@ -33,13 +34,14 @@ void recognize_attention(Dataflow& flow);
 // normalisations their weight and bias.
 void absorb_epilogues(Dataflow& flow);
 
-// Products of one matrix with several constant ones become one wide product.
+// Horizontal fusion: products of one matrix with several constant ones become one wide product.
 void merge_sibling_products(Dataflow& flow);
 
 // Chains of elementwise nodes become one program.
 void fuse_elementwise(Dataflow& flow);
 
-// Of equal elementwise nodes on equal inputs, the first serves the readers of all.
+// Common subexpression elimination: of equal elementwise nodes on equal inputs, the first serves
+// the readers of all.
 void share_repeated_nodes(Dataflow& flow);
 
 // Nodes that are marked for it compute with 16-bit factors, and pass on 16-bit results.

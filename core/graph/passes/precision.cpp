@@ -110,7 +110,7 @@ class Narrowing {
 };
 
 // A lowered temporary, with the order of dimensions and the repeats of `x`.
-Tensor twin(Draft& draft, const Tensor& x, DType dtype) {
+Tensor lowered_like(Draft& draft, const Tensor& x, DType dtype) {
   const Tensor distinct = without_repeats(x);
   Tensor result = temporary({distinct.numel()}, dtype, x.device());
   draft.lowered.insert(result.storage);
@@ -130,13 +130,13 @@ void append_with_conversions(Draft& draft, Node node, DType dtype) {
   std::vector<Node>& nodes = draft.nodes;
   for (std::size_t i = 0; i < node.traits().factor_count; ++i) {
     if (node.inputs[i].dtype == dtype) continue;
-    const Tensor wide = std::exchange(node.inputs[i], twin(draft, node.inputs[i], dtype));
+    const Tensor wide = std::exchange(node.inputs[i], lowered_like(draft, node.inputs[i], dtype));
     nodes.push_back(conversion(node.label, without_repeats(node.inputs[i]), without_repeats(wide)));
   }
 
   const Tensor output = node.outputs.front();
   const bool converts_output = output.dtype != dtype && !node.epilogue();
-  if (converts_output) node.outputs.front() = twin(draft, output, dtype);
+  if (converts_output) node.outputs.front() = lowered_like(draft, output, dtype);
   nodes.push_back(node);
   if (converts_output) nodes.push_back(conversion(node.label, output, node.outputs.front()));
 }

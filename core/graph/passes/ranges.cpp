@@ -12,7 +12,7 @@ namespace {
 constexpr double kLargestOrdinaryFactor = 0x1p20;
 constexpr double kLargestOrdinaryAddend = 64;
 
-// Of factors that go into weights. Float16 has so little range that they can move only a short way.
+// Limits on a factor that is folded into weights. Float16's is tighter, for its small range.
 constexpr double kLargestWeightFactor = 0x1p12;
 constexpr double kLargestFloat16Factor = 0x1p8;
 constexpr double kLargestFloat16 = 65504;
