@@ -99,9 +99,9 @@ void fill_work(tenon_backend& table) {
   };
   table.launch = [](auto* device, auto* stream, const tenon_node* node, auto* error) {
     return enter(device, error, [&] {
-      Plan plan;
-      plan_node(unwrap(device).launcher().card(), *node, plan);
-      unwrap(stream).issue(plan);
+      CommandList commands;
+      emit_node(unwrap(device).launcher().card(), *node, commands);
+      unwrap(stream).issue(commands);
     });
   };
 }

@@ -74,7 +74,7 @@ bool query_attention(const Card& card, const tenon_node& node, tenon_needs& need
   return attention_kernel(q.dtype, shape) != nullptr && shape.shared_bytes() <= card.shared_bytes;
 }
 
-void plan_attention(const Card& card, const tenon_node& node, Plan& plan) {
+void emit_attention(const Card& card, const tenon_node& node, CommandList& commands) {
   const tenon_attention_params& attention = *node.params.attention;
   const tenon_operand& q = node.inputs[0];
   const tenon_operand& k = node.inputs[1];
@@ -99,12 +99,12 @@ void plan_attention(const Card& card, const tenon_node& node, Plan& plan) {
       static_cast<float>((scales_late ? attention.scale : 1) * std::numbers::log2e),
       attention.causal != 0,
       attention.zero_rows,
-      plan.is_turn_to_go_back(),
+      commands.is_turn_to_go_back(),
       static_cast<int>(q.shape[0])};
   Launch launch{attention_kernel(q.dtype, shape), block_count(q, shape), shape.threads(),
                 shape.shared_bytes()};
   if (launch.blocks <= card.multiprocessors) spread_out(card, launch);
-  plan.add(launch, params);
+  commands.add(launch, params);
 }
 
 }  // namespace tenon::cuda

@@ -27,7 +27,7 @@ int transposed_dimension(const Dimensions<2>& dimensions) {
 }
 
 void add_transpose(const tenon_operand& x, const tenon_operand& y, Dimensions<2> dimensions,
-                   int row, Plan& plan) {
+                   int row, CommandList& commands) {
   const int column = dimensions.rank - 1;
   TransposeParams params{x.data,
                          y.data,
@@ -44,8 +44,8 @@ void add_transpose(const tenon_operand& x, const tenon_operand& y, Dimensions<2>
   dimensions.rank -= 1;
   params.matrices = Indexer(dimensions);
   const std::int64_t tiles = dimensions.count * params.row_tiles.value * params.column_tiles.value;
-  plan.add({transpose_kernel(size_of(x.dtype)), tiles, transpose_threads(size_of(x.dtype))},
-           params);
+  commands.add({transpose_kernel(size_of(x.dtype)), tiles, transpose_threads(size_of(x.dtype))},
+               params);
 }
 
 }  // namespace
@@ -54,19 +54,19 @@ bool is_transpose(const tenon_operand& x, const tenon_operand& y) {
   return transposed_dimension(dimensions_to_copy(x, y)) >= 0;
 }
 
-void add_copy(const tenon_operand& x, const tenon_operand& y, Plan& plan) {
+void add_copy(const tenon_operand& x, const tenon_operand& y, CommandList& commands) {
   Dimensions<2> dimensions = dimensions_to_copy(x, y);
   if (const int row = transposed_dimension(dimensions); row >= 0) {
-    return add_transpose(x, y, dimensions, row, plan);
+    return add_transpose(x, y, dimensions, row, commands);
   }
   const int word_bytes = widen_words(dimensions, elements_of(x), elements_of(y));
   const std::int64_t blocks = divide_up(dimensions.count, kBlockSize * kCopyWordsPerThread);
-  plan.add({copy_kernel(word_bytes), blocks, kBlockSize},
-           CopyParams{x.data, y.data, Indexer(dimensions)});
+  commands.add({copy_kernel(word_bytes), blocks, kBlockSize},
+               CopyParams{x.data, y.data, Indexer(dimensions)});
 }
 
-void plan_copy(const Card& /*card*/, const tenon_node& node, Plan& plan) {
-  add_copy(node.inputs[0], node.outputs[0], plan);
+void emit_copy(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
+  add_copy(node.inputs[0], node.outputs[0], commands);
 }
 
 }  // namespace tenon::cuda

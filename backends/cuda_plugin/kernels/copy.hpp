@@ -36,7 +36,7 @@ Kernel transpose_kernel(int word_bytes);
 // Whether a copy from x to y would take that kernel.
 bool is_transpose(const tenon_operand& x, const tenon_operand& y);
 
-class Plan;
-void add_copy(const tenon_operand& x, const tenon_operand& y, Plan& plan);
+class CommandList;
+void add_copy(const tenon_operand& x, const tenon_operand& y, CommandList& commands);
 
 }  // namespace tenon::cuda

@@ -3,7 +3,7 @@
 
 #include <tenon/plugin.h>
 
-#include "backends/cuda_plugin/kernels/plan.hpp"
+#include "backends/cuda_plugin/kernels/command_list.hpp"
 
 namespace tenon::cuda {
 
@@ -11,10 +11,10 @@ namespace tenon::cuda {
 bool query_node(const Card& card, const tenon_node& node, tenon_needs& needs);
 
 // Appends at least one command for a node that was accepted.
-void plan_node(const Card& card, const tenon_node& node, Plan& plan);
+void emit_node(const Card& card, const tenon_node& node, CommandList& commands);
 
 // The same for nodes[first] of a graph, and for any after it that share its kernel. Gives how many
 // it took.
-std::size_t plan_nodes(const Card& card, Nodes nodes, std::size_t first, Plan& plan);
+std::size_t emit_nodes(const Card& card, Nodes nodes, std::size_t first, CommandList& commands);
 
 }  // namespace tenon::cuda

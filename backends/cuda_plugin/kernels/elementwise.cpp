@@ -105,10 +105,10 @@ bool is_simple(const tenon_node& node) {
     if (program[i].type != TENON_FLOAT32 || (i < inputs && !loads)) return false;
   }
   if (program.back().arguments[0] != last) return false;
-  const tenon_instruction& step = program[last];
+  const tenon_instruction& operation = program[last];
   if (last < inputs) return inputs == 1;
-  return is_simple_opcode(step.opcode) && step.argument_count == inputs && step.arguments[0] == 0 &&
-         (inputs == 1 || step.arguments[1] == 1);
+  return is_simple_opcode(operation.opcode) && operation.argument_count == inputs &&
+         operation.arguments[0] == 0 && (inputs == 1 || operation.arguments[1] == 1);
 }
 
 std::optional<SimpleParams> describe_simple(const tenon_node& node) {
@@ -141,24 +141,27 @@ Launch interpreter_launch(Kernel kernel, std::int64_t thread_count, int bytes_pe
   return {kernel, divide_up(thread_count, threads), threads, threads * bytes_per_thread};
 }
 
-void add_any_program(const tenon_node& node, const Operands& operands, Plan& plan) {
-  AnyProgramParams params{node.params.elementwise->instruction_count, Indexer(operands.layout)};
+void add_scalar_interpreter(const tenon_node& node, const Operands& operands,
+                            CommandList& commands) {
+  ScalarInterpreterParams params{node.params.elementwise->instruction_count,
+                                 Indexer(operands.layout)};
   std::ranges::copy(operands.elements, params.operands);
-  const int bytes = translate_for_bits(node, params.steps) * sizeof(std::uint64_t);
-  plan.add(interpreter_launch(interpret_any_kernel(), operands.layout.count, bytes), params);
+  const int bytes = translate_for_scalars(node, params.instructions) * sizeof(std::uint64_t);
+  commands.add(interpreter_launch(interpret_scalars_kernel(), operands.layout.count, bytes),
+               params);
 }
 
-void add_quad_program(const Card& card, const tenon_node& node, const Operands& operands,
-                      tenon_dtype type, Plan& plan) {
+void add_quad_interpreter(const Card& card, const tenon_node& node, const Operands& operands,
+                          tenon_dtype type, CommandList& commands) {
   if (const std::optional<int> d = dimension_to_split(operands.layout)) {
     const std::int64_t size = operands.layout.shape[*d];
     const std::int64_t middle = std::bit_floor<std::uint64_t>(size - 1);  // Keeps the alignment.
-    add_quad_program(card, node, operands.slice(*d, 0, middle), type, plan);
-    return add_quad_program(card, node, operands.slice(*d, middle, size), type, plan);
+    add_quad_interpreter(card, node, operands.slice(*d, 0, middle), type, commands);
+    return add_quad_interpreter(card, node, operands.slice(*d, middle, size), type, commands);
   }
-  QuadProgramParams params{static_cast<int>(operands.layout.count),
-                           card.multiprocessors * kLeadPerMultiprocessor};
-  params.program = translate_for_quads(node, type);
+  QuadInterpreterParams params{static_cast<int>(operands.layout.count),
+                               card.multiprocessors * kLeadPerMultiprocessor};
+  params.bytecode = translate_for_quads(node, type);
   for (int i = 0; i < node.input_count + node.output_count; ++i) {
     params.operands[i] = flatten(operands, i);
     if (i >= node.input_count && params.operands[i].access != FlatOperand::Access::kQuads) {
@@ -167,12 +170,13 @@ void add_quad_program(const Card& card, const tenon_node& node, const Operands& 
   }
   const int quad_bytes = kQuad * size_of(type);
   const bool has_plenty = params.count / kQuad > card.multiprocessors * kEnoughThreads;
-  const bool fits_warp = params.program.slot_count * kMostSlotBytes * kWarpSize <= kMostSharedBytes;
+  const bool fits_warp =
+      params.bytecode.slot_count * kMostSlotBytes * kWarpSize <= kMostSharedBytes;
   const int quads = has_plenty && fits_warp ? kMostSlotBytes / quad_bytes : 1;
-  plan.add(interpreter_launch(interpret_quads_kernel(type, quads),
-                              divide_up(params.count, quads * kQuad * kWarpSize) * kWarpSize,
-                              params.program.slot_count * quads * quad_bytes),
-           params);
+  commands.add(interpreter_launch(interpret_quads_kernel(type, quads),
+                                  divide_up(params.count, quads * kQuad * kWarpSize) * kWarpSize,
+                                  params.bytecode.slot_count * quads * quad_bytes),
+               params);
 }
 
 // Neighbouring threads would each read a sector of their own, which takes longer than a transpose.
@@ -199,16 +203,17 @@ bool query_elementwise(const Card& /*card*/, const tenon_node& node, tenon_needs
   });
 }
 
-void plan_elementwise(const Card& card, const tenon_node& node, Plan& plan) {
+void emit_elementwise(const Card& card, const tenon_node& node, CommandList& commands) {
   if (const std::optional<SimpleParams> simple = describe_simple(node)) {
     const int blocks = divide_up(simple->quads, kSimpleThreads * kSimpleQuadsPerThread);
-    return plan.add({simple_kernel(), blocks, kSimpleThreads}, *simple);
+    return commands.add({simple_kernel(), blocks, kSimpleThreads}, *simple);
   }
   const Operands operands(node);
   for (const tenon_dtype type : {TENON_FLOAT32, TENON_FLOAT64, TENON_INT64}) {
-    if (has_only_bools_and(type, node)) return add_quad_program(card, node, operands, type, plan);
+    if (has_only_bools_and(type, node))
+      return add_quad_interpreter(card, node, operands, type, commands);
   }
-  add_any_program(node, operands, plan);
+  add_scalar_interpreter(node, operands, commands);
 }
 
 }  // namespace tenon::cuda

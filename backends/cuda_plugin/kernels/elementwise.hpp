@@ -10,14 +10,14 @@ namespace tenon::cuda {
 inline constexpr int kMostInterpreterThreads = 128;
 
 // For any program. A thread takes one element, and a slot holds 64 bits.
-struct AnyProgramParams {
-  int step_count;
+struct ScalarInterpreterParams {
+  int instruction_count;
   Indexer<TENON_MAX_OPERANDS> elements;
   Elements operands[TENON_MAX_OPERANDS];
-  Step steps[TENON_MAX_INSTRUCTIONS];
+  ScalarInstruction instructions[TENON_MAX_INSTRUCTIONS];
 };
 
-Kernel interpret_any_kernel();
+Kernel interpret_scalars_kernel();
 
 // Counts elements in row-major order. Element n lies at n * step, plus the distance of each jump
 // for every whole period in n. The terms may wrap, but their sum fits an int.
@@ -40,13 +40,13 @@ struct FlatOperand : Elements {
 };
 
 // A warp takes a stretch of elements, in which its threads take quads in turn.
-struct QuadProgramParams {
+struct QuadInterpreterParams {
   int count;
   int lead;  // How far ahead the cache is asked for elements.
   // Where an output cannot be stored in quads, they take single elements in turn instead.
   bool is_interleaved;
   FlatOperand operands[TENON_MAX_OPERANDS];
-  QuadProgram program;
+  QuadBytecode bytecode;
 };
 
 // For programs of bools and one other type: float32, float64 or int64. A thread takes one quad, or

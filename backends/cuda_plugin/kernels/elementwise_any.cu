@@ -9,20 +9,20 @@ struct Place {
   __device__ const Elements& operand(int i) const { return p.operands[i]; }
   __device__ int64_t offset(int i) const { return p.elements.offset(thread_index(), i); }
 
-  const AnyProgramParams& p;
+  const ScalarInterpreterParams& p;
 };
 
-__global__ void interpret_any(const __grid_constant__ AnyProgramParams p) {
+__global__ void interpret_scalars(const __grid_constant__ ScalarInterpreterParams p) {
   const Place place{p};
-  Interpreter interpreter(p.steps, p.step_count, place);
+  ScalarInterpreter interpreter(p.instructions, p.instruction_count, place);
   await_inputs();
   if (thread_index() < p.elements.count) interpreter.run(shared_memory<uint64_t>());
 }
 
 }  // namespace
 
-Kernel interpret_any_kernel() {
-  return address_of(interpret_any);
+Kernel interpret_scalars_kernel() {
+  return address_of(interpret_scalars);
 }
 
 }  // namespace tenon::cuda

@@ -15,16 +15,16 @@ __device__ __noinline__ T evaluate_one(tenon_opcode opcode, T a, T b) {
 template <class T, int kQuads>
 class QuadInterpreter {
  public:
-  __device__ explicit QuadInterpreter(const QuadProgramParams& params)
-      : program_(params.program), share_(params) {}
+  __device__ explicit QuadInterpreter(const QuadInterpreterParams& params)
+      : bytecode_(params.bytecode), share_(params) {}
 
   __device__ void run() {
     if (share_.is_empty()) return;
     int next = 0;
 #pragma unroll 1
     do {
-      execute(program_.steps[next]);
-    } while (++next < program_.step_count);
+      execute(bytecode_.instructions[next]);
+    } while (++next < bytecode_.instruction_count);
   }
 
  private:
@@ -44,38 +44,40 @@ class QuadInterpreter {
   };
 
   __device__ Slot slot(int source) const {
-    const int row = warp_index() * program_.slot_count + source;
+    const int row = warp_index() * bytecode_.slot_count + source;
     return {shared_memory<Quad<T>>() + row * kQuads * kWarpSize + lane_index()};
   }
 
   __device__ Constant constant(int source) const {
     using Bits = std::conditional_t<std::is_same_v<T, float>, uint32_t, uint64_t>;
-    const auto bits = static_cast<Bits>(program_.constants[source - QuadStep::kFirstConstant]);
+    const auto bits =
+        static_cast<Bits>(bytecode_.constants[source - QuadInstruction::kFirstConstant]);
     return {detail::bit_cast<T>(bits)};
   }
 
   __device__ Quad<T> quad_of(int source, int q) const {
-    return source < QuadStep::kFirstConstant ? slot(source).quad(q) : constant(source).quad(q);
+    return source < QuadInstruction::kFirstConstant ? slot(source).quad(q)
+                                                    : constant(source).quad(q);
   }
 
-  __device__ void execute(QuadStep step) {
-    switch (step.opcode) {
-      case QuadStep::kSave: return save(slot(step.a));
-      case QuadStep::kRecall: return recall(step.a);
-      case TENON_OP_LOAD: return share_.load(step.a, accumulator_);
-      case TENON_OP_STORE: return share_.store(step.a, accumulator_);
-      case TENON_OP_NARROW: return narrow(step.a);
-      case TENON_OP_SELECT: return select(step.a, step.b);
-      case TENON_OP_EQUAL: return apply_with<TENON_OP_EQUAL>(step.a);
-      case TENON_OP_NOT_EQUAL: return apply_with<TENON_OP_NOT_EQUAL>(step.a);
-      case TENON_OP_LESS: return apply_with<TENON_OP_LESS>(step.a);
-      case TENON_OP_LESS_EQUAL: return apply_with<TENON_OP_LESS_EQUAL>(step.a);
-      case TENON_OP_ADD: return apply_with<TENON_OP_ADD>(step.a);
-      case TENON_OP_SUB: return apply_with<TENON_OP_SUB>(step.a);
-      case TENON_OP_MUL: return apply_with<TENON_OP_MUL>(step.a);
-      case TENON_OP_DIV: return apply_with<TENON_OP_DIV>(step.a);
-      case TENON_OP_MIN: return apply_with<TENON_OP_MIN>(step.a);
-      case TENON_OP_MAX: return apply_with<TENON_OP_MAX>(step.a);
+  __device__ void execute(QuadInstruction instruction) {
+    switch (instruction.opcode) {
+      case QuadInstruction::kSave: return save(slot(instruction.a));
+      case QuadInstruction::kRecall: return recall(instruction.a);
+      case TENON_OP_LOAD: return share_.load(instruction.a, accumulator_);
+      case TENON_OP_STORE: return share_.store(instruction.a, accumulator_);
+      case TENON_OP_NARROW: return narrow(instruction.a);
+      case TENON_OP_SELECT: return select(instruction.a, instruction.b);
+      case TENON_OP_EQUAL: return apply_with<TENON_OP_EQUAL>(instruction.a);
+      case TENON_OP_NOT_EQUAL: return apply_with<TENON_OP_NOT_EQUAL>(instruction.a);
+      case TENON_OP_LESS: return apply_with<TENON_OP_LESS>(instruction.a);
+      case TENON_OP_LESS_EQUAL: return apply_with<TENON_OP_LESS_EQUAL>(instruction.a);
+      case TENON_OP_ADD: return apply_with<TENON_OP_ADD>(instruction.a);
+      case TENON_OP_SUB: return apply_with<TENON_OP_SUB>(instruction.a);
+      case TENON_OP_MUL: return apply_with<TENON_OP_MUL>(instruction.a);
+      case TENON_OP_DIV: return apply_with<TENON_OP_DIV>(instruction.a);
+      case TENON_OP_MIN: return apply_with<TENON_OP_MIN>(instruction.a);
+      case TENON_OP_MAX: return apply_with<TENON_OP_MAX>(instruction.a);
       case TENON_OP_NEG: return apply<TENON_OP_NEG>(Constant{});
       case TENON_OP_ABS: return apply<TENON_OP_ABS>(Constant{});
       case TENON_OP_RELU: return apply<TENON_OP_RELU>(Constant{});
@@ -86,7 +88,7 @@ class QuadInterpreter {
       case TENON_OP_SIGMOID: return apply<TENON_OP_SIGMOID>(Constant{});
       case TENON_OP_SILU: return apply<TENON_OP_SILU>(Constant{});
       case TENON_OP_GELU: return apply<TENON_OP_GELU>(Constant{});
-      default: return apply_rare(step.opcode, step.a);
+      default: return apply_rare(instruction.opcode, instruction.a);
     }
   }
 
@@ -117,7 +119,7 @@ class QuadInterpreter {
 
   template <tenon_opcode kOpcode>
   __device__ void apply_with(int source) {
-    if (source < QuadStep::kFirstConstant) return apply<kOpcode>(slot(source));
+    if (source < QuadInstruction::kFirstConstant) return apply<kOpcode>(slot(source));
     apply<kOpcode>(constant(source));
   }
 
@@ -161,14 +163,14 @@ class QuadInterpreter {
     });
   }
 
-  const QuadProgram& program_;
+  const QuadBytecode& bytecode_;
   Share share_;
   typename Share::Values accumulator_{};
 };
 
 template <class T, int kQuads>
 __global__ void __launch_bounds__(kMostInterpreterThreads, 8)
-    interpret_quads(const __grid_constant__ QuadProgramParams p) {
+    interpret_quads(const __grid_constant__ QuadInterpreterParams p) {
   QuadInterpreter<T, kQuads> interpreter(p);
   await_inputs();
   interpreter.run();

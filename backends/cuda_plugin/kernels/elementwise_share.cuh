@@ -38,7 +38,7 @@ class ElementShare {
     Quad<T> quads[kQuads];
   };
 
-  __device__ explicit ElementShare(const QuadProgramParams& params)
+  __device__ explicit ElementShare(const QuadInterpreterParams& params)
       : p_(params),
         spacing_(p_.is_interleaved ? kWarpSize : 1),
         first_((thread_index() - lane_index()) * kSize +
@@ -182,7 +182,7 @@ class ElementShare {
     }
   }
 
-  const QuadProgramParams& p_;
+  const QuadInterpreterParams& p_;
   int spacing_;  // Between the elements of a quad.
   int first_;
   bool has_quads_;  // All whole.

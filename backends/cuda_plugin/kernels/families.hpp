@@ -3,22 +3,22 @@
 
 #include <tenon/plugin.h>
 
-#include "backends/cuda_plugin/kernels/plan.hpp"
+#include "backends/cuda_plugin/kernels/command_list.hpp"
 
 namespace tenon::cuda {
 
 using Query = bool(const Card& card, const tenon_node& node, tenon_needs& needs);
-using Planner = void(const Card& card, const tenon_node& node, Plan& plan);
+using Emitter = void(const Card& card, const tenon_node& node, CommandList& commands);
 
 Query query_attention, query_convolution, query_custom, query_elementwise, query_matmul, query_pool,
     query_random, query_reduce, query_rows, query_scan, query_scatter, query_sort;
 
-Planner plan_attention, plan_convolution, plan_copy, plan_custom, plan_elementwise, plan_gather,
-    plan_matmul, plan_normalize, plan_pack, plan_pool, plan_random, plan_reduce, plan_scan,
-    plan_scatter, plan_softmax, plan_sort, plan_transfer;
+Emitter emit_attention, emit_convolution, emit_copy, emit_custom, emit_elementwise, emit_gather,
+    emit_matmul, emit_normalize, emit_pack, emit_pool, emit_random, emit_reduce, emit_scan,
+    emit_scatter, emit_softmax, emit_sort, emit_transfer;
 
 // A matmul and the normalisation after it, as one kernel. False if they are better apart.
-bool plan_normalized_matmul(const Card& card, const tenon_node& node, const tenon_node& next,
-                            Plan& plan);
+bool emit_normalized_matmul(const Card& card, const tenon_node& node, const tenon_node& next,
+                            CommandList& commands);
 
 }  // namespace tenon::cuda

@@ -10,9 +10,9 @@ namespace tenon::cuda {
 namespace {
 
 // A copy of a custom node that outlives the call it came in.
-class CustomCall {
+class OwnedCustomNode {
  public:
-  explicit CustomCall(const tenon_node& node)
+  explicit OwnedCustomNode(const tenon_node& node)
       : node_(node), params_(*node.params.custom), label_(node.label ? node.label : "") {
     views_.reserve(node.input_count + node.output_count);
     for (const auto operands :
@@ -28,8 +28,8 @@ class CustomCall {
     node_.dependencies = nullptr;
     node_.dependency_count = 0;
   }
-  CustomCall(const CustomCall&) = delete;
-  CustomCall& operator=(const CustomCall&) = delete;
+  OwnedCustomNode(const OwnedCustomNode&) = delete;
+  OwnedCustomNode& operator=(const OwnedCustomNode&) = delete;
 
   void enqueue(CUstream stream) const {
     tenon_message error{};
@@ -52,14 +52,16 @@ bool query_custom(const Card& /*card*/, const tenon_node& node, tenon_needs& nee
   return true;
 }
 
-void plan_custom(const Card& /*card*/, const tenon_node& node, Plan& plan) {
-  plan.add([call = std::make_shared<CustomCall>(node)](CUstream stream) { call->enqueue(stream); });
+void emit_custom(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
+  commands.add([custom = std::make_shared<OwnedCustomNode>(node)](CUstream stream) {
+    custom->enqueue(stream);
+  });
 }
 
-void plan_transfer(const Card& /*card*/, const tenon_node& node, Plan& plan) {
-  plan.add([source = node.inputs[0].data, target = node.outputs[0].data,
-            bytes = element_count(node.inputs[0]),
-            to_host = node.params.transfer->to_host != 0](CUstream stream) {
+void emit_transfer(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
+  commands.add([source = node.inputs[0].data, target = node.outputs[0].data,
+                bytes = element_count(node.inputs[0]),
+                to_host = node.params.transfer->to_host != 0](CUstream stream) {
     if (to_host) {
       check(driver().cuMemcpyDtoHAsync(target, device_address(source), bytes, stream),
             "copy from the GPU");

@@ -46,7 +46,7 @@ std::int64_t order_bytes(const View& lines) {
 
 // Sorts into the start of the workspace, and returns the order with the shape of `updates`.
 View add_index_sort(const tenon_node& node, const View& updates, std::int64_t axis_size,
-                    Plan& plan) {
+                    CommandList& commands) {
   const View lines = index_lines(node);
   View order = View(lines).make_row_major();
   order.data = node.workspace;
@@ -54,7 +54,7 @@ View add_index_sort(const tenon_node& node, const View& updates, std::int64_t ax
   SortOptions options;
   options.wrap = axis_size;
   add_sort(lines, tenon_operand{}, order, options,
-           static_cast<char*>(node.workspace) + order_bytes(lines), plan);
+           static_cast<char*>(node.workspace) + order_bytes(lines), commands);
   return order.repeat_to(updates.shape);
 }
 
@@ -68,7 +68,7 @@ const char* lasting_label(const tenon_node& node) {
   return (known != labels->end() ? known : labels->emplace(node.label).first)->c_str();
 }
 
-void plan_gather(const Card& /*card*/, const tenon_node& node, Plan& plan) {
+void emit_gather(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
   const int axis = node.params.gather->axis;
   const tenon_operand& x = node.inputs[0];
   const tenon_operand& indices = node.inputs[1];
@@ -88,10 +88,10 @@ void plan_gather(const Card& /*card*/, const tenon_node& node, Plan& plan) {
       word_bytes = wide_bytes;
     }
   }
-  plan.allow_faults();
-  plan.add({gather_kernel(word_bytes), divide_up(dimensions.count, kBlockSize), kBlockSize},
-           GatherParams{x.data, y.data, elements_of(indices), x.shape[axis],
-                        axis_bytes / word_bytes, Indexer(dimensions), lasting_label(node)});
+  commands.allow_faults();
+  commands.add({gather_kernel(word_bytes), divide_up(dimensions.count, kBlockSize), kBlockSize},
+               GatherParams{x.data, y.data, elements_of(indices), x.shape[axis],
+                            axis_bytes / word_bytes, Indexer(dimensions), lasting_label(node)});
 }
 
 bool query_scatter(const Card& /*card*/, const tenon_node& node, tenon_needs& needs) {
@@ -104,13 +104,13 @@ bool query_scatter(const Card& /*card*/, const tenon_node& node, tenon_needs& ne
          combiner == TENON_COMBINE_ASSIGN;
 }
 
-void plan_scatter(const Card& /*card*/, const tenon_node& node, Plan& plan) {
+void emit_scatter(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
   const int axis = node.params.scatter->axis;
   const View updates = View(node.inputs[0]).move_last(axis);
   const View indices = View(node.inputs[1]).move_last(axis);
   const View y = View(node.outputs[0]).move_last(axis);
   const int last = y.rank - 1;
-  const View order = sorts_indices(node) ? add_index_sort(node, updates, y.shape[last], plan)
+  const View order = sorts_indices(node) ? add_index_sort(node, updates, y.shape[last], commands)
                                          : View(tenon_operand{});
 
   ScatterParams params{elements_of(y),
@@ -126,15 +126,16 @@ void plan_scatter(const Card& /*card*/, const tenon_node& node, Plan& plan) {
   params.lines = Indexer(merge_dimensions({&updates, &y, &indices, &order}, 0, last));
   params.label = lasting_label(node);
   params.line_count = Divisor<std::int64_t>(params.lines.count);
-  plan.allow_faults();
+  commands.allow_faults();
   if (searches_indices(node)) {
-    return plan.add(
+    return commands.add(
         {scatter_by_search_kernel(backend::widened(y.dtype)), element_count(y), kSearchThreads},
         params);
   }
   const std::int64_t threads = params.lines.count * (sorts_indices(node) ? params.length : 1);
-  plan.add({scatter_kernel(backend::widened(y.dtype)), divide_up(threads, kBlockSize), kBlockSize},
-           params);
+  commands.add(
+      {scatter_kernel(backend::widened(y.dtype)), divide_up(threads, kBlockSize), kBlockSize},
+      params);
 }
 
 }  // namespace tenon::cuda

@@ -39,21 +39,25 @@ __device__ uint64_t with_type(tenon_dtype type, Function function) {
 
 // A step whose first argument, or else whose result, is a T.
 template <class T, class Place>
-__device__ uint64_t execute(const Step& step, uint64_t first, uint64_t second, const Place& place) {
+__device__ uint64_t execute(const ScalarInstruction& instruction, uint64_t first, uint64_t second,
+                            const Place& place) {
   using Stored = std::conditional_t<std::is_same_v<T, bool>, uint64_t, T>;
   const T a = value_of<T>(first);
   const T b = value_of<T>(second);
-  if (step.opcode >= TENON_OP_NEG) return bits_of(backend::evaluate(step.opcode, a, b));
-  switch (step.opcode) {
+  if (instruction.opcode >= TENON_OP_NEG)
+    return bits_of(backend::evaluate(instruction.opcode, a, b));
+  switch (instruction.opcode) {
     case TENON_OP_LOAD:
-      return bits_of(load<Stored>(place.operand(step.operand), place.offset(step.operand)));
+      return bits_of(
+          load<Stored>(place.operand(instruction.operand), place.offset(instruction.operand)));
     case TENON_OP_STORE:
-      store<Stored>(place.operand(step.operand), place.offset(step.operand), a);
+      store<Stored>(place.operand(instruction.operand), place.offset(instruction.operand), a);
       return 0;
-    case TENON_OP_NARROW: return bits_of(backend::narrow(a, step.operand));
+    case TENON_OP_NARROW: return bits_of(backend::narrow(a, instruction.operand));
     case TENON_OP_CAST:
-      return with_type(step.type, [&](auto to) { return bits_of(backend::cast<decltype(to)>(a)); });
-    default: return backend::compare(step.opcode, a, b);
+      return with_type(instruction.type,
+                       [&](auto to) { return bits_of(backend::cast<decltype(to)>(a)); });
+    default: return backend::compare(instruction.opcode, a, b);
   }
 }
 
@@ -86,13 +90,14 @@ __device__ uint64_t float_arithmetic(tenon_opcode opcode, uint64_t first, uint64
 }
 
 // Works out every candidate, so as to pick one without a branch.
-__device__ inline uint64_t quick_arithmetic(const Step& step, uint64_t a, uint64_t b, uint64_t c) {
-  const uint64_t narrow = float_arithmetic<float>(step.opcode, a, b);
-  const uint64_t wide = float_arithmetic<double>(step.opcode, a, b);
+__device__ inline uint64_t quick_arithmetic(const ScalarInstruction& instruction, uint64_t a,
+                                            uint64_t b, uint64_t c) {
+  const uint64_t narrow = float_arithmetic<float>(instruction.opcode, a, b);
+  const uint64_t wide = float_arithmetic<double>(instruction.opcode, a, b);
   const uint64_t selected = a != 0 ? b : c;
-  uint64_t result = step.argument_type == TENON_FLOAT32 ? narrow : wide;
-  result = step.opcode == TENON_OP_SELECT ? selected : result;
-  return step.opcode == TENON_OP_CONSTANT ? step.constant : result;
+  uint64_t result = instruction.argument_type == TENON_FLOAT32 ? narrow : wide;
+  result = instruction.opcode == TENON_OP_SELECT ? selected : result;
+  return instruction.opcode == TENON_OP_CONSTANT ? instruction.constant : result;
 }
 
 // The element that a load or store moves without converting it.
@@ -100,10 +105,10 @@ struct Move {
   Move() = default;
 
   template <class Place>
-  __device__ Move(const Step& step, const Place& place)
-      : address(static_cast<char*>(place.operand(step.operand).data) +
-                place.offset(step.operand) * step.moved_bytes),
-        bytes(step.moved_bytes) {}
+  __device__ Move(const ScalarInstruction& instruction, const Place& place)
+      : address(static_cast<char*>(place.operand(instruction.operand).data) +
+                place.offset(instruction.operand) * instruction.moved_bytes),
+        bytes(instruction.moved_bytes) {}
 
   void* address = nullptr;
   int bytes = 0;
@@ -111,11 +116,11 @@ struct Move {
 
 // One thread's run of a program. `Place` has operand(i), and the thread's offset(i) in it.
 template <class Place>
-class Interpreter {
+class ScalarInterpreter {
  public:
   // Touches no operand, and so can be done while the inputs are awaited.
-  __device__ Interpreter(const Step* steps, int count, const Place& place)
-      : place_(place), next_(steps), last_(steps + count - 1) {
+  __device__ ScalarInterpreter(const ScalarInstruction* instructions, int count, const Place& place)
+      : place_(place), next_(instructions), last_(instructions + count - 1) {
 #pragma unroll
     for (Move& load : early_loads_) {
       if (next_->opcode != TENON_OP_LOAD || next_->moved_bytes == 0) break;
@@ -140,28 +145,29 @@ class Interpreter {
       slot(i) = loaded[i];
     }
 
-    const Step* const end = last_store_.bytes == 0 ? last_ + 1 : last_;
+    const ScalarInstruction* const end = last_store_.bytes == 0 ? last_ + 1 : last_;
 #pragma unroll 1
     for (; next_ != end; ++next_) {
-      const Step& step = *next_;
-      const uint64_t a = slot(step.arguments[0]);
-      const uint64_t b = slot(step.arguments[1]);
-      if (step.is_arithmetic) {
-        slot(step.result) = quick_arithmetic(step, a, b, slot(step.arguments[2]));
+      const ScalarInstruction& instruction = *next_;
+      const uint64_t a = slot(instruction.arguments[0]);
+      const uint64_t b = slot(instruction.arguments[1]);
+      if (instruction.is_arithmetic) {
+        slot(instruction.result) =
+            quick_arithmetic(instruction, a, b, slot(instruction.arguments[2]));
         continue;
       }
-      const uint64_t result =
-          with_type(step.opcode == TENON_OP_LOAD ? step.type : step.argument_type,
-                    [&](auto type) { return execute<decltype(type)>(step, a, b, place_); });
-      if (step.opcode != TENON_OP_STORE) slot(step.result) = result;
+      const uint64_t result = with_type(
+          instruction.opcode == TENON_OP_LOAD ? instruction.type : instruction.argument_type,
+          [&](auto type) { return execute<decltype(type)>(instruction, a, b, place_); });
+      if (instruction.opcode != TENON_OP_STORE) slot(instruction.result) = result;
     }
     store_bits(last_store_.address, last_store_.bytes, slot(stored_slot_));
   }
 
  private:
   const Place& place_;
-  const Step* next_;
-  const Step* last_;
+  const ScalarInstruction* next_;
+  const ScalarInstruction* last_;
   Move early_loads_[kEarlyLoads];
   Move last_store_;
   int stored_slot_;

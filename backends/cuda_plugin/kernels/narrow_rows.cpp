@@ -1,6 +1,6 @@
 #include "backends/cuda_plugin/kernels/narrow_rows.hpp"
 
-#include "backends/cuda_plugin/kernels/plan.hpp"
+#include "backends/cuda_plugin/kernels/command_list.hpp"
 
 namespace tenon::cuda {
 

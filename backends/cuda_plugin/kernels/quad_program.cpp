@@ -34,10 +34,10 @@ class QuadTranslator {
       : node_(node), type_(type), slots_(backend::assign_slots(*node.params.elementwise)) {}
 
   // The first pass finds which values must be saved.
-  QuadProgram run() {
+  QuadBytecode run() {
     translate_all();
     translate_all();
-    return program_;
+    return bytecode_;
   }
 
  private:
@@ -48,15 +48,15 @@ class QuadTranslator {
   bool is_constant(int position) const { return instruction(position).opcode == TENON_OP_CONSTANT; }
 
   void translate_all() {
-    program_.step_count = 0;
+    bytecode_.instruction_count = 0;
     latest_ = -1;
     for (int position = 0; position < node_.params.elementwise->instruction_count; ++position) {
       if (is_constant(position)) {
-        program_.constants[position] = constant_bits(instruction(position), type_);
+        bytecode_.constants[position] = constant_bits(instruction(position), type_);
         continue;
       }
       translate(position);
-      if (is_saved_[position]) add(QuadStep::kSave, source_of(position));
+      if (is_saved_[position]) add(QuadInstruction::kSave, source_of(position));
     }
   }
 
@@ -64,10 +64,10 @@ class QuadTranslator {
     const tenon_instruction& own = instruction(position);
     auto [first, second, third] = std::to_array(own.arguments);
     if (is_commutative(own.opcode) && second == latest_) std::swap(first, second);
-    if (own.argument_count > 0 && first != latest_) add(QuadStep::kRecall, source_of(first));
+    if (own.argument_count > 0 && first != latest_) add(QuadInstruction::kRecall, source_of(first));
     latest_ = own.opcode == TENON_OP_STORE ? first : position;
 
-    const int zero = QuadStep::kFirstConstant + position;  // No constant has this place.
+    const int zero = QuadInstruction::kFirstConstant + position;  // No constant has this place.
     const tenon_opcode opcode = numeric_opcode(own);
     switch (opcode) {
       case TENON_OP_LOAD:
@@ -86,15 +86,15 @@ class QuadTranslator {
   }
 
   void add(tenon_opcode opcode, std::uint8_t a, std::uint8_t b = 0) {
-    program_.steps[program_.step_count++] = {opcode, a, b};
+    bytecode_.instructions[bytecode_.instruction_count++] = {opcode, a, b};
   }
 
   // Has the value saved. Many never are, so slots are numbered anew, in order of use.
   int source_of(int value) {
-    if (is_constant(value)) return QuadStep::kFirstConstant + value;
+    if (is_constant(value)) return QuadInstruction::kFirstConstant + value;
     is_saved_[value] = true;
     std::optional<int>& number = slot_numbers_[slots_.of[value]];
-    if (!number) number = program_.slot_count++;
+    if (!number) number = bytecode_.slot_count++;
     return *number;
   }
 
@@ -104,12 +104,12 @@ class QuadTranslator {
   std::array<std::optional<int>, TENON_MAX_INSTRUCTIONS> slot_numbers_;
   std::array<bool, TENON_MAX_INSTRUCTIONS> is_saved_{};
   int latest_ = -1;  // The value in the accumulator.
-  QuadProgram program_{};
+  QuadBytecode bytecode_{};
 };
 
 }  // namespace
 
-QuadProgram translate_for_quads(const tenon_node& node, tenon_dtype type) {
+QuadBytecode translate_for_quads(const tenon_node& node, tenon_dtype type) {
   return QuadTranslator(node, type).run();
 }
 

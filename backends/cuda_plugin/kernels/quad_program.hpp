@@ -8,7 +8,7 @@
 namespace tenon::cuda {
 
 // Changes the accumulator, which is an opcode's first argument.
-struct alignas(4) QuadStep {
+struct alignas(4) QuadInstruction {
   // Numbers that no opcode has, to copy the accumulator to a slot, and a source to it.
   static constexpr tenon_opcode kSave = TENON_OP_SELECT + 1;
   static constexpr tenon_opcode kRecall = TENON_OP_SELECT + 2;
@@ -22,18 +22,18 @@ struct alignas(4) QuadStep {
   std::uint8_t a, b;
 };
 
-struct QuadProgram {
+struct QuadBytecode {
   // An instruction takes at most a recall, or else a test of what it loads, its own step and a
   // save.
-  static constexpr int kMostSteps = 3 * TENON_MAX_INSTRUCTIONS;
+  static constexpr int kMostInstructions = 3 * TENON_MAX_INSTRUCTIONS;
 
-  int step_count;
+  int instruction_count;
   int slot_count;
-  QuadStep steps[kMostSteps];
+  QuadInstruction instructions[kMostInstructions];
   std::uint64_t constants[TENON_MAX_INSTRUCTIONS];  // Their bits.
 };
 
 // For a program whose values are of one type, or bools, which become 0 and 1 of that type.
-QuadProgram translate_for_quads(const tenon_node& node, tenon_dtype type);
+QuadBytecode translate_for_quads(const tenon_node& node, tenon_dtype type);
 
 }  // namespace tenon::cuda

@@ -12,15 +12,15 @@ bool query_random(const Card& /*card*/, const tenon_node& node, tenon_needs& nee
   return distribution >= TENON_RANDOM_UNIFORM && distribution <= TENON_RANDOM_BITS;
 }
 
-void plan_random(const Card& /*card*/, const tenon_node& node, Plan& plan) {
+void emit_random(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
   const tenon_operand& y = node.outputs[0];
   const RandomParams params{y.data, backend::element_count(y), node.params.random->distribution,
                             static_cast<unsigned long long*>(node.outputs[1].data),
                             static_cast<std::uint64_t*>(node.workspace)};
   const std::int64_t threads =
       divide_up(params.count * size_of(y.dtype), sizeof(backend::PhiloxBlock));
-  plan.add({take_draw_kernel(), 1, 1}, params);
-  plan.add({random_kernel(y.dtype), divide_up(threads, kBlockSize), kBlockSize}, params);
+  commands.add({take_draw_kernel(), 1, 1}, params);
+  commands.add({random_kernel(y.dtype), divide_up(threads, kBlockSize), kBlockSize}, params);
 }
 
 }  // namespace tenon::cuda

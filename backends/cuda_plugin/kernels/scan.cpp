@@ -33,7 +33,7 @@ bool query_scan(const Card& card, const tenon_node& node, tenon_needs& needs) {
   return params.combiner >= TENON_COMBINE_SUM && params.combiner <= TENON_COMBINE_MIN;
 }
 
-void plan_scan(const Card& card, const tenon_node& node, Plan& plan) {
+void emit_scan(const Card& card, const tenon_node& node, CommandList& commands) {
   const ScanParams params = describe(card, node);
   const std::int64_t warps = params.rows.count * params.parts.value;
   const Launch launch{scan_kernel(backend::widened(params.x.dtype)),
@@ -41,9 +41,9 @@ void plan_scan(const Card& card, const tenon_node& node, Plan& plan) {
   if (params.parts.value > 1) {
     ScanParams totals_only = params;
     totals_only.y = {};
-    plan.add(launch, totals_only);
+    commands.add(launch, totals_only);
   }
-  plan.add(launch, params);
+  commands.add(launch, params);
 }
 
 }  // namespace tenon::cuda

@@ -23,7 +23,7 @@ std::int64_t sort_workspace_bytes(const tenon_operand& x) {
 }
 
 void add_sort(const tenon_operand& x, const tenon_operand& values, const tenon_operand& positions,
-              const SortOptions& options, void* workspace, Plan& plan) {
+              const SortOptions& options, void* workspace, CommandList& commands) {
   const std::int64_t padded = padded_length(x);
   SortParams params{elements_of(x),
                     elements_of(values),
@@ -41,9 +41,9 @@ void add_sort(const tenon_operand& x, const tenon_operand& values, const tenon_o
   for (params.run = std::min<std::int64_t>(padded, kSortChunk); params.run <= padded;
        params.run *= 2) {
     for (params.distance = params.run / 2; params.distance >= kSortChunk; params.distance /= 2) {
-      plan.add({sort_across_chunks_kernel(), chunks, kSortThreads}, params);
+      commands.add({sort_across_chunks_kernel(), chunks, kSortThreads}, params);
     }
-    plan.add({sort_chunks_kernel(), chunks, kSortThreads}, params);
+    commands.add({sort_chunks_kernel(), chunks, kSortThreads}, params);
   }
 }
 
@@ -52,9 +52,9 @@ bool query_sort(const Card& /*card*/, const tenon_node& node, tenon_needs& needs
   return true;
 }
 
-void plan_sort(const Card& /*card*/, const tenon_node& node, Plan& plan) {
+void emit_sort(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
   add_sort(node.inputs[0], node.outputs[0], node.outputs[1], {node.params.sort->descending != 0},
-           node.workspace, plan);
+           node.workspace, commands);
 }
 
 }  // namespace tenon::cuda

@@ -41,11 +41,11 @@ Kernel sort_chunks_kernel();
 // Does one step, a thread to a pair.
 Kernel sort_across_chunks_kernel();
 
-class Plan;
+class CommandList;
 std::int64_t sort_workspace_bytes(const tenon_operand& x);
 
 // `values` may be absent.
 void add_sort(const tenon_operand& x, const tenon_operand& values, const tenon_operand& positions,
-              const SortOptions& options, void* workspace, Plan& plan);
+              const SortOptions& options, void* workspace, CommandList& commands);
 
 }  // namespace tenon::cuda

@@ -15,21 +15,22 @@ std::uint64_t real_bits(double value, tenon_dtype type) {
   return std::bit_cast<std::uint32_t>(static_cast<float>(value));
 }
 
-void translate(const tenon_node& node, const backend::Slots& slots, Step* steps) {
+void translate(const tenon_node& node, const backend::Slots& slots, ScalarInstruction* bytecode) {
   const auto [instructions, count] = *node.params.elementwise;
   for (int position = 0; position < count; ++position) {
-    const tenon_instruction& instruction = instructions[position];
-    Step& step = steps[position] = {instruction.opcode, instruction.type};
-    step.operand = instruction.operand;
-    step.result = slots.of[position];
-    for (int a = 0; a < instruction.argument_count; ++a) {
-      step.arguments[a] = slots.of[instruction.arguments[a]];
+    const tenon_instruction& source = instructions[position];
+    ScalarInstruction& instruction = bytecode[position] = {source.opcode, source.type};
+    instruction.operand = source.operand;
+    instruction.result = slots.of[position];
+    for (int a = 0; a < source.argument_count; ++a) {
+      instruction.arguments[a] = slots.of[source.arguments[a]];
     }
-    if (instruction.argument_count > 0) {
-      step.argument_type = instructions[instruction.arguments[0]].type;
+    if (source.argument_count > 0) {
+      instruction.argument_type = instructions[source.arguments[0]].type;
     }
-    if (step.opcode == TENON_OP_STORE) step.operand += node.input_count;
-    if (step.opcode == TENON_OP_CONSTANT) step.constant = constant_bits(instruction, TENON_BOOL);
+    if (instruction.opcode == TENON_OP_STORE) instruction.operand += node.input_count;
+    if (instruction.opcode == TENON_OP_CONSTANT)
+      instruction.constant = constant_bits(source, TENON_BOOL);
   }
 }
 
@@ -39,14 +40,14 @@ int unconverted_bytes(tenon_dtype dtype) {
   return is_value ? static_cast<int>(tenon_dtype_size(dtype)) : 0;
 }
 
-bool is_arithmetic(const Step& step) {
-  switch (step.opcode) {
+bool is_arithmetic(const ScalarInstruction& instruction) {
+  switch (instruction.opcode) {
     case TENON_OP_CONSTANT:
     case TENON_OP_SELECT: return true;
     case TENON_OP_ADD:
     case TENON_OP_SUB:
     case TENON_OP_MUL:
-    case TENON_OP_LESS: return backend::is_floating(step.argument_type);
+    case TENON_OP_LESS: return backend::is_floating(instruction.argument_type);
     default: return false;
   }
 }
@@ -61,7 +62,7 @@ std::uint64_t constant_bits(const tenon_instruction& instruction, tenon_dtype bo
   return backend::is_floating(bool_type) ? real_bits(truth, bool_type) : truth;
 }
 
-int translate_for_bits(const tenon_node& node, Step* steps) {
+int translate_for_scalars(const tenon_node& node, ScalarInstruction* bytecode) {
   const auto [instructions, count] = *node.params.elementwise;
   backend::Slots slots = backend::assign_slots(*node.params.elementwise);
 
@@ -73,17 +74,21 @@ int translate_for_bits(const tenon_node& node, Step* steps) {
     if (unconverted_bytes(node.inputs[instructions[i].operand].dtype) > 0)
       slots.of[i] = early_loads++;
   }
-  translate(node, slots, steps);
+  translate(node, slots, bytecode);
 
-  const auto is_early = [](const Step& step) { return step.result < kEarlyLoads; };
-  for (Step& step : std::span(steps, count)) {
-    step.is_arithmetic = is_arithmetic(step);
-    if (is_early(step)) step.moved_bytes = unconverted_bytes(node.inputs[step.operand].dtype);
-    if (step.opcode == TENON_OP_STORE) {
-      step.moved_bytes = unconverted_bytes(node.outputs[step.operand - node.input_count].dtype);
+  const auto is_early = [](const ScalarInstruction& instruction) {
+    return instruction.result < kEarlyLoads;
+  };
+  for (ScalarInstruction& instruction : std::span(bytecode, count)) {
+    instruction.is_arithmetic = is_arithmetic(instruction);
+    if (is_early(instruction))
+      instruction.moved_bytes = unconverted_bytes(node.inputs[instruction.operand].dtype);
+    if (instruction.opcode == TENON_OP_STORE) {
+      instruction.moved_bytes =
+          unconverted_bytes(node.outputs[instruction.operand - node.input_count].dtype);
     }
   }
-  std::stable_partition(steps, steps + count, is_early);
+  std::stable_partition(bytecode, bytecode + count, is_early);
   return kEarlyLoads + slots.count;
 }
 

@@ -11,7 +11,7 @@ namespace tenon::cuda {
 inline constexpr int kEarlyLoads = 4;
 
 // An instruction whose values have been given slots.
-struct alignas(8) Step {
+struct alignas(8) ScalarInstruction {
   tenon_opcode opcode;
   std::uint8_t type;
   std::uint8_t argument_type;  // Of the first argument.
@@ -28,7 +28,7 @@ struct alignas(8) Step {
 
 // Fills in a step for each instruction, and returns the number of slots. A slot holds the bits of
 // a value of any type.
-int translate_for_bits(const tenon_node& node, Step* steps);
+int translate_for_scalars(const tenon_node& node, ScalarInstruction* bytecode);
 
 // The bits of a constant's value. A bool is 0 or 1 of `bool_type`.
 std::uint64_t constant_bits(const tenon_instruction& instruction, tenon_dtype bool_type);

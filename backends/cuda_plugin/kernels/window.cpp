@@ -37,7 +37,7 @@ bool pools_pixels(const tenon_node& node) {
          is_aligned(y.data, kChunkBytes);
 }
 
-void add_pixel_pool(const tenon_node& node, Plan& plan) {
+void add_pixel_pool(const tenon_node& node, CommandList& commands) {
   const tenon_operand& x = node.inputs[0];
   const tenon_operand& y = node.outputs[0];
   const tenon_pool_params& pool = *node.params.pool;
@@ -59,9 +59,9 @@ void add_pixel_pool(const tenon_node& node, Plan& plan) {
                                Divisor<int>(x.shape[1] / chunk),
                                static_cast<int>(element_count(y) / chunk),
                                pool.mode == TENON_POOL_AVERAGE_PADDED};
-  plan.add({pixel_pool_kernel(x.dtype, pool.mode == TENON_POOL_MAX),
-            divide_up(params.chunks, kBlockSize), kBlockSize},
-           params);
+  commands.add({pixel_pool_kernel(x.dtype, pool.mode == TENON_POOL_MAX),
+                divide_up(params.chunks, kBlockSize), kBlockSize},
+               params);
 }
 
 }  // namespace
@@ -92,18 +92,19 @@ bool query_pool(const Card& /*card*/, const tenon_node& node, tenon_needs& /*nee
   return mode >= TENON_POOL_MAX && mode <= TENON_POOL_AVERAGE_PADDED;
 }
 
-void plan_pool(const Card& /*card*/, const tenon_node& node, Plan& plan) {
-  if (pools_pixels(node)) return add_pixel_pool(node, plan);
+void emit_pool(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
+  if (pools_pixels(node)) return add_pixel_pool(node, commands);
   const tenon_operand& x = node.inputs[0];
   const tenon_operand& y = node.outputs[0];
   const PoolParams params{quads_of(x, 1), quads_of(y, 1), node.params.pool->mode,
                           describe_sliding(x, y, node.params.pool->window, kQuad)};
-  plan.add({pool_kernel(x.dtype == TENON_FLOAT64),
-            divide_up(params.sliding.outputs.count, kBlockSize), kBlockSize},
-           params);
+  commands.add({pool_kernel(x.dtype == TENON_FLOAT64),
+                divide_up(params.sliding.outputs.count, kBlockSize), kBlockSize},
+               params);
 }
 
-void add_direct_convolution(const tenon_node& node, const tenon_operand& weight, Plan& plan) {
+void add_direct_convolution(const tenon_node& node, const tenon_operand& weight,
+                            CommandList& commands) {
   const tenon_convolution_params& convolution = *node.params.convolution;
   const tenon_operand& x = node.inputs[0];
   const tenon_operand& y = node.outputs[0];
@@ -119,7 +120,7 @@ void add_direct_convolution(const tenon_node& node, const tenon_operand& weight,
   copy_strides(weight, params.weight_strides);
   copy_strides(node.inputs[3], params.residual_strides);
   params.sliding = describe_sliding(x, y, convolution.window, 1);
-  plan.add(
+  commands.add(
       {direct_convolution_kernel(x.dtype), divide_up(element_count(y), kBlockSize), kBlockSize},
       params);
 }

@@ -68,9 +68,10 @@ struct DirectConvolutionParams {
 
 Kernel direct_convolution_kernel(tenon_dtype dtype);
 
-class Plan;
+class CommandList;
 
 // Takes any strides. `weight` stands for the node's, which may be packed.
-void add_direct_convolution(const tenon_node& node, const tenon_operand& weight, Plan& plan);
+void add_direct_convolution(const tenon_node& node, const tenon_operand& weight,
+                            CommandList& commands);
 
 }  // namespace tenon::cuda

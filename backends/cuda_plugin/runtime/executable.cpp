@@ -41,7 +41,7 @@ void Executable::update(Nodes nodes) {
 
 void Executable::launch(Stream& stream) {
   // The driver cannot launch one graph into the capture of another.
-  if (is_capturing(stream.handle())) return stream.issue(recording_.plan());
+  if (is_capturing(stream.handle())) return stream.issue(recording_.commands());
 
   if (stream.fault() != stream_fault_) move_to(stream);
   check(driver().cuGraphLaunch(graph_.get(), stream.handle()), "launch a CUDA graph");
@@ -50,7 +50,7 @@ void Executable::launch(Stream& stream) {
 
 void Executable::move_to(Stream& stream) {
   check(driver().cuStreamWaitEvent(stream.handle(), last_launch_.get(), 0), "wait for an event");
-  Plan route;
+  CommandList route;
   route.add({route_faults_kernel(), 1, 1}, fault_.get());
   stream.issue(route);
   stream_fault_ = stream.fault();

@@ -111,8 +111,8 @@ CUfunction Launcher::function(Kernel kernel) {
   return function;
 }
 
-void Launcher::load(const Plan& plan) {
-  for (const Command& command : plan.commands()) {
+void Launcher::load(const CommandList& commands) {
+  for (const Command& command : commands.items()) {
     if (command.is_kernel()) function(command.launch.kernel);
   }
 }
@@ -132,8 +132,8 @@ void Launcher::issue(const Command& command, CUstream stream, Fault* fault, Star
         "launch a kernel");
 }
 
-void Launcher::issue(const Plan& plan, CUstream stream, Fault* fault) {
-  for (const Command& command : plan.commands()) {
+void Launcher::issue(const CommandList& commands, CUstream stream, Fault* fault) {
+  for (const Command& command : commands.items()) {
     issue(command, stream, fault);
   }
 }

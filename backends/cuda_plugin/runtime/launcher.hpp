@@ -4,8 +4,8 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "backends/cuda_plugin/kernels/command_list.hpp"
 #include "backends/cuda_plugin/kernels/fault.hpp"
-#include "backends/cuda_plugin/kernels/plan.hpp"
 #include "backends/cuda_plugin/runtime/driver.hpp"
 
 namespace tenon::cuda {
@@ -21,12 +21,12 @@ class Launcher {
   const Card& card() const { return card_; }
 
   // Loading is lazy, and must not happen inside a capture.
-  void load(const Plan& plan);
+  void load(const CommandList& commands);
 
   // Kernels report indices that are out of range to `fault`.
   void issue(const Command& command, CUstream stream, Fault* fault,
              Start start = Start::kAfterPrevious);
-  void issue(const Plan& plan, CUstream stream, Fault* fault);
+  void issue(const CommandList& commands, CUstream stream, Fault* fault);
 
  private:
   CUfunction function(Kernel kernel);

@@ -76,12 +76,12 @@ Recording::Recording(const Card& card, Nodes nodes) {
   std::vector<std::size_t> last_commands;  // Of each node. Every node has one.
   while (last_commands.size() < nodes.size()) {
     const std::size_t first = last_commands.size();
-    const Nodes planned = nodes.subspan(first, plan_nodes(card, nodes, first, plan_));
-    dependencies_.push_back(commands_needed_by(planned, last_commands));
-    while (dependencies_.size() < plan_.commands().size()) {
+    const Nodes emitted = nodes.subspan(first, emit_nodes(card, nodes, first, commands_));
+    dependencies_.push_back(commands_needed_by(emitted, last_commands));
+    while (dependencies_.size() < commands_.items().size()) {
       dependencies_.push_back({dependencies_.size() - 1});
     }
-    last_commands.resize(first + planned.size(), dependencies_.size() - 1);
+    last_commands.resize(first + emitted.size(), dependencies_.size() - 1);
   }
   chain_unless_wide();
 }
@@ -107,13 +107,13 @@ bool Recording::can_replace(const Recording& other) const {
   const auto alike = [](const Command& a, const Command& b) {
     return a.is_kernel() == b.is_kernel() && a.launch.cluster_size == b.launch.cluster_size;
   };
-  const std::vector<Command>& commands = plan_.commands();
+  const std::vector<Command>& commands = commands_.items();
   return dependencies_ == other.dependencies_ &&
-         std::equal(commands.begin(), commands.end(), other.plan_.commands().begin(), alike);
+         std::equal(commands.begin(), commands.end(), other.commands_.items().begin(), alike);
 }
 
 void Recording::issue(Launcher& launcher, CUstream stream, Fault* fault) const {
-  const std::vector<Command>& commands = plan_.commands();
+  const std::vector<Command>& commands = commands_.items();
   std::vector<std::vector<CUgraphNode>> ends;  // Of each command.
   std::vector<std::size_t> leaves;
   const auto follow = [&](const std::vector<std::size_t>& earlier) {
@@ -140,7 +140,7 @@ void Recording::issue(Launcher& launcher, CUstream stream, Fault* fault) const {
 }
 
 Owned<CUgraph> Recording::capture(Launcher& launcher, Fault* fault) const {
-  launcher.load(plan_);
+  launcher.load(commands_);
   for (int attempt = 1;; ++attempt) {
     try {
       Capture capture;

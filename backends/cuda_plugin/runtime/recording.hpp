@@ -12,7 +12,7 @@ class Recording {
  public:
   Recording(const Card& card, Nodes nodes);
 
-  const Plan& plan() const { return plan_; }
+  const CommandList& commands() const { return commands_; }
 
   // Whether the driver can be asked to update a graph of `other` into a graph of this.
   bool can_replace(const Recording& other) const;
@@ -23,7 +23,7 @@ class Recording {
   void chain_unless_wide();
   void issue(Launcher& launcher, CUstream stream, Fault* fault) const;
 
-  Plan plan_;
+  CommandList commands_;
   std::vector<std::vector<std::size_t>> dependencies_;  // Of each command, on earlier ones.
 };
 

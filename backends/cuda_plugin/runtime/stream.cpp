@@ -40,9 +40,9 @@ Stream::~Stream() {
   backend::guard(nullptr, [&] { device_.deferred().keep_for(handle_, fault_); });
 }
 
-void Stream::issue(const Plan& plan) {
-  if (plan.can_fault() && is_capturing(handle_)) device_.deferred().keep_for(handle_, fault_);
-  device_.launcher().issue(plan, handle_, fault_.get());
+void Stream::issue(const CommandList& commands) {
+  if (commands.can_fault() && is_capturing(handle_)) device_.deferred().keep_for(handle_, fault_);
+  device_.launcher().issue(commands, handle_, fault_.get());
 }
 
 void Stream::synchronize() {

@@ -18,13 +18,13 @@ Bundle::Bundle(const Card& card, Nodes nodes, std::size_t first) {
 
 bool Bundle::has_room_for(const SmallNode& node) const {
   std::size_t operands = node.operands.size();
-  std::size_t steps = node.steps.size();
+  std::size_t instructions = node.instructions.size();
   for (const Member& member : members_) {
     operands += member.node.operands.size();
-    steps += member.node.steps.size();
+    instructions += member.node.instructions.size();
   }
   return size() < BundleParams::kMostTasks && operands <= BundleParams::kMostOperands &&
-         steps <= BundleParams::kMostSteps;
+         instructions <= BundleParams::kMostInstructions;
 }
 
 // Blocks cannot wait for each other, so a node and the members that it needs must share one.
@@ -61,20 +61,20 @@ void Bundle::place_team(std::size_t team, int first_block, Task* tasks) const {
   }
 }
 
-void Bundle::add_to(Plan& plan) const {
+void Bundle::add_to(CommandList& commands) const {
   BundleParams params{};
   int operands = 0;
-  int steps = 0;
+  int instructions = 0;
   for (const Member& member : members_) {
     const SmallNode& node = member.node;
     Task& task = params.tasks[params.task_count++] = node.task;
     task.first_operand = operands;
-    task.first_step = steps;
-    task.step_count = static_cast<int>(node.steps.size());
+    task.first_instruction = instructions;
+    task.instruction_count = static_cast<int>(node.instructions.size());
     std::ranges::copy(node.operands, params.operands + operands);
-    std::ranges::copy(node.steps, params.steps + steps);
+    std::ranges::copy(node.instructions, params.instructions + instructions);
     operands += task.operand_count;
-    steps += task.step_count;
+    instructions += task.instruction_count;
   }
 
   int blocks = 0;
@@ -83,8 +83,8 @@ void Bundle::add_to(Plan& plan) const {
     place_team(i, blocks, params.tasks);
     blocks += params.tasks[i].blocks;
   }
-  plan.allow_faults();
-  plan.add({bundle_kernel(), blocks, kBundleThreads}, params);
+  commands.allow_faults();
+  commands.add({bundle_kernel(), blocks, kBundleThreads}, params);
 }
 
 }  // namespace tenon::cuda

@@ -6,9 +6,11 @@
 namespace tenon::cuda {
 namespace {
 
-__device__ void run_program(const Task& task, const Step* steps, const Place& place) {
+__device__ void run_elementwise(const Task& task, const ScalarInstruction* instructions,
+                                const Place& place) {
   __shared__ uint64_t slots[kMostTaskSlots * kBundleThreads];
-  Interpreter interpreter(steps + task.first_step, task.step_count, place);
+  ScalarInterpreter interpreter(instructions + task.first_instruction, task.instruction_count,
+                                place);
   await_turn(task);
   if (place.exists()) interpreter.run(slots);
 }
@@ -52,8 +54,8 @@ __global__ void __launch_bounds__(kBundleThreads, 2)
       continue;
     }
     const Place place(p, task);
-    if (task.kind == TaskKind::kProgram) {
-      run_program(task, p.steps, place);
+    if (task.kind == TaskKind::kElementwise) {
+      run_elementwise(task, p.instructions, place);
     } else if (task.kind == TaskKind::kGather) {
       run_gather(task, place, fault);
     } else if (place.operand(0).dtype == TENON_FLOAT64) {

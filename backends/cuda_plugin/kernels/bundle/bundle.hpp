@@ -14,7 +14,7 @@ class Bundle {
 
   std::size_t size() const { return members_.size(); }
 
-  void add_to(Plan& plan) const;
+  void add_to(CommandList& commands) const;
 
  private:
   struct Member {

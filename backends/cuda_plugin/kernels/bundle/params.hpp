@@ -16,11 +16,11 @@ inline constexpr int kMostTermsPerThread = 32;
 // The last three are sums in float32 or float64. For each output they add up `length` terms, and
 // then up to two further operands.
 enum class TaskKind {
-  kProgram,  // (inputs..., outputs...)
-  kGather,   // (y, x, indices?), which is a copy without the indices.
-  kReduce,   // (y, x)
-  kDot,      // (y, a, b)
-  kSearch,   // (y, updates, int64 indices): the updates whose index is the output's position.
+  kElementwise,  // (inputs..., outputs...)
+  kGather,       // (y, x, indices?), which is a copy without the indices.
+  kReduce,       // (y, x)
+  kDot,          // (y, a, b)
+  kSearch,       // (y, updates, int64 indices): the updates whose index is the output's position.
 };
 
 struct TaskOperand : Elements {
@@ -39,7 +39,7 @@ struct Task {
   int term_strides[2];     // Along that length, of operands 1 and 2.
   Divisor<int> positions;  // Of a search: the outputs' last dimension, which it indexes.
   int first_operand, operand_count;
-  int first_step, step_count;  // Of a program.
+  int first_instruction, instruction_count;  // Of a program.
   int rank;
   Divisor<int> shape[kMostTaskRank];
   const char* label;  // Of a task that checks indices.
@@ -48,12 +48,12 @@ struct Task {
 struct BundleParams {
   static constexpr int kMostTasks = 12;
   static constexpr int kMostOperands = 36;
-  static constexpr int kMostSteps = 54;
+  static constexpr int kMostInstructions = 54;
 
   int task_count;
   Task tasks[kMostTasks];
   TaskOperand operands[kMostOperands];
-  Step steps[kMostSteps];
+  ScalarInstruction instructions[kMostInstructions];
 };
 static_assert(sizeof(BundleParams) + sizeof(void*) <= 4096, "the limit of older drivers");
 

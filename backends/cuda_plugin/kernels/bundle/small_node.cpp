@@ -108,11 +108,11 @@ class Builder {
   bool rank_fits_ = false;
 };
 
-std::optional<SmallNode> small_program(const Card& card, const tenon_node& node) {
-  Builder builder(card, TaskKind::kProgram);
-  std::vector<Step>& steps = builder.small().steps;
-  steps.resize(node.params.elementwise->instruction_count);
-  if (translate_for_bits(node, steps.data()) > kMostTaskSlots) return {};
+std::optional<SmallNode> small_elementwise(const Card& card, const tenon_node& node) {
+  Builder builder(card, TaskKind::kElementwise);
+  std::vector<ScalarInstruction>& instructions = builder.small().instructions;
+  instructions.resize(node.params.elementwise->instruction_count);
+  if (translate_for_scalars(node, instructions.data()) > kMostTaskSlots) return {};
 
   std::vector<const tenon_operand*> operands;
   for (const tenon_operand& input : std::span(node.inputs, node.input_count)) {
@@ -204,7 +204,7 @@ std::optional<SmallNode> as_small_node(const Card& card, const tenon_node& node)
   if (node.output_count == 0) return {};
   if (element_count(node.outputs[0]) > card.multiprocessors * kBundleThreads) return {};
   switch (node.kind) {
-    case TENON_NODE_ELEMENTWISE: return small_program(card, node);
+    case TENON_NODE_ELEMENTWISE: return small_elementwise(card, node);
     case TENON_NODE_COPY: return small_copy(card, node);
     case TENON_NODE_GATHER: return small_gather(card, node);
     case TENON_NODE_REDUCE: return small_reduce(card, node);

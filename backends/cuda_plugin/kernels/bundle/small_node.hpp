@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "backends/cuda_plugin/kernels/bundle/params.hpp"
-#include "backends/cuda_plugin/kernels/plan.hpp"
+#include "backends/cuda_plugin/kernels/command_list.hpp"
 
 namespace tenon::cuda {
 
 struct SmallNode {
   Task task;  // Without its place in a bundle.
   std::vector<TaskOperand> operands;
-  std::vector<Step> steps;
+  std::vector<ScalarInstruction> instructions;
 };
 
 // Empty unless a task can do the node's work, with at most a block on each multiprocessor.

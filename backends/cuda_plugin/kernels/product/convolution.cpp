@@ -50,9 +50,9 @@ class Convolution {
     return {card, node_, product(), &gathered};
   }
 
-  void add_product(const Card& card, Plan& plan) const {
-    tiling(card).add(node_.workspace, plan);
-    if (is_stem(node_)) add_redo_rows(node_, product().output, plan);
+  void add_product(const Card& card, CommandList& commands) const {
+    tiling(card).add(node_.workspace, commands);
+    if (is_stem(node_)) add_redo_rows(node_, product().output, commands);
   }
 
  private:
@@ -151,12 +151,12 @@ bool query_convolution(const Card& card, const tenon_node& node, tenon_needs& ne
   return true;
 }
 
-void plan_convolution(const Card& card, const tenon_node& node, Plan& plan) {
+void emit_convolution(const Card& card, const tenon_node& node, CommandList& commands) {
   const Convolution convolution(node);
   if (convolution.is_product() && is_aligned(node.inputs[0].data, kChunkBytes)) {
-    convolution.add_product(card, plan);
+    convolution.add_product(card, commands);
   } else {
-    add_direct_convolution(node, unpacked(node.inputs[1]), plan);
+    add_direct_convolution(node, unpacked(node.inputs[1]), commands);
   }
 }
 

@@ -1,7 +1,7 @@
 // The terms in which the kernels for a product are compared.
 #pragma once
 
-#include "backends/cuda_plugin/kernels/plan.hpp"
+#include "backends/cuda_plugin/kernels/command_list.hpp"
 
 namespace tenon::cuda {
 

@@ -60,7 +60,7 @@ bool is_vector_product(const Card& card, const ProductParams& product) {
          (product.k <= kMostDepthForOneBlock || sums >= card.multiprocessors);
 }
 
-void add_vector_product(const Card& card, const ProductParams& product, Plan& plan) {
+void add_vector_product(const Card& card, const ProductParams& product, CommandList& commands) {
   constexpr int kThreadsPerMultiprocessor = 1024;
   constexpr int kLeastChunksPerLane = 4;
   const tenon_dtype dtype = product.a.elements.dtype;
@@ -72,7 +72,7 @@ void add_vector_product(const Card& card, const ProductParams& product, Plan& pl
   const unsigned lanes = std::bit_ceil<unsigned>(
       std::clamp<std::int64_t>(std::min(useful, spare), kQuad, kMostVectorThreads));
   const int threads = lanes > kWarpSize ? lanes : kBlockSize;
-  plan.add(
+  commands.add(
       {vector_product_kernel(dtype == TENON_FLOAT64), divide_up(sums * lanes, threads), threads},
       VectorProductParams{std::countr_zero(lanes), Divisor<std::int64_t>(product.m * product.n),
                           product});
@@ -100,27 +100,27 @@ bool query_matmul(const Card& card, const tenon_node& node, tenon_needs& needs) 
   return true;
 }
 
-void plan_matmul(const Card& card, const tenon_node& node, Plan& plan) {
+void emit_matmul(const Card& card, const tenon_node& node, CommandList& commands) {
   const tenon_operand& a = node.inputs[0];
   const View b = unpacked(node.inputs[1]);
   const ProductParams product = describe(node, b);
   if (can_tile(product) && has_aligned_factors(a, b)) {
-    if (is_vector_product(card, product)) return add_vector_product(card, product, plan);
-    return Tiling(card, node, product).add(node.workspace, plan);
+    if (is_vector_product(card, product)) return add_vector_product(card, product, commands);
+    return Tiling(card, node, product).add(node.workspace, commands);
   }
   const std::int64_t tiles = divide_up(product.m, kPlainTile) * divide_up(product.n, kPlainTile);
-  plan.add(
+  commands.add(
       {plain_product_kernel(backend::widened(a.dtype)), product.batch.count * tiles, kBlockSize},
       product);
 }
 
-bool plan_normalized_matmul(const Card& card, const tenon_node& node, const tenon_node& next,
-                            Plan& plan) {
+bool emit_normalized_matmul(const Card& card, const tenon_node& node, const tenon_node& next,
+                            CommandList& commands) {
   const View b = unpacked(node.inputs[1]);
   const ProductParams product = describe(node, b);
   return can_tile(product) && has_aligned_factors(node.inputs[0], b) &&
          try_to_add_normalized(card, product, Tiling(card, node, product).microseconds(), next,
-                               plan);
+                               commands);
 }
 
 }  // namespace tenon::cuda

@@ -54,7 +54,7 @@ std::optional<int> choose_tile(const Card& card, const ProductParams& product, d
 }  // namespace
 
 bool try_to_add_normalized(const Card& card, const ProductParams& product, double microseconds,
-                           const tenon_node& next, Plan& plan) {
+                           const tenon_node& next, CommandList& commands) {
   if (!can_join(card, product, next)) return false;
   const std::optional<int> tile =
       choose_tile(card, product, microseconds + microseconds_to_normalize(product));
@@ -76,12 +76,12 @@ bool try_to_add_normalized(const Card& card, const ProductParams& product, doubl
   params.bias = output.bias;
   params.scale = quads_of(next.inputs[1], 0);
   params.shift = quads_of(next.inputs[2], 0);
-  params.goes_back = plan.is_turn_to_go_back();
+  params.goes_back = commands.is_turn_to_go_back();
   params.center = next.params.normalize->center != 0;
   params.epsilon = next.params.normalize->epsilon;
-  plan.add({normalized_kernel(output.y.dtype, *tile), params.row_tiles * params.blocks.value,
-            kStreamedThreads, shape.stages * shape.stage_bytes(), params.blocks.value},
-           params);
+  commands.add({normalized_kernel(output.y.dtype, *tile), params.row_tiles * params.blocks.value,
+                kStreamedThreads, shape.stages * shape.stage_bytes(), params.blocks.value},
+               params);
   return true;
 }
 

@@ -42,6 +42,6 @@ Kernel normalized_kernel(tenon_dtype dtype, int tile);
 // its rows in place, and if one kernel is faster than two. The product alone would take
 // `microseconds`.
 bool try_to_add_normalized(const Card& card, const ProductParams& product, double microseconds,
-                           const tenon_node& next, Plan& plan);
+                           const tenon_node& next, CommandList& commands);
 
 }  // namespace tenon::cuda

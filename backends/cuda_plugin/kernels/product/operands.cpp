@@ -51,19 +51,19 @@ bool query_epilogue(const tenon_node& node, const tenon_epilogue& epilogue, teno
   return backend::is_known_activation(epilogue.activation);
 }
 
-void plan_pack(const Card& /*card*/, const tenon_node& node, Plan& plan) {
+void emit_pack(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
   const tenon_operand& x = node.inputs[0];
   const std::uint64_t format = node.params.pack->format;
-  if (static_cast<std::uint16_t>(format) == kPackedRowPairs) return add_pair_rows(node, plan);
+  if (static_cast<std::uint16_t>(format) == kPackedRowPairs) return add_pair_rows(node, commands);
   AlignedLayout layout = packed_layout(x, format);
   layout.view.data = node.outputs[0].data;
   if (format == kPackedFilters && x.shape[1] % elements_per_chunk(x) != 0) {
-    plan.add([data = layout.view.data, bytes = layout.bytes](CUstream stream) {
+    commands.add([data = layout.view.data, bytes = layout.bytes](CUstream stream) {
       check(driver().cuMemsetD8Async(device_address(data), 0, bytes, stream), "clear GPU memory");
     });
   }
   const int repeating = format == kPackedColumns ? x.rank - 2 : 0;
-  add_copy(View(x).drop_repeats(repeating), layout.view.drop_repeats(repeating), plan);
+  add_copy(View(x).drop_repeats(repeating), layout.view.drop_repeats(repeating), commands);
 }
 
 }  // namespace tenon::cuda

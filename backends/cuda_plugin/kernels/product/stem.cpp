@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "backends/cuda_plugin/kernels/plan.hpp"
+#include "backends/cuda_plugin/kernels/command_list.hpp"
 #include "backends/cuda_plugin/kernels/product/operands.hpp"
 
 namespace tenon::cuda {
@@ -72,7 +72,7 @@ void want_row_pairs(const tenon_node& node, tenon_needs& needs) {
   }
 }
 
-void add_pair_rows(const tenon_node& pack, Plan& plan) {
+void add_pair_rows(const tenon_node& pack, CommandList& commands) {
   const tenon_operand& x = pack.inputs[0];
   const auto layout = std::bit_cast<RowPairs>(pack.params.pack->format);
   PairRowsParams params{static_cast<const std::uint16_t*>(x.data),
@@ -87,10 +87,10 @@ void add_pair_rows(const tenon_node& pack, Plan& plan) {
                         static_cast<int>(x.shape[3])};
   std::copy_n(x.strides, x.rank, params.strides);
   params.exponent_bits = x.dtype == TENON_FLOAT16 ? kFloat16Exponent : kBfloat16Exponent;
-  plan.add({pair_rows_kernel(), divide_up(params.chunks, kBlockSize), kBlockSize}, params);
+  commands.add({pair_rows_kernel(), divide_up(params.chunks, kBlockSize), kBlockSize}, params);
 }
 
-void add_redo_rows(const tenon_node& node, const ProductOutput& output, Plan& plan) {
+void add_redo_rows(const tenon_node& node, const ProductOutput& output, CommandList& commands) {
   const tenon_window& window = node.params.convolution->window;
   const tenon_operand& y = node.outputs[0];
   const RedoRowsParams params{
@@ -106,8 +106,8 @@ void add_redo_rows(const tenon_node& node, const ProductOutput& output, Plan& pl
       static_cast<int>(y.shape[1]),
       Divisor<int>(y.shape[2]),
       output};
-  plan.add({redo_rows_kernel(), divide_up(params.rows, kBlockSize / kWarpSize), kBlockSize},
-           params);
+  commands.add({redo_rows_kernel(), divide_up(params.rows, kBlockSize / kWarpSize), kBlockSize},
+               params);
 }
 
 Image stem_image(const tenon_node& node) {

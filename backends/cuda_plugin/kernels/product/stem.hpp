@@ -48,17 +48,17 @@ struct RedoRowsParams {
 // A warp takes one row of outputs.
 Kernel redo_rows_kernel();
 
-class Plan;
+class CommandList;
 
 bool is_stem(const tenon_node& node);
 
 // Asks for both factors to be packed.
 void want_row_pairs(const tenon_node& node, tenon_needs& needs);
 
-void add_pair_rows(const tenon_node& pack, Plan& plan);
+void add_pair_rows(const tenon_node& pack, CommandList& commands);
 
 // To follow the stem's product, which has this output.
-void add_redo_rows(const tenon_node& node, const ProductOutput& output, Plan& plan);
+void add_redo_rows(const tenon_node& node, const ProductOutput& output, CommandList& commands);
 
 // The packed x, as an image whose overlapping pixels are the runs of taps.
 Image stem_image(const tenon_node& node);

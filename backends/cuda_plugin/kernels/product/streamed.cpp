@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/cuda_plugin/kernels/plan.hpp"
+#include "backends/cuda_plugin/kernels/command_list.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -38,7 +38,7 @@ bool can_stream(const ProductParams& product) {
 }
 
 void add_streamed(const Card& card, const ProductParams& product, const Image* image, int tile,
-                  Plan& plan) {
+                  CommandList& commands) {
   const StreamedTile& shape = kStreamedTiles[tile];
   const ProductOutput& output = product.output;
   const std::int64_t m = product.m;
@@ -55,15 +55,15 @@ void add_streamed(const Card& card, const ProductParams& product, const Image* i
   params.column_tiles = Divisor<int>(divide_up(n, shape.columns));
   params.lines = divide_up(product.k, kBoxColumns);
   params.n = n;
-  params.goes_back = plan.is_turn_to_go_back();
+  params.goes_back = commands.is_turn_to_go_back();
   params.bias = output.bias;
   params.epilogue = output.epilogue;
 
   const int tiles = params.row_tiles.value * params.column_tiles.value;
-  plan.add({streamed_kernel(output.y.dtype, tile),
-            std::min(tiles, card.multiprocessors / blocks) * blocks, kStreamedThreads,
-            shape.shared_bytes(), blocks},
-           params);
+  commands.add({streamed_kernel(output.y.dtype, tile),
+                std::min(tiles, card.multiprocessors / blocks) * blocks, kStreamedThreads,
+                shape.shared_bytes(), blocks},
+               params);
 }
 
 }  // namespace tenon::cuda

@@ -53,13 +53,13 @@ struct StreamedParams {
 
 Kernel streamed_kernel(tenon_dtype dtype, int tile);
 
-class Plan;
+class CommandList;
 struct Card;
 
 // For a product whose factors can be mapped: whether its residual and y can too.
 bool can_stream(const ProductParams& product);
 
 void add_streamed(const Card& card, const ProductParams& product, const Image* image, int tile,
-                  Plan& plan);
+                  CommandList& commands);
 
 }  // namespace tenon::cuda

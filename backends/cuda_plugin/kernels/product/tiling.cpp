@@ -179,22 +179,22 @@ bool Tiling::gains_from_spreading(const Launch& launch) const {
   return kMappedCosts[choice_.tile].per_line * params_.lines_per_part > kLongestBriefLoop;
 }
 
-void Tiling::add_tiled(const TiledParams& params, Plan& plan) const {
+void Tiling::add_tiled(const TiledParams& params, CommandList& commands) const {
   Launch launch{kernel(choice_.tile), tile_count(choice_.tile) * choice_.parts,
                 kTiles[choice_.tile].threads(), shared_bytes(choice_),
                 params_.is_cluster ? choice_.parts : 1};
   if (gains_from_spreading(launch)) spread_out(card_, launch);
-  if (!is_mapped_) return plan.add(launch, params);
+  if (!is_mapped_) return commands.add(launch, params);
   const Tile& tile = kTiles[choice_.tile];
-  plan.add(launch,
-           MappedParams{map_factors(params.product, image(), tile.rows, tile.columns), params});
+  commands.add(launch,
+               MappedParams{map_factors(params.product, image(), tile.rows, tile.columns), params});
 }
 
-void Tiling::add(void* workspace, Plan& plan) const {
+void Tiling::add(void* workspace, CommandList& commands) const {
   if (const std::optional<int> tile = choose_streamed_tile()) {
-    return add_streamed(card_, params_.product, image(), *tile, plan);
+    return add_streamed(card_, params_.product, image(), *tile, commands);
   }
-  if (workspace_bytes() == 0) return add_tiled(params_, plan);
+  if (workspace_bytes() == 0) return add_tiled(params_, commands);
 
   const Elements parts{workspace, sum_type_};
   TiledParams first = params_;
@@ -205,14 +205,14 @@ void Tiling::add(void* workspace, Plan& plan) const {
     product.batch.axes[d].strides[kSums] = first.part_stride;
     first.part_stride *= product.batch.axes[d].size.value;
   }
-  add_tiled(first, plan);
+  add_tiled(first, commands);
 
   ProductParams second = params_.product;
   second.a.elements = parts;
   second.k = choice_.parts;
-  plan.add({add_parts_kernel(sum_type_ == TENON_FLOAT64), divide_up(first.part_stride, kBlockSize),
-            kBlockSize},
-           second);
+  commands.add({add_parts_kernel(sum_type_ == TENON_FLOAT64),
+                divide_up(first.part_stride, kBlockSize), kBlockSize},
+               second);
 }
 
 }  // namespace tenon::cuda

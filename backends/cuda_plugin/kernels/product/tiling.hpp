@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "backends/cuda_plugin/kernels/plan.hpp"
+#include "backends/cuda_plugin/kernels/command_list.hpp"
 #include "backends/cuda_plugin/kernels/product/product.hpp"
 
 namespace tenon::cuda {
@@ -19,7 +19,7 @@ class Tiling {
 
   double microseconds() const;  // An estimate.
   std::int64_t workspace_bytes() const;
-  void add(void* workspace, Plan& plan) const;
+  void add(void* workspace, CommandList& commands) const;
 
  private:
   struct Choice {
@@ -36,7 +36,7 @@ class Tiling {
   double microseconds(const Choice& choice) const;
   Choice choose() const;
   bool gains_from_spreading(const Launch& launch) const;
-  void add_tiled(const TiledParams& params, Plan& plan) const;
+  void add_tiled(const TiledParams& params, CommandList& commands) const;
   double streamed_microseconds(int tile) const;
   std::optional<int> choose_streamed_tile() const;
   const Image* image() const { return reads_image_ ? &params_.image : nullptr; }

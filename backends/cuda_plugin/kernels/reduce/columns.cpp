@@ -88,15 +88,16 @@ std::int64_t ColumnsFirst::workspace_bytes() const {
   return totals_bytes() + last_pass().workspace_bytes();
 }
 
-void ColumnsFirst::add(const Elements& x, const Elements& y, void* workspace, Plan& plan) const {
+void ColumnsFirst::add(const Elements& x, const Elements& y, void* workspace,
+                       CommandList& commands) const {
   const Elements totals{workspace, TENON_FLOAT32};
-  main_pass().add_parts(x, totals, plan);
+  main_pass().add_parts(x, totals, commands);
   if (const std::int64_t left_over = rows_ % joined_; left_over > 0) {
     leftover_pass().add_parts(from_row(x, rows_ - left_over), from_row(totals, main_totals()),
-                              plan);
+                              commands);
   }
   last_pass().add_all(totals, y, whole_.reduced().count,
-                      static_cast<char*>(workspace) + totals_bytes(), plan);
+                      static_cast<char*>(workspace) + totals_bytes(), commands);
 }
 
 }  // namespace tenon::cuda

@@ -19,7 +19,7 @@ class ColumnsFirst {
                                                  tenon_dtype dtype);
 
   std::int64_t workspace_bytes() const;
-  void add(const Elements& x, const Elements& y, void* workspace, Plan& plan) const;
+  void add(const Elements& x, const Elements& y, void* workspace, CommandList& commands) const;
 
  private:
   ColumnsFirst(const Card& card, const Pass& whole);

@@ -96,7 +96,7 @@ Pass Pass::second_pass() const {
   return second;
 }
 
-void Pass::add(const Elements& x, const Elements& y, Plan& plan) {
+void Pass::add(const Elements& x, const Elements& y, CommandList& commands) {
   params_.x = params_.is_across ? quads_of(x, kept_, 0) : quads_of(x, reduced_, 0);
   const std::span others = params_.is_across ? std::span(reduced_.strides[0], reduced_.rank)
                                              : std::span(kept_.strides[0], kept_.rank);
@@ -104,35 +104,36 @@ void Pass::add(const Elements& x, const Elements& y, Plan& plan) {
     if (stride % kQuad != 0) params_.x.is_vector = false;
   }
   params_.y = {y, false, kept_.strides[1][kept_.rank - 1]};
-  plan.add({reduce_kernel(total_type(x.dtype), finds_positions(combiner())), blocks_ * parts(),
-            kBlockSize},
-           params_);
+  commands.add({reduce_kernel(total_type(x.dtype), finds_positions(combiner())), blocks_ * parts(),
+                kBlockSize},
+               params_);
 }
 
-void Pass::add_parts(const Elements& x, const Elements& totals, Plan& plan) const {
+void Pass::add_parts(const Elements& x, const Elements& totals, CommandList& commands) const {
   Pass pass = *this;
   pass.kept_ = with_dense(kept_, 1);
   pass.params_.kept = QuadIndexer(pass.kept_, params_.kept.width);
   pass.params_.part_stride = kept_.count;
-  pass.add(x, totals, plan);
+  pass.add(x, totals, commands);
 }
 
-void Pass::add_last(const Elements& x, const Elements& y, std::int64_t count, Plan& plan) {
+void Pass::add_last(const Elements& x, const Elements& y, std::int64_t count,
+                    CommandList& commands) {
   params_.divisor = combiner() == TENON_COMBINE_MEAN ? count : 0;
   params_.positions = static_cast<std::int64_t*>(y.data);
-  add(x, finds_positions(combiner()) ? Elements{} : y, plan);
+  add(x, finds_positions(combiner()) ? Elements{} : y, commands);
 }
 
 void Pass::add_all(const Elements& x, const Elements& y, std::int64_t count, void* workspace,
-                   Plan& plan) const {
+                   CommandList& commands) const {
   Pass first = *this;
-  if (parts() == 1) return first.add_last(x, y, count, plan);
+  if (parts() == 1) return first.add_last(x, y, count, commands);
 
   const Elements totals{workspace, total_type(x.dtype)};
   first.params_.positions =
       reinterpret_cast<std::int64_t*>(static_cast<char*>(workspace) + partial_bytes());
-  first.add_parts(x, totals, plan);
-  first.second_pass().add_last(totals, y, count, plan);
+  first.add_parts(x, totals, commands);
+  first.second_pass().add_last(totals, y, count, commands);
 }
 
 }  // namespace tenon::cuda

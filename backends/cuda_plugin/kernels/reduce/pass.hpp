@@ -1,7 +1,7 @@
 // One pass of the general kernel over a reduction, and the second that a long one needs.
 #pragma once
 
-#include "backends/cuda_plugin/kernels/plan.hpp"
+#include "backends/cuda_plugin/kernels/command_list.hpp"
 #include "backends/cuda_plugin/kernels/reduce/reduce.hpp"
 
 namespace tenon::cuda {
@@ -24,11 +24,11 @@ class Pass {
   bool fills_gpu() const;  // With its outputs alone.
 
   // Leaves the totals of each part, densely and one after the other.
-  void add_parts(const Elements& x, const Elements& totals, Plan& plan) const;
+  void add_parts(const Elements& x, const Elements& totals, CommandList& commands) const;
 
   // Leaves the results. A mean is of `count` elements.
   void add_all(const Elements& x, const Elements& y, std::int64_t count, void* workspace,
-               Plan& plan) const;
+               CommandList& commands) const;
   std::int64_t workspace_bytes() const;
 
  private:
@@ -36,8 +36,8 @@ class Pass {
   std::int64_t wanted_blocks() const;
   std::int64_t partial_bytes() const;
   Pass second_pass() const;
-  void add_last(const Elements& x, const Elements& y, std::int64_t count, Plan& plan);
-  void add(const Elements& x, const Elements& y, Plan& plan);
+  void add_last(const Elements& x, const Elements& y, std::int64_t count, CommandList& commands);
+  void add(const Elements& x, const Elements& y, CommandList& commands);
 
   Card card_;
   Dimensions<2> kept_;

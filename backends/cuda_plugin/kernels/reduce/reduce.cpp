@@ -15,7 +15,7 @@ Pass pass_over(const Card& card, const tenon_node& node) {
 }
 
 bool try_to_add_short_rows(const Card& card, const Pass& pass, const Elements& x, const Elements& y,
-                           Plan& plan) {
+                           CommandList& commands) {
   const Dimensions<2>& kept = pass.kept();
   const Dimensions<1>& reduced = pass.reduced();
   if (total_type(x.dtype) != TENON_FLOAT32 || kept.rank > 1 || reduced.rank > 1 ||
@@ -30,13 +30,13 @@ bool try_to_add_short_rows(const Card& card, const Pass& pass, const Elements& x
                                  .length = static_cast<int>(reduced.count),
                                  .combiner = pass.combiner()};
   if (are_many_narrow_rows(card, x, params.rows, params.length, params.x_pitch)) {
-    plan.add(narrow_rows_launch(narrow_reduce_kernel(), params.rows, params.length), params);
+    commands.add(narrow_rows_launch(narrow_reduce_kernel(), params.rows, params.length), params);
     return true;
   }
   if (params.length < 2 * kQuad || !pass.fills_gpu()) return false;
   const auto [kernel, rows_per_block] =
       short_reducer(params.length, finds_positions(params.combiner));
-  plan.add({kernel, divide_up(params.rows, rows_per_block), kShortReduceThreads}, params);
+  commands.add({kernel, divide_up(params.rows, rows_per_block), kShortReduceThreads}, params);
   return true;
 }
 
@@ -49,15 +49,15 @@ bool query_reduce(const Card& card, const tenon_node& node, tenon_needs& needs) 
   return pass.combiner() >= TENON_COMBINE_SUM && pass.combiner() <= TENON_COMBINE_MEAN;
 }
 
-void plan_reduce(const Card& card, const tenon_node& node, Plan& plan) {
+void emit_reduce(const Card& card, const tenon_node& node, CommandList& commands) {
   const Elements x = elements_of(node.inputs[0]);
   const Elements y = elements_of(node.outputs[0]);
   const Pass pass = pass_over(card, node);
-  if (try_to_add_short_rows(card, pass, x, y, plan)) return;
+  if (try_to_add_short_rows(card, pass, x, y, commands)) return;
   if (const auto columns = ColumnsFirst::in_place_of(card, pass, x.dtype)) {
-    return columns->add(x, y, node.workspace, plan);
+    return columns->add(x, y, node.workspace, commands);
   }
-  pass.add_all(x, y, pass.reduced().count, node.workspace, plan);
+  pass.add_all(x, y, pass.reduced().count, node.workspace, commands);
 }
 
 }  // namespace tenon::cuda

@@ -80,26 +80,26 @@ bool has_many_narrow_rows(const Card& card, const RowParams& params) {
          suits(params.y, 1);
 }
 
-void add_narrow_rows(const RowParams& params, Kernel kernel, Plan& plan) {
-  plan.add(narrow_rows_launch(kernel, params.rows.count, params.length), params);
+void add_narrow_rows(const RowParams& params, Kernel kernel, CommandList& commands) {
+  commands.add(narrow_rows_launch(kernel, params.rows.count, params.length), params);
 }
 
-void add_short_softmax(const Card& card, RowParams params, Plan& plan) {
+void add_short_softmax(const Card& card, RowParams params, CommandList& commands) {
   const int quads = params.length / kQuad;
   const std::int64_t spare = card.multiprocessors * kThreadsPerMultiprocessor / params.rows.count;
   const std::int64_t wanted = std::max<std::int64_t>(divide_up(quads, kMostQuadsPerLane), spare);
   const int lanes = std::bit_ceil<unsigned>(std::clamp<int>(wanted, kMostEdges, kWarpSize));
   params.lanes = Divisor<int>(lanes);
-  plan.add({short_softmax_kernel(params.x.dtype, divide_up(quads, lanes), params.logarithm),
-            divide_up(params.rows.count * lanes, kShortRowThreads), kShortRowThreads},
-           params);
+  commands.add({short_softmax_kernel(params.x.dtype, divide_up(quads, lanes), params.logarithm),
+                divide_up(params.rows.count * lanes, kShortRowThreads), kShortRowThreads},
+               params);
 }
 
-void add_strided_softmax(RowParams params, Plan& plan) {
+void add_strided_softmax(RowParams params, CommandList& commands) {
   const int lanes = std::bit_ceil<unsigned>(divide_up(params.length, kMostStridedValues));
   const int threads = std::clamp(lanes * 2 * kWarpSize, kShortRowThreads, kMostRowThreads);
   params.lanes = Divisor<int>(lanes);
-  plan.add(
+  commands.add(
       {strided_softmax_kernel(params.x.dtype, divide_up(params.length, lanes), params.logarithm),
        divide_up(params.rows.count, threads / lanes), threads},
       params);
@@ -107,7 +107,7 @@ void add_strided_softmax(RowParams params, Plan& plan) {
 
 // A row that would crowd the L2 cache between the passes is spread over the shared memory of a
 // cluster. So are rows too few to fill the GPU.
-void add_long_rows(const Card& card, RowParams params, Kernel kernel, Plan& plan) {
+void add_long_rows(const Card& card, RowParams params, Kernel kernel, CommandList& commands) {
   constexpr int kRunLength = kLongRowQuadsInFlight * kQuad;
   constexpr int kKeptBytes = 192;  // For each thread, if the multiprocessor has that much.
   const int thread_run_bytes = kRunLength * size_of(params.x.dtype);
@@ -133,9 +133,9 @@ void add_long_rows(const Card& card, RowParams params, Kernel kernel, Plan& plan
   params.blocks = Divisor<int>(blocks);
   params.lanes = Divisor<int>(blocks * threads);
   params.kept_runs = std::min(room, divide_up(runs, blocks));
-  plan.add({kernel, params.rows.count * blocks, threads,
-            params.kept_runs * threads * thread_run_bytes, blocks},
-           params);
+  commands.add({kernel, params.rows.count * blocks, threads,
+                params.kept_runs * threads * thread_run_bytes, blocks},
+               params);
 }
 
 // Edges cost the same however many quads a lane takes, so then it takes more.
@@ -148,7 +148,7 @@ int lanes_to_normalize(int length, bool is_aligned) {
 }
 
 // Some lanes, or for wide rows a block, take row after row.
-void add_held_normalize(const Card& card, const RowParams& params, Plan& plan) {
+void add_held_normalize(const Card& card, const RowParams& params, CommandList& commands) {
   const bool is_aligned = has_aligned_quads(params);
   const int lanes = lanes_to_normalize(params.length, is_aligned);
   const int quads = divide_up(params.length, lanes * kQuad);
@@ -161,10 +161,11 @@ void add_held_normalize(const Card& card, const RowParams& params, Plan& plan) {
   const std::int64_t sets =
       std::min<std::int64_t>(divide_up(params.rows.count, threads / lanes * multiple),
                              std::max(card.multiprocessors * resident / multiple, 1));
-  plan.add({held_normalize_kernel(lanes, quads, is_aligned), sets * multiple, threads}, params);
+  commands.add({held_normalize_kernel(lanes, quads, is_aligned), sets * multiple, threads}, params);
 }
 
-void add_rows(const Card& card, RowParams params, Kernel (*kernel)(bool, int), Plan& plan) {
+void add_rows(const Card& card, RowParams params, Kernel (*kernel)(bool, int),
+              CommandList& commands) {
   const bool in_doubles = any_operand(params, is_double);
   // While the GPU has threads to spare, a thread for each quad answers soonest.
   const std::int64_t quads = divide_up(params.length, kQuad);
@@ -177,7 +178,7 @@ void add_rows(const Card& card, RowParams params, Kernel (*kernel)(bool, int), P
       wanted <= kWarpSize ? std::bit_ceil<unsigned>(wanted) : round_up(wanted, kWarpSize);
   const int threads = lanes <= kWarpSize ? kThreadsForShortRows : lanes;
   params.lanes = Divisor<int>(lanes);
-  plan.add(
+  commands.add(
       {kernel(in_doubles, cached_quads), divide_up(params.rows.count, threads / lanes), threads},
       params);
 }
@@ -194,23 +195,24 @@ bool query_rows(const Card& /*card*/, const tenon_node& node, tenon_needs& needs
   return true;
 }
 
-void plan_softmax(const Card& card, const tenon_node& node, Plan& plan) {
+void emit_softmax(const Card& card, const tenon_node& node, CommandList& commands) {
   RowParams params = describe_rows(node);
   params.logarithm = node.params.softmax->logarithm != 0;
   if (has_many_narrow_rows(card, params)) {
-    return add_narrow_rows(params, narrow_softmax_kernel(params.x.dtype, params.logarithm), plan);
+    return add_narrow_rows(params, narrow_softmax_kernel(params.x.dtype, params.logarithm),
+                           commands);
   }
   if (has_long_rows(params)) {
-    return add_long_rows(card, params, long_softmax_kernel(params.x.dtype), plan);
+    return add_long_rows(card, params, long_softmax_kernel(params.x.dtype), commands);
   }
-  if (has_rows_side_by_side(card, params)) return add_strided_softmax(params, plan);
+  if (has_rows_side_by_side(card, params)) return add_strided_softmax(params, commands);
   if (params.is_in_phase && has_even_rows(params, kLongestShortRow)) {
-    return add_short_softmax(card, params, plan);
+    return add_short_softmax(card, params, commands);
   }
-  add_rows(card, params, softmax_kernel, plan);
+  add_rows(card, params, softmax_kernel, commands);
 }
 
-void plan_normalize(const Card& card, const tenon_node& node, Plan& plan) {
+void emit_normalize(const Card& card, const tenon_node& node, CommandList& commands) {
   const auto is_fixed = [](const tenon_operand& operand) {
     return !is_present(operand) || backend::is_constant(operand);
   };
@@ -218,20 +220,20 @@ void plan_normalize(const Card& card, const tenon_node& node, Plan& plan) {
   params.weight = quads_of(node.inputs[1], 0);
   params.bias = quads_of(node.inputs[2], 0);
   params.has_constant_weights = is_fixed(node.inputs[1]) && is_fixed(node.inputs[2]);
-  params.goes_back = plan.is_turn_to_go_back();
+  params.goes_back = commands.is_turn_to_go_back();
   params.center = node.params.normalize->center != 0;
   params.epsilon = node.params.normalize->epsilon;
 
   if (has_many_narrow_rows(card, params)) {
-    return add_narrow_rows(params, narrow_normalize_kernel(), plan);
+    return add_narrow_rows(params, narrow_normalize_kernel(), commands);
   }
   // A few wide rows are better shared among more threads.
   const int longest = params.rows.count < card.multiprocessors ? kLongestShortRow : kLongestHeldRow;
-  if (has_even_rows(params, longest)) return add_held_normalize(card, params, plan);
+  if (has_even_rows(params, longest)) return add_held_normalize(card, params, commands);
   if (params.length > kLongestHeldRow && has_long_rows(params)) {
-    return add_long_rows(card, params, long_normalize_kernel(params.x.dtype), plan);
+    return add_long_rows(card, params, long_normalize_kernel(params.x.dtype), commands);
   }
-  add_rows(card, params, normalize_kernel, plan);
+  add_rows(card, params, normalize_kernel, commands);
 }
 
 }  // namespace tenon::cuda

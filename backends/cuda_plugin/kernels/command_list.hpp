@@ -51,29 +51,29 @@ struct Command {
   bool is_kernel() const { return !enqueue; }
 };
 
-class Plan {
+class CommandList {
  public:
   template <class Params>
   void add(const Launch& launch, const Params& params) {
-    commands_.push_back({launch, std::make_shared<const Params>(params), {}});
+    items_.push_back({launch, std::make_shared<const Params>(params), {}});
   }
 
   void add(std::function<void(CUstream)> enqueue) {
-    commands_.push_back({{}, {}, std::move(enqueue)});
+    items_.push_back({{}, {}, std::move(enqueue)});
   }
 
-  const std::vector<Command>& commands() const { return commands_; }
+  const std::vector<Command>& items() const { return items_; }
 
   // Whether the next kernel should take its rows from the last to the first. Kernels take turns at
   // that, so that each starts with what the one before left in the cache.
-  bool is_turn_to_go_back() const { return commands_.size() % 2 == 1; }
+  bool is_turn_to_go_back() const { return items_.size() % 2 == 1; }
 
   // Whether any kernel takes a Fault.
   bool can_fault() const { return can_fault_; }
   void allow_faults() { can_fault_ = true; }
 
  private:
-  std::vector<Command> commands_;
+  std::vector<Command> items_;
   bool can_fault_ = false;
 };
 
