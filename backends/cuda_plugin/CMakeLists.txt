@@ -32,30 +32,30 @@ add_library(tenon_cuda MODULE
   kernels/elementwise_quads.cu
   kernels/elementwise_simple.cu
   kernels/foreign.cpp
+  kernels/gemm/convolution.cpp
+  kernels/gemm/gemm_norm.cpp
+  kernels/gemm/gemm_norm.cu
+  kernels/gemm/matmul.cpp
+  kernels/gemm/operands.cpp
+  kernels/gemm/persistent.cpp
+  kernels/gemm/persistent.cu
+  kernels/gemm/plain.cu
+  kernels/gemm/stem.cpp
+  kernels/gemm/stem.cu
+  kernels/gemm/tensor_maps.cpp
+  kernels/gemm/tiled_bf16.cu
+  kernels/gemm/tiled_f16.cu
+  kernels/gemm/tiled_f32.cu
+  kernels/gemm/tiled_f64.cu
+  kernels/gemm/tiled_tf32.cu
+  kernels/gemm/tiling.cpp
+  kernels/gemm/tma_gemm.cu
   kernels/indexing.cpp
   kernels/indexing.cu
   kernels/layout.cpp
   kernels/narrow_rows.cpp
   kernels/pixel_pool.cu
   kernels/probe.cu
-  kernels/product/convolution.cpp
-  kernels/product/mapped.cu
-  kernels/product/matmul.cpp
-  kernels/product/normalized.cpp
-  kernels/product/normalized.cu
-  kernels/product/operands.cpp
-  kernels/product/plain.cu
-  kernels/product/stem.cpp
-  kernels/product/stem.cu
-  kernels/product/streamed.cpp
-  kernels/product/streamed.cu
-  kernels/product/tensor_maps.cpp
-  kernels/product/tiled_brain.cu
-  kernels/product/tiled_double.cu
-  kernels/product/tiled_float.cu
-  kernels/product/tiled_half.cu
-  kernels/product/tiled_tf32.cu
-  kernels/product/tiling.cpp
   kernels/quad_program.cpp
   kernels/random.cpp
   kernels/random.cu
@@ -64,10 +64,10 @@ add_library(tenon_cuda MODULE
   kernels/reduce/reduce.cpp
   kernels/reduce/reduce.cu
   kernels/reduce/short_reduce.cu
-  kernels/rows/held_normalize.cu
   kernels/rows/long_normalize.cu
   kernels/rows/long_softmax.cu
   kernels/rows/narrow_rows.cu
+  kernels/rows/register_normalize.cu
   kernels/rows/rows.cpp
   kernels/rows/rows.cu
   kernels/rows/short_softmax.cu

@@ -94,13 +94,13 @@ void fill_work(tenon_backend& table) {
   table.query = [](auto* device, const tenon_node* node, tenon_needs* needs) {
     bool accepted = false;
     const tenon_status status = guard(
-        nullptr, [&] { accepted = query_node(unwrap(device).launcher().card(), *node, *needs); });
+        nullptr, [&] { accepted = query_node(unwrap(device).launcher().gpu(), *node, *needs); });
     return status != TENON_OK || accepted ? status : tenon_status{TENON_ERROR_UNSUPPORTED};
   };
   table.launch = [](auto* device, auto* stream, const tenon_node* node, auto* error) {
     return enter(device, error, [&] {
       CommandList commands;
-      emit_node(unwrap(device).launcher().card(), *node, commands);
+      emit_node(unwrap(device).launcher().gpu(), *node, commands);
       unwrap(stream).issue(commands);
     });
   };

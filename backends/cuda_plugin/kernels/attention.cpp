@@ -10,12 +10,12 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr int kLeastDepth = 32;
-constexpr int kMostDepth = 128;
+constexpr int kLeastHeadDim = 32;
+constexpr int kMostHeadDim = 128;
 constexpr double kLeastLateScale = 1e-6;
 constexpr std::int64_t kMostRows = std::int64_t{1} << 30;
 
-std::int64_t depth_of(const tenon_node& node) {
+std::int64_t head_dim_of(const tenon_node& node) {
   return std::max(node.inputs[0].shape[3], node.inputs[2].shape[3]);
 }
 
@@ -41,27 +41,28 @@ bool has_aligned_factors(const tenon_node& node) {
   });
 }
 
-AttentionShape choose_shape(const Card& card, const tenon_node& node) {
+AttentionShape choose_shape(const GpuInfo& gpu, const tenon_node& node) {
   const tenon_operand& q = node.inputs[0];
-  const int depth = std::bit_ceil<unsigned>(std::max<int>(depth_of(node), kLeastDepth));
-  const AttentionShape by_queries{size_of(q.dtype), depth, Division::kQueries};
-  if (q.shape[2] <= kQueriesPerWarp || 2 * block_count(q, by_queries) <= card.multiprocessors) {
-    return {by_queries.element_bytes, depth, Division::kKeys};
+  const int head_dim = std::bit_ceil<unsigned>(std::max<int>(head_dim_of(node), kLeastHeadDim));
+  const AttentionShape by_queries{size_of(q.dtype), head_dim, WorkSplit::kQueries};
+  if (q.shape[2] <= kQueriesPerWarp || 2 * block_count(q, by_queries) <= gpu.multiprocessors) {
+    return {by_queries.element_bytes, head_dim, WorkSplit::kKeys};
   }
-  const AttentionShape by_warpgroups{by_queries.element_bytes, depth, Division::kWarpgroups};
-  const bool suits_warpgroups = card.has_warpgroups && q.shape[2] > by_queries.queries() &&
-                                has_aligned_factors(node) &&
-                                attention_kernel(q.dtype, by_warpgroups) != nullptr;
-  return suits_warpgroups ? by_warpgroups : by_queries;
+  const AttentionShape with_wgmma{by_queries.element_bytes, head_dim, WorkSplit::kWgmma};
+  const bool suits_wgmma = gpu.has_wgmma && q.shape[2] > by_queries.queries() &&
+                           has_aligned_factors(node) &&
+                           attention_kernel(q.dtype, with_wgmma) != nullptr;
+  return suits_wgmma ? with_wgmma : by_queries;
 }
 
 }  // namespace
 
-bool query_attention(const Card& card, const tenon_node& node, tenon_needs& needs) {
+bool query_attention(const GpuInfo& gpu, const tenon_node& node, tenon_needs& needs) {
   const tenon_operand& q = node.inputs[0];
   const tenon_zero_rows zero_rows = node.params.attention->zero_rows;
-  if (depth_of(node) > kMostDepth || std::max(q.shape[2], node.inputs[1].shape[2]) > kMostRows ||
-      zero_rows < TENON_ZERO_NO_ROWS || zero_rows > TENON_ZERO_NAN_ROWS) {
+  if (head_dim_of(node) > kMostHeadDim ||
+      std::max(q.shape[2], node.inputs[1].shape[2]) > kMostRows || zero_rows < TENON_ZERO_NO_ROWS ||
+      zero_rows > TENON_ZERO_NAN_ROWS) {
     return false;
   }
   for (int i = 0; i < 3; ++i) {
@@ -70,15 +71,15 @@ bool query_attention(const Card& card, const tenon_node& node, tenon_needs& need
   const tenon_operand& mask = node.inputs[3];
   if (stride_of(mask, 3) != 0) backend::want_unit_inner_stride(mask, needs.inputs[3]);
   if (mask.dtype != q.dtype) backend::want_dtype(mask, needs.inputs[3], TENON_FLOAT32);
-  const AttentionShape shape = choose_shape(card, node);
-  return attention_kernel(q.dtype, shape) != nullptr && shape.shared_bytes() <= card.shared_bytes;
+  const AttentionShape shape = choose_shape(gpu, node);
+  return attention_kernel(q.dtype, shape) != nullptr && shape.shared_bytes() <= gpu.shared_bytes;
 }
 
-void emit_attention(const Card& card, const tenon_node& node, CommandList& commands) {
+void emit_attention(const GpuInfo& gpu, const tenon_node& node, CommandList& commands) {
   const tenon_attention_params& attention = *node.params.attention;
   const tenon_operand& q = node.inputs[0];
   const tenon_operand& k = node.inputs[1];
-  const AttentionShape shape = choose_shape(card, node);
+  const AttentionShape shape = choose_shape(gpu, node);
   const tenon_operand& mask = node.inputs[3];
   const bool scales_late =
       !is_present(mask) && attention.scale >= kLeastLateScale && attention.scale <= 1;
@@ -91,19 +92,19 @@ void emit_attention(const Card& card, const tenon_node& node, CommandList& comma
       heads_of(node.outputs[0], chunk),
       static_cast<int>(q.shape[2]),
       static_cast<int>(k.shape[2]),
-      Divisor<int>(divide_up(q.shape[2], shape.queries())),
-      Divisor<int>(q.shape[1]),
-      Divisor<int>(q.shape[1] / k.shape[1]),
+      FastDivmod<int>(divide_up(q.shape[2], shape.queries())),
+      FastDivmod<int>(q.shape[1]),
+      FastDivmod<int>(q.shape[1] / k.shape[1]),
       stride_of(mask, 3) == 0 ? 0 : static_cast<int>(k.shape[2] - 1),
       static_cast<float>(scales_late ? 1 : attention.scale),
       static_cast<float>((scales_late ? attention.scale : 1) * std::numbers::log2e),
       attention.causal != 0,
       attention.zero_rows,
-      commands.is_turn_to_go_back(),
+      commands.reverses_row_order(),
       static_cast<int>(q.shape[0])};
   Launch launch{attention_kernel(q.dtype, shape), block_count(q, shape), shape.threads(),
                 shape.shared_bytes()};
-  if (launch.blocks <= card.multiprocessors) spread_out(card, launch);
+  if (launch.blocks <= gpu.multiprocessors) limit_to_one_block_per_sm(gpu, launch);
   commands.add(launch, params);
 }
 

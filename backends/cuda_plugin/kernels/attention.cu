@@ -11,10 +11,10 @@ __device__ int64_t row_offset(const Heads& heads, int batch, int head, int row) 
 }
 
 // Copies rows of one head to shared memory. A thread takes one chunk of every few rows.
-template <class Element, int kDepth, int kThreads, class Products, bool kIsAligned>
-class RowReader {
+template <class Element, int kHeadDim, int kThreads, class Products, bool kIsAligned>
+class RowLoader {
  public:
-  __device__ RowReader(const Heads& from, int batch, int head)
+  __device__ RowLoader(const Heads& from, int batch, int head)
       : from_(from),
         source_(reinterpret_cast<const char*>(
                     &element<Element>(from, row_offset(from, batch, head, own_row()))) +
@@ -22,7 +22,7 @@ class RowReader {
 
   // Rows from `end` on, and columns that the operand lacks, become zeros.
   template <int kRows>
-  __device__ void read(int first, int end, char* rows, Reading reading) const {
+  __device__ void load(int first, int end, char* rows, CacheHint hint) const {
     if (kRows < kRowsPerPass && own_row() >= kRows) return;
     const uint32_t target = shared_address(rows) + Products::place(kRows, own_row(), own_byte());
     const int row_bytes = Products::place(kRows, kRowsPerPass, 0) / kRowsPerPass;
@@ -31,11 +31,11 @@ class RowReader {
     const auto copy = [&](auto bytes_of) {
 #pragma unroll
       for (int row = 0; row < kRows; row += kRowsPerPass, source += kRowsPerPass * pitch) {
-        copy_chunk(target + row * row_bytes, source, bytes_of(row), reading);
+        cp_async(target + row * row_bytes, source, bytes_of(row), hint);
       }
     };
     // A copy of a known size takes a third of the instructions.
-    if (kIsAligned && from_.columns == kDepth && first + kRows <= end) {
+    if (kIsAligned && from_.columns == kHeadDim && first + kRows <= end) {
       return copy([](int /*row*/) { return kChunkBytes; });
     }
     const int bytes = count_before<int>(from_.columns * sizeof(Element), own_byte(), kChunkBytes);
@@ -45,13 +45,13 @@ class RowReader {
     } else {
 #pragma unroll 1
       for (int row = 0; row < kRows; row += kRowsPerPass, source += kRowsPerPass * pitch) {
-        copy_chunk_slowly(target + row * row_bytes, source, bytes_of(row));
+        copy_chunk_unaligned(target + row * row_bytes, source, bytes_of(row));
       }
     }
   }
 
  private:
-  static constexpr int kChunks = kDepth * sizeof(Element) / kChunkBytes;
+  static constexpr int kChunks = kHeadDim * sizeof(Element) / kChunkBytes;
   static constexpr int kRowsPerPass = kThreads / kChunks;
 
   __device__ static int own_row() {
@@ -66,13 +66,13 @@ class RowReader {
 };
 
 // The work of one block: some queries of one head.
-template <class Element, int kDepth, Division kDivision>
-class Attention {
+template <class Element, int kHeadDim, WorkSplit kSplit>
+class AttentionBlock {
  public:
-  __device__ explicit Attention(const AttentionParams& params) : p_(params) {
+  __device__ explicit AttentionBlock(const AttentionParams& params) : p_(params) {
     const auto [matrix, block] = p_.query_blocks.divide(blockIdx.x);
     const auto [batch, head] = p_.heads.divide(matrix);
-    batch_ = p_.goes_back ? p_.batches - 1 - batch : batch;
+    batch_ = p_.reverses_batch ? p_.batches - 1 - batch : batch;
     head_ = head;
     // Under a causal mask the last queries take longest, so they go first.
     first_query_ = (p_.query_blocks.value - 1 - block) * kQueries;
@@ -81,82 +81,82 @@ class Attention {
 
   __device__ void run() {
     const int group = p_.heads_per_group.divide(head_).quotient;
-    const Reader q(p_.q, batch_, head_), k(p_.k, batch_, group), v(p_.v, batch_, group);
-    const auto read_step = [&](int step, Reading reading) {
-      const int first = step * kKeysPerStep;
+    const Loader q(p_.q, batch_, head_), k(p_.k, batch_, group), v(p_.v, batch_, group);
+    const auto load_tile = [&](int tile, CacheHint hint) {
+      const int first = tile * kKeysPerTile;
       if (first < end_key_) {
-        k.template read<kKeysPerStep>(first, end_key_, keys(step), reading);
-        v.template read<kKeysPerStep>(first, end_key_, values(step), reading);
+        k.template load<kKeysPerTile>(first, end_key_, keys(tile), hint);
+        v.template load<kKeysPerTile>(first, end_key_, values(tile), hint);
       }
-      commit_copies();
+      cp_async_commit();
     };
     // The queries and two steps, which is all of a short sequence.
-    const auto read_start = [&](Reading reading) {
-      q.template read<kQueries>(first_query_, p_.queries, queries(), reading);
+    const auto load_first_tiles = [&](CacheHint hint) {
+      q.template load<kQueries>(first_query_, p_.queries, queries(), hint);
 #pragma unroll 1
-      for (int step = 0; step < 2; ++step) {
-        read_step(step, reading);
+      for (int tile = 0; tile < 2; ++tile) {
+        load_tile(tile, hint);
       }
     };
-    warm_up(p_);
-    await_inputs();
+    prefetch_params(p_);
+    grid_dependency_sync();
     // Two calls, so that no copy has to test the hint.
     if (kHintsCache && is_only_reader_of_keys()) {
-      read_start(Reading::kLast);
+      load_first_tiles(CacheHint::kEvictFirst);
     } else {
-      read_start(Reading::kUsual);
+      load_first_tiles(CacheHint::kNormal);
     }
-    await_step<1>();
+    wait_for_tile<1>();
     const Products products(queries(), warp_query());
-    const int plain_steps = count_plain_steps();
+    const int unmasked_tiles = count_unmasked_tiles();
 #pragma unroll 1
-    for (int step = 0;; ++step) {
-      Sums scores[kWarpKeys / 8] = {};
-      const auto read_next = [&] {
-        if (step > 0) read_step(step + 1, Reading::kUsual);
+    for (int tile = 0;; ++tile) {
+      Accumulators scores[kWarpKeys / 8] = {};
+      const auto load_next = [&] {
+        if (tile > 0) load_tile(tile + 1, CacheHint::kNormal);
       };
-      if constexpr (kDivision == Division::kWarpgroups) {
-        products.add_scores(scores, keys(step), read_next);
+      if constexpr (kSplit == WorkSplit::kWgmma) {
+        products.add_scores(scores, keys(tile), load_next);
       } else {
-        read_next();
-        products.add_scores(scores, keys(step) + warp_key() * kPitch);
+        load_next();
+        products.add_scores(scores, keys(tile) + warp_key() * kPitch);
       }
-      if (step >= plain_steps) apply_masks(scores, step * kKeysPerStep + warp_key());
-      softmax_.weigh(scores, p_.exponent_scale);
-      Products::add_values(softmax_.outputs, scores, values(step) + warp_key() * kPitch);
-      if ((step + 1) * kKeysPerStep >= end_key_) break;
-      await_step<0>();
+      if (tile >= unmasked_tiles) apply_masks(scores, tile * kKeysPerTile + warp_key());
+      softmax_.exponentiate(scores, p_.softmax_scale_log2);
+      Products::add_values(softmax_.outputs, scores, values(tile) + warp_key() * kPitch);
+      if ((tile + 1) * kKeysPerTile >= end_key_) break;
+      wait_for_tile<0>();
     }
-    if constexpr (kDividesKeys) merge_warps();
-    if (kDividesKeys && warp_index() > 0) return;
+    if constexpr (kSplitsKeys) merge_warps();
+    if (kSplitsKeys && warp_index() > 0) return;
     stage_results();
     write();
   }
 
  private:
-  static constexpr AttentionShape kShape{sizeof(Element), kDepth, kDivision};
-  static constexpr bool kDividesKeys = kDivision == Division::kKeys;
+  static constexpr AttentionShape kShape{sizeof(Element), kHeadDim, kSplit};
+  static constexpr bool kSplitsKeys = kSplit == WorkSplit::kKeys;
   // The other divisions are for little work, or for GPUs on which the hint is unmeasured.
-  static constexpr bool kHintsCache = kDivision == Division::kWarpgroups && kCanHintCopies;
+  static constexpr bool kHintsCache = kSplit == WorkSplit::kWgmma && kCanHintCpAsync;
   static constexpr int kWarps = kShape.warps();
   static constexpr int kThreads = kShape.threads();
   static constexpr int kQueries = kShape.queries();
   static constexpr int kPitch = kShape.pitch();
-  static constexpr int kWarpKeys = kDividesKeys ? kKeysPerStep / kWarps : kKeysPerStep;
-  using Products = std::conditional_t<kDivision == Division::kWarpgroups,
-                                      WarpgroupProducts<Element, kDepth, kQueries>,
-                                      WarpProducts<Element, kDepth, kPitch>>;
-  using Reader = RowReader<Element, kDepth, kThreads, Products, kDivision == Division::kWarpgroups>;
-  using Softmax = RunningSoftmax<kDepth, sizeof(Element) == 2 && !kDividesKeys>;
+  static constexpr int kWarpKeys = kSplitsKeys ? kKeysPerTile / kWarps : kKeysPerTile;
+  using Products =
+      std::conditional_t<kSplit == WorkSplit::kWgmma, WgmmaProducts<Element, kHeadDim, kQueries>,
+                         WarpProducts<Element, kHeadDim, kPitch>>;
+  using Loader = RowLoader<Element, kHeadDim, kThreads, Products, kSplit == WorkSplit::kWgmma>;
+  using Softmax = OnlineSoftmax<kHeadDim, sizeof(Element) == 2 && !kSplitsKeys>;
 
   __device__ static char* queries() {
     return shared_memory<char>();
   }
-  __device__ static char* keys(int step) {
-    return queries() + (kQueries + step % 2 * 2 * kKeysPerStep) * kPitch;
+  __device__ static char* keys(int tile) {
+    return queries() + (kQueries + tile % 2 * 2 * kKeysPerTile) * kPitch;
   }
-  __device__ static char* values(int step) {
-    return keys(step) + kKeysPerStep * kPitch;
+  __device__ static char* values(int tile) {
+    return keys(tile) + kKeysPerTile * kPitch;
   }
   // A warp's results take the place of its queries.
   __device__ static Element* result(int row, int column) {
@@ -164,10 +164,10 @@ class Attention {
         queries() + Products::place(kQueries, warp_query() + row, column * sizeof(Element)));
   }
   __device__ static int warp_query() {
-    return kDividesKeys ? 0 : warp_index() * kQueriesPerWarp;
+    return kSplitsKeys ? 0 : warp_index() * kQueriesPerWarp;
   }
   __device__ static int warp_key() {
-    return kDividesKeys ? warp_index() * kWarpKeys : 0;
+    return kSplitsKeys ? warp_index() * kWarpKeys : 0;
   }
   __device__ static int lane_column() {
     return lane_index() % 4 * 2;
@@ -178,9 +178,9 @@ class Attention {
   }
 
   // The first steps, to whose scores apply_masks would do nothing.
-  __device__ int count_plain_steps() const {
+  __device__ int count_unmasked_tiles() const {
     if (p_.score_scale != 1 || p_.mask.data != nullptr) return 0;
-    return min(p_.keys, p_.causal ? first_query_ : p_.keys) / kKeysPerStep;
+    return min(p_.keys, p_.causal ? first_query_ : p_.keys) / kKeysPerTile;
   }
 
   // Of the lane's row 0 or 1.
@@ -189,15 +189,15 @@ class Attention {
   }
 
   // Also waits until every warp is done with the step before.
-  template <int kLaterSteps>
-  __device__ static void await_step() {
-    await_copies<kLaterSteps>();
-    Products::publish();
+  template <int kLaterTiles>
+  __device__ static void wait_for_tile() {
+    cp_async_wait<kLaterTiles>();
+    Products::fence_loads();
     __syncthreads();
   }
 
   template <int kCount>
-  __device__ void apply_masks(Sums (&scores)[kCount], int first_key) const {
+  __device__ void apply_masks(Accumulators (&scores)[kCount], int first_key) const {
     const auto for_each = [&](auto visit) {
 #pragma unroll
       for (int i = 0; i < 4 * kCount; ++i) {
@@ -234,7 +234,7 @@ class Attention {
   }
 
   __device__ void merge_warps() {
-    static_assert((kThreads - kWarpSize) * sizeof(Softmax) <= 4 * kKeysPerStep * kPitch);
+    static_assert((kThreads - kWarpSize) * sizeof(Softmax) <= 4 * kKeysPerTile * kPitch);
     Softmax* const others = reinterpret_cast<Softmax*>(keys(0)) + lane_index();
     __syncthreads();
     if (warp_index() > 0) others[(warp_index() - 1) * kWarpSize] = softmax_;
@@ -242,7 +242,7 @@ class Attention {
     if (warp_index() > 0) return;
 #pragma unroll
     for (int other = 0; other < kWarps - 1; ++other) {
-      softmax_.merge(others[other * kWarpSize], p_.exponent_scale);
+      softmax_.merge(others[other * kWarpSize], p_.softmax_scale_log2);
     }
   }
 
@@ -255,7 +255,7 @@ class Attention {
                            (isnan(total) && p_.zero_rows == TENON_ZERO_NAN_ROWS);
       const float factor = __fdividef(1, total);
 #pragma unroll
-      for (int d = 0; d < kDepth / 8; ++d) {
+      for (int d = 0; d < kHeadDim / 8; ++d) {
         const float left = is_zero ? 0 : softmax_.outputs[d][2 * row] * factor;
         const float right = is_zero ? 0 : softmax_.outputs[d][2 * row + 1] * factor;
         store_pair(result(lane_index() / 4 + 8 * row, 8 * d + lane_column()), left, right);
@@ -266,7 +266,7 @@ class Attention {
 
   __device__ void write() const {
     constexpr int kChunkSize = kChunkBytes / sizeof(Element);
-    constexpr int kChunks = kDepth / kChunkSize;
+    constexpr int kChunks = kHeadDim / kChunkSize;
     const int first = first_query_ + warp_query();
     const int rows = min(p_.queries - first, kQueriesPerWarp);
     Element* const y = &element<Element>(p_.y, row_offset(p_.y, batch_, head_, first));
@@ -282,9 +282,9 @@ class Attention {
       return;
     }
 #pragma unroll 1
-    for (int i = lane_index(); i < rows * kDepth; i += kWarpSize) {
-      const int row = i / kDepth;
-      const int column = i % kDepth;
+    for (int i = lane_index(); i < rows * kHeadDim; i += kWarpSize) {
+      const int row = i / kHeadDim;
+      const int column = i % kHeadDim;
       if (column >= p_.y.columns) continue;
       y[row * p_.y.strides[2] + column * p_.y.strides[3]] = *result(row, column);
     }
@@ -296,31 +296,33 @@ class Attention {
   Softmax softmax_;
 };
 
-template <class Element, int kDepth, Division kDivision>
-__global__ void __launch_bounds__(AttentionShape{0, kDepth, kDivision}.threads(),
-                                  kDepth > 64 || kDivision == Division::kWarpgroups ? 2 : 4)
-    attend(const __grid_constant__ AttentionParams p) {
-  if constexpr (kDivision != Division::kWarpgroups || kHasWarpgroups) {
-    Attention<Element, kDepth, kDivision>(p).run();
+template <class Element, int kHeadDim, WorkSplit kSplit>
+__global__ void __launch_bounds__(AttentionShape{0, kHeadDim, kSplit}.threads(),
+                                  kHeadDim > 64 || kSplit == WorkSplit::kWgmma ? 2 : 4)
+    flash_attention(const __grid_constant__ AttentionParams p) {
+  if constexpr (kSplit != WorkSplit::kWgmma || kHasWgmma) {
+    AttentionBlock<Element, kHeadDim, kSplit>(p).run();
   }
 }
 
-template <class Element, int kDepth>
-Kernel find_division(Division division) {
-  if (division == Division::kQueries)
-    return address_of(attend<Element, kDepth, Division::kQueries>);
-  if (division == Division::kKeys) return address_of(attend<Element, kDepth, Division::kKeys>);
-  if constexpr (sizeof(Element) == 2 && kDepth * sizeof(Element) % kLineBytes == 0) {
-    return address_of(attend<Element, kDepth, Division::kWarpgroups>);
+template <class Element, int kHeadDim>
+Kernel find_for_split(WorkSplit split) {
+  if (split == WorkSplit::kQueries)
+    return address_of(flash_attention<Element, kHeadDim, WorkSplit::kQueries>);
+  if (split == WorkSplit::kKeys)
+    return address_of(flash_attention<Element, kHeadDim, WorkSplit::kKeys>);
+  if constexpr (sizeof(Element) == 2 && kHeadDim * sizeof(Element) % kKTileBytes == 0) {
+    return address_of(flash_attention<Element, kHeadDim, WorkSplit::kWgmma>);
   } else {
     return nullptr;
   }
 }
 
-template <class Element, int... kDepths>
+template <class Element, int... kHeadDims>
 Kernel find_kernel(const AttentionShape& shape) {
   Kernel found = nullptr;
-  ((found = shape.depth == kDepths ? find_division<Element, kDepths>(shape.division) : found), ...);
+  ((found = shape.head_dim == kHeadDims ? find_for_split<Element, kHeadDims>(shape.split) : found),
+   ...);
   return found;
 }
 

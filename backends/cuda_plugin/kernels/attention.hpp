@@ -6,34 +6,32 @@
 namespace tenon::cuda {
 
 inline constexpr int kQueriesPerWarp = 16;
-inline constexpr int kKeysPerStep = 64;
+inline constexpr int kKeysPerTile = 64;
 
 // How a block's work is divided.
-enum class Division {
-  kQueries,    // Each of four warps has queries of its own.
-  kKeys,       // Where that would leave the GPU idle: they share the queries and divide the keys.
-  kWarpgroups  // On Hopper, for aligned rows: each of two warpgroups has its own queries.
+enum class WorkSplit {
+  kQueries,  // Each of four warps has queries of its own.
+  kKeys,     // Where that would leave the GPU idle: they share the queries and divide the keys.
+  kWgmma     // On Hopper, for aligned rows: each of two warpgroups has its own queries.
 };
 
 struct AttentionShape {
   int element_bytes;
-  int depth;  // Heads are padded to 32, 64 or 128 elements.
-  Division division;
+  int head_dim;  // Heads are padded to 32, 64 or 128 elements.
+  WorkSplit split;
 
-  TENON_HOST_DEVICE constexpr int warps() const {
-    return division == Division::kWarpgroups ? 8 : 4;
-  }
+  TENON_HOST_DEVICE constexpr int warps() const { return split == WorkSplit::kWgmma ? 8 : 4; }
   TENON_HOST_DEVICE constexpr int threads() const { return warps() * kWarpSize; }
   TENON_HOST_DEVICE constexpr int queries() const {
-    return division == Division::kKeys ? kQueriesPerWarp : kQueriesPerWarp * warps();
+    return split == WorkSplit::kKeys ? kQueriesPerWarp : kQueriesPerWarp * warps();
   }
   // Of rows in shared memory, which are padded against bank conflicts unless they are swizzled.
   TENON_HOST_DEVICE constexpr int pitch() const {
-    return depth * element_bytes + (division == Division::kWarpgroups ? 0 : kChunkBytes);
+    return head_dim * element_bytes + (split == WorkSplit::kWgmma ? 0 : kChunkBytes);
   }
   // The queries, and two steps of keys and values.
   TENON_HOST_DEVICE constexpr int shared_bytes() const {
-    return (queries() + 4 * kKeysPerStep) * pitch();
+    return (queries() + 4 * kKeysPerTile) * pitch();
   }
 };
 
@@ -47,13 +45,13 @@ struct Heads : Elements {
 struct AttentionParams {
   Heads q, k, v, mask, y;
   int queries, keys;
-  Divisor<int> query_blocks, heads, heads_per_group;
+  FastDivmod<int> query_blocks, heads, heads_per_group;
   int last_mask_column;  // 0 if the mask repeats along its rows.
   // The node's scale is in the first only if it must come before the mask or the maximum.
-  float score_scale, exponent_scale;
+  float score_scale, softmax_scale_log2;
   bool causal;
   tenon_zero_rows zero_rows;
-  bool goes_back;  // Through the batch.
+  bool reverses_batch;  // Through the batch.
   int batches;
 };
 

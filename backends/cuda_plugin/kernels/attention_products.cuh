@@ -2,7 +2,7 @@
 // kPitch bytes apart. Scores and outputs lie in registers as the tensor cores leave them.
 #pragma once
 
-#include "backends/cuda_plugin/kernels/product/instructions.cuh"
+#include "backends/cuda_plugin/kernels/gemm/instructions.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 
 namespace tenon::cuda {
@@ -13,49 +13,49 @@ struct PaddedRows {
   __device__ static int place(int /*rows*/, int row, int byte) { return row * kPitch + byte; }
 
   // Makes what this thread copied visible to the products, once a barrier follows.
-  __device__ static void publish() {}
+  __device__ static void fence_loads() {}
 };
 
-template <class Element, int kDepth, int kPitch>
-class TensorCoreProducts : public PaddedRows<kPitch> {
+template <class Element, int kHeadDim, int kPitch>
+class MmaSyncProducts : public PaddedRows<kPitch> {
  public:
-  __device__ TensorCoreProducts(const char* queries, int warp_query) {
+  __device__ MmaSyncProducts(const char* queries, int warp_query) {
 #pragma unroll
     for (int d = 0; d < kSlices; ++d) {
-      queries_[d] = load_fragment(address(queries, warp_query, d, left_place()));
+      queries_[d] = ldmatrix(address(queries, warp_query, d, a_coord()));
     }
   }
 
   template <int kCount>
-  __device__ void add_scores(Sums (&scores)[kCount], const char* keys) const {
+  __device__ void add_scores(Accumulators (&scores)[kCount], const char* keys) const {
 #pragma unroll
     for (int d = 0; d < kSlices; ++d) {
 #pragma unroll
       for (int j = 0; j < kCount; j += 2) {
-        multiply_add<Element>(scores[j], scores[j + 1], queries_[d],
-                              load_fragment(address(keys, 8 * j, d, right_place())));
+        mma_pair<Element>(scores[j], scores[j + 1], queries_[d],
+                          ldmatrix(address(keys, 8 * j, d, b_coord())));
       }
     }
   }
 
   template <int kCount>
-  __device__ static void add_values(Sums (&outputs)[kDepth / 8], const Sums (&weights)[kCount],
-                                    const char* values) {
+  __device__ static void add_values(Accumulators (&outputs)[kHeadDim / 8],
+                                    const Accumulators (&weights)[kCount], const char* values) {
 #pragma unroll
     for (int j = 0; j < kCount; j += 2) {
-      const Fragment left = as_left_factor<Element>(weights[j], weights[j + 1]);
+      const Fragment left = to_a_fragment<Element>(weights[j], weights[j + 1]);
 #pragma unroll
       for (int d = 0; d < kSlices; ++d) {
-        multiply_add<Element>(outputs[2 * d], outputs[2 * d + 1], left,
-                              load_transposed_fragment(address(values, 8 * j, d, left_place())));
+        mma_pair<Element>(outputs[2 * d], outputs[2 * d + 1], left,
+                          ldmatrix_trans(address(values, 8 * j, d, a_coord())));
       }
     }
   }
 
  private:
-  static constexpr int kSlices = kDepth / 16;
+  static constexpr int kSlices = kHeadDim / 16;
 
-  __device__ static uint32_t address(const char* rows, int row, int slice, FragmentPlace place) {
+  __device__ static uint32_t address(const char* rows, int row, int slice, LdmatrixCoord place) {
     return shared_address(rows) + (row + place.row) * kPitch +
            (2 * slice + place.chunk) * kChunkBytes;
   }
@@ -63,17 +63,17 @@ class TensorCoreProducts : public PaddedRows<kPitch> {
   Fragment queries_[kSlices];
 };
 
-template <class Element, int kDepth, int kPitch>
-class ThreadProducts : public PaddedRows<kPitch> {
+template <class Element, int kHeadDim, int kPitch>
+class SimtProducts : public PaddedRows<kPitch> {
  public:
-  __device__ ThreadProducts(const char* queries, int warp_query)
+  __device__ SimtProducts(const char* queries, int warp_query)
       : queries_(queries + (warp_query + lane_index() / 4) * kPitch) {}
 
   template <int kCount>
-  __device__ void add_scores(Sums (&scores)[kCount], const char* keys) const {
+  __device__ void add_scores(Accumulators (&scores)[kCount], const char* keys) const {
     keys += lane_index() % 4 * 2 * kPitch;
 #pragma unroll 2
-    for (int d = 0; d < kDepth; d += kQuad) {
+    for (int d = 0; d < kHeadDim; d += kQuad) {
       const Quad<float> queries[2] = {read<kQuad>(queries_, 0, d), read<kQuad>(queries_, 8, d)};
 #pragma unroll
       for (int column = 0; column < 2 * kCount; ++column) {
@@ -89,17 +89,17 @@ class ThreadProducts : public PaddedRows<kPitch> {
 
   // The four lanes of a row take turns to hand their weights to the others.
   template <int kCount>
-  __device__ static void add_values(Sums (&outputs)[kDepth / 8], const Sums (&weights)[kCount],
-                                    const char* values) {
+  __device__ static void add_values(Accumulators (&outputs)[kHeadDim / 8],
+                                    const Accumulators (&weights)[kCount], const char* values) {
 #pragma unroll 1
     for (int giver = 0; giver < 4; ++giver) {
 #pragma unroll
       for (int column = 0; column < 2 * kCount; ++column) {
         const int key = column / 2 * 8 + 2 * giver + column % 2;
-        const float upper = __shfl_sync(kWholeWarp, weights[column / 2][column % 2], giver, 4);
-        const float lower = __shfl_sync(kWholeWarp, weights[column / 2][2 + column % 2], giver, 4);
+        const float upper = __shfl_sync(kFullMask, weights[column / 2][column % 2], giver, 4);
+        const float lower = __shfl_sync(kFullMask, weights[column / 2][2 + column % 2], giver, 4);
 #pragma unroll
-        for (int d = 0; d < kDepth / 8; ++d) {
+        for (int d = 0; d < kHeadDim / 8; ++d) {
           const Quad<float> pair = read<2>(values, key, 8 * d + lane_index() % 4 * 2);
           for (int i = 0; i < 4; ++i) {
             outputs[d][i] += (i < 2 ? upper : lower) * pair[i % 2];
@@ -126,9 +126,9 @@ class ThreadProducts : public PaddedRows<kPitch> {
   const char* queries_;
 };
 
-template <class Element, int kDepth, int kPitch>
+template <class Element, int kHeadDim, int kPitch>
 using WarpProducts =
-    std::conditional_t<kHasMma<Element>, TensorCoreProducts<Element, kDepth, kPitch>,
-                       ThreadProducts<Element, kDepth, kPitch>>;
+    std::conditional_t<kHasMma<Element>, MmaSyncProducts<Element, kHeadDim, kPitch>,
+                       SimtProducts<Element, kHeadDim, kPitch>>;
 
 }  // namespace tenon::cuda

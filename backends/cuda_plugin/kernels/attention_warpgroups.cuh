@@ -2,73 +2,74 @@
 #pragma once
 
 #include "backends/cuda_plugin/kernels/attention.hpp"
-#include "backends/cuda_plugin/kernels/product/warpgroup.cuh"
+#include "backends/cuda_plugin/kernels/gemm/wgmma.cuh"
 
 namespace tenon::cuda {
 
 // In shared memory, a matrix is the first line of every row, swizzled, and then the second.
-template <class Element, int kDepth, int kQueries>
-class WarpgroupProducts {
+template <class Element, int kHeadDim, int kQueries>
+class WgmmaProducts {
  public:
   __device__ static int place(int rows, int row, int byte) {
-    return byte / kLineBytes * rows * kLineBytes + swizzled(row, byte % kLineBytes / kChunkBytes) +
-           byte % kChunkBytes;
+    return byte / kKTileBytes * rows * kKTileBytes +
+           swizzled(row, byte % kKTileBytes / kChunkBytes) + byte % kChunkBytes;
   }
 
-  __device__ static void publish() { publish_shared_memory(); }
+  __device__ static void fence_loads() { fence_proxy_async(); }
 
-  __device__ WarpgroupProducts(const char* queries, int /*warp_query*/)
+  __device__ WgmmaProducts(const char* queries, int /*warp_query*/)
       : queries_(shared_address(queries) +
-                 uniform_warp_index() / kWarpgroupWarps * kWarpgroupRows * kLineBytes) {}
+                 uniform_warp_index() / kWarpgroupWarps * kWarpgroupRows * kKTileBytes) {}
 
   template <class Meanwhile>
-  __device__ void add_scores(Sums (&scores)[kKeysPerStep / 8], const char* keys,
+  __device__ void add_scores(Accumulators (&scores)[kKeysPerTile / 8], const char* keys,
                              Meanwhile meanwhile) const {
-    pin_sums(scores);
-    begin_warpgroup_batch();
+    fence_accumulators(scores);
+    wgmma_fence();
 #pragma unroll
-    for (int line = 0; line < kLines; ++line) {
-      multiply_line<Element>(scores, queries_ + line * kQueries * kLineBytes,
-                             shared_address(keys) + line * kKeysPerStep * kLineBytes);
+    for (int panel = 0; panel < kPanels; ++panel) {
+      wgmma_k_tile<Element>(scores, queries_ + panel * kQueries * kKTileBytes,
+                            shared_address(keys) + panel * kKeysPerTile * kKTileBytes);
     }
-    commit_warpgroup_batch();
+    wgmma_commit_group();
     meanwhile();
     finish(scores);
   }
 
-  __device__ static void add_values(Sums (&outputs)[kDepth / 8],
-                                    const Sums (&weights)[kKeysPerStep / 8], const char* values) {
+  __device__ static void add_values(Accumulators (&outputs)[kHeadDim / 8],
+                                    const Accumulators (&weights)[kKeysPerTile / 8],
+                                    const char* values) {
     constexpr int kKeysPerFragment = 16;
-    Fragment left[kKeysPerStep / kKeysPerFragment];
+    Fragment left[kKeysPerTile / kKeysPerFragment];
 #pragma unroll
-    for (int j = 0; j < kKeysPerStep / kKeysPerFragment; ++j) {
-      left[j] = as_left_factor<Element>(weights[2 * j], weights[2 * j + 1]);
+    for (int j = 0; j < kKeysPerTile / kKeysPerFragment; ++j) {
+      left[j] = to_a_fragment<Element>(weights[2 * j], weights[2 * j + 1]);
       for (uint32_t& word : left[j].words) {
         asm volatile("" : "+r"(word)::"memory");
       }
     }
-    pin_sums(outputs);
-    begin_warpgroup_batch();
+    fence_accumulators(outputs);
+    wgmma_fence();
 #pragma unroll
-    for (int key = 0; key < kKeysPerStep; key += kKeysPerFragment) {
+    for (int key = 0; key < kKeysPerTile; key += kKeysPerFragment) {
 #pragma unroll
-      for (int line = 0; line < kLines; ++line) {
-        multiply_by_rows<Element>(
-            &outputs[line * kChunksPerLine], left[key / kKeysPerFragment],
-            shared_address(values) + (line * kKeysPerStep + key) * kLineBytes);
+      for (int panel = 0; panel < kPanels; ++panel) {
+        wgmma_from_registers<Element>(
+            &outputs[panel * kChunksPerKTile], left[key / kKeysPerFragment],
+            shared_address(values) + (panel * kKeysPerTile + key) * kKTileBytes);
       }
     }
-    commit_warpgroup_batch();
+    wgmma_commit_group();
     finish(outputs);
   }
 
  private:
-  static constexpr int kLines = kDepth * sizeof(Element) / kLineBytes;
+  static constexpr int kPanels = kHeadDim * sizeof(Element) / kKTileBytes;
 
   template <int kCount>
-  __device__ static void finish(Sums (&sums)[kCount]) {
-    await_warpgroup_batches<0>();
-    pin_sums(sums);
+  __device__ static void finish(Accumulators (&acc)[kCount]) {
+    wgmma_wait_group<0>();
+    fence_accumulators(acc);
   }
 
   uint32_t queries_;

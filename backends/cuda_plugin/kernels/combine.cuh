@@ -38,10 +38,10 @@ __device__ void with_position_combiner(tenon_combiner combiner, Use use) {
 template <tenon_combiner kCombiner>
 __device__ float combine_values(float a, float b) {
   if (kCombiner == TENON_COMBINE_MAX || kCombiner == TENON_COMBINE_ARGMAX) {
-    return quick_maximum(a, b);
+    return max_nan(a, b);
   }
   if (kCombiner == TENON_COMBINE_MIN || kCombiner == TENON_COMBINE_ARGMIN) {
-    return -quick_maximum(-a, -b);
+    return -max_nan(-a, -b);
   }
   return backend::combine(kCombiner, a, b);
 }

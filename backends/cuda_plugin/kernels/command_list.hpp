@@ -18,14 +18,14 @@ namespace tenon::cuda {
 using Nodes = std::span<const tenon_node* const>;
 
 // All that the choice of a kernel may depend on, besides the node.
-struct Card {
+struct GpuInfo {
   int architecture;  // That the running code was compiled for, which may be older than the GPU's.
-  bool has_warpgroups;
+  bool has_wgmma;
   int multiprocessors;
   int shared_bytes;  // The most that one block can have.
   // The most blocks in a cluster, even if each needs a whole multiprocessor. It is 1 before Hopper,
   // and may be small where MIG or MPS lends only part of a GPU.
-  int largest_cluster;
+  int max_cluster_size;
 };
 
 struct Launch {
@@ -37,9 +37,9 @@ struct Launch {
 };
 
 // Blocks that start early crowd onto the idle multiprocessors, unless each needs most of one.
-inline void spread_out(const Card& card, Launch& launch) {
-  if (card.architecture < kHopper) return;
-  launch.shared_bytes = std::max(launch.shared_bytes, card.shared_bytes / 2 + 1);
+inline void limit_to_one_block_per_sm(const GpuInfo& gpu, Launch& launch) {
+  if (gpu.architecture < kHopper) return;
+  launch.shared_bytes = std::max(launch.shared_bytes, gpu.shared_bytes / 2 + 1);
 }
 
 // A kernel launch, or some other call that puts work on a stream.
@@ -66,7 +66,7 @@ class CommandList {
 
   // Whether the next kernel should take its rows from the last to the first. Kernels take turns at
   // that, so that each starts with what the one before left in the cache.
-  bool is_turn_to_go_back() const { return items_.size() % 2 == 1; }
+  bool reverses_row_order() const { return items_.size() % 2 == 1; }
 
   // Whether any kernel takes a Fault.
   bool can_fault() const { return can_fault_; }

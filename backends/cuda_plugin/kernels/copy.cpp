@@ -37,8 +37,8 @@ void add_transpose(const tenon_operand& x, const tenon_operand& y, Dimensions<2>
                          dimensions.strides[0][column],
                          dimensions.strides[1][row],
                          dimensions.strides[1][column]};
-  params.row_tiles = Divisor<std::int64_t>(divide_up(params.rows, kTransposeTile));
-  params.column_tiles = Divisor<std::int64_t>(divide_up(params.columns, kTransposeTile));
+  params.row_tiles = FastDivmod<std::int64_t>(divide_up(params.rows, kTransposeTile));
+  params.column_tiles = FastDivmod<std::int64_t>(divide_up(params.columns, kTransposeTile));
   dimensions.count /= params.rows * params.columns;
   dimensions.shape[row] = 1;
   dimensions.rank -= 1;
@@ -65,7 +65,7 @@ void add_copy(const tenon_operand& x, const tenon_operand& y, CommandList& comma
                CopyParams{x.data, y.data, Indexer(dimensions)});
 }
 
-void emit_copy(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
+void emit_copy(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& commands) {
   add_copy(node.inputs[0], node.outputs[0], commands);
 }
 

@@ -6,7 +6,7 @@ namespace {
 
 template <class Word>
 __global__ void copy_words(const __grid_constant__ CopyParams p) {
-  await_inputs();
+  grid_dependency_sync();
   const int64_t first = int64_t{blockIdx.x} * kBlockSize * kCopyWordsPerThread + threadIdx.x;
   Word words[kCopyWordsPerThread];
   int64_t targets[kCopyWordsPerThread];
@@ -39,7 +39,7 @@ __global__ void transpose(const __grid_constant__ TransposeParams p) {
                   (first_column + warp) * p.x_column_stride;
   Word* y = static_cast<Word*>(p.y) + at[1] + (first_row + warp) * p.y_row_stride +
             (first_column + lane) * p.y_column_stride;
-  await_inputs();
+  grid_dependency_sync();
 
   Word words[kTransposeTile / kWarps] = {};
 #pragma unroll

@@ -26,7 +26,7 @@ struct TransposeParams {
   void* y;
   std::int64_t rows, columns;
   std::int64_t x_row_stride, x_column_stride, y_row_stride, y_column_stride;
-  Divisor<std::int64_t> row_tiles, column_tiles;
+  FastDivmod<std::int64_t> row_tiles, column_tiles;
   Indexer<2> matrices;
 };
 

@@ -19,17 +19,17 @@ inline constexpr int kArchitecture = kAmpere;
 #endif
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-inline constexpr bool kHasWarpgroups = true;
+inline constexpr bool kHasWgmma = true;
 #else
-inline constexpr bool kHasWarpgroups = false;
+inline constexpr bool kHasWgmma = false;
 #endif
 
-inline constexpr unsigned kWholeWarp = 0xffffffff;
+inline constexpr unsigned kFullMask = 0xffffffff;
 inline constexpr float kLog2E = 1.44269504089;
 
 // In a graph, a kernel may start while the one before it still runs. Every thread of every kernel
 // calls this before it touches anything but constants, which also lets the next kernel start.
-__device__ inline void await_inputs() {
+__device__ inline void grid_dependency_sync() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
   asm volatile("griddepcontrol.launch_dependents;");
@@ -37,7 +37,7 @@ __device__ inline void await_inputs() {
 }
 
 // Waits for every thread of the cluster, and sees what they wrote.
-__device__ inline void meet_cluster() {
+__device__ inline void cluster_sync() {
 #if __CUDA_ARCH__ >= 900
   __cluster_barrier_arrive();
   __cluster_barrier_wait();
@@ -45,13 +45,13 @@ __device__ inline void meet_cluster() {
 }
 
 // These two are the same in halves, but publish no writes.
-__device__ inline void arrive_in_cluster() {
+__device__ inline void cluster_arrive_relaxed() {
 #if __CUDA_ARCH__ >= 900
   __cluster_barrier_arrive_relaxed();
 #endif
 }
 
-__device__ inline void await_cluster() {
+__device__ inline void cluster_wait() {
 #if __CUDA_ARCH__ >= 900
   __cluster_barrier_wait();
 #endif
@@ -59,7 +59,7 @@ __device__ inline void await_cluster() {
 
 // Brings a kernel's parameters into the constant cache, while it has nothing to do but wait.
 template <class Params>
-__device__ void warm_up(const Params& params) {
+__device__ void prefetch_params(const Params& params) {
   constexpr int kWordsPerCacheLine = 16;
   int bits = 0;
 #pragma unroll
@@ -84,22 +84,22 @@ __device__ inline int warp_index() {
 
 // The shuffle tells the compiler that the whole warp agrees.
 __device__ inline int uniform_warp_index() {
-  return __shfl_sync(kWholeWarp, warp_index(), 0);
+  return __shfl_sync(kFullMask, warp_index(), 0);
 }
 
 // Combines the values of each `count` neighbouring lanes, a power of two, or of the whole warp.
 template <class T, class Combine>
-__device__ T across_lanes(T value, int count, Combine combine) {
+__device__ T warp_reduce(T value, int count, Combine combine) {
 #pragma unroll
   for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
-    const T other = __shfl_xor_sync(kWholeWarp, value, distance);
+    const T other = __shfl_xor_sync(kFullMask, value, distance);
     if (distance < count) value = combine(value, other);
   }
   return value;
 }
 
-__device__ inline float sum_among(int lanes, float value) {
-  return across_lanes(value, lanes, [](float a, float b) { return a + b; });
+__device__ inline float warp_sum(int lanes, float value) {
+  return warp_reduce(value, lanes, [](float a, float b) { return a + b; });
 }
 
 // Asks the L2 cache for what lies at an address, and does not wait.
@@ -109,17 +109,17 @@ __device__ inline void prefetch(const void* address) {
 
 // The L2 cache drops first what was read for the last time, and so keeps more of the results for
 // the next kernel. It is only a hint.
-enum class Reading { kUsual, kLast };
+enum class CacheHint { kNormal, kEvictFirst };
 
 // From Ampere on.
-__device__ inline uint64_t last_reading_policy() {
+__device__ inline uint64_t evict_first_policy() {
   uint64_t policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
   return policy;
 }
 
 // NaN if either is.
-__device__ inline float quick_maximum(float a, float b) {
+__device__ inline float max_nan(float a, float b) {
 #if __CUDA_ARCH__ >= 800
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
@@ -129,19 +129,19 @@ __device__ inline float quick_maximum(float a, float b) {
 }
 
 // To within two units in the last place, with zero for what would be subnormal.
-__device__ inline float quick_exp2(float x) {
+__device__ inline float fast_exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
 
 // In three instructions. A bare product with the reciprocal would miss the mean of equal values.
-__device__ inline float quick_divide(float dividend, float divisor, float reciprocal) {
+__device__ inline float fast_divide(float dividend, float divisor, float reciprocal) {
   const float estimate = dividend * reciprocal;
   return fmaf(fmaf(-estimate, divisor, dividend), reciprocal, estimate);
 }
 
-__device__ inline float quick_sigmoid(float x) {
-  return __fdividef(1, 1 + quick_exp2(-kLog2E * x));
+__device__ inline float fast_sigmoid(float x) {
+  return __fdividef(1, 1 + fast_exp2(-kLog2E * x));
 }
 
 template <class T>

@@ -39,30 +39,30 @@ Family family_of(tenon_node_kind kind) {
 
 }  // namespace
 
-bool query_node(const Card& card, const tenon_node& node, tenon_needs& needs) {
+bool query_node(const GpuInfo& gpu, const tenon_node& node, tenon_needs& needs) {
   const Family family = family_of(node.kind);
-  return family.emit != nullptr && (family.query == nullptr || family.query(card, node, needs));
+  return family.emit != nullptr && (family.query == nullptr || family.query(gpu, node, needs));
 }
 
-void emit_node(const Card& card, const tenon_node& node, CommandList& commands) {
+void emit_node(const GpuInfo& gpu, const tenon_node& node, CommandList& commands) {
   const Family family = family_of(node.kind);
   if (family.emit == nullptr) {
     throw backend::Failure(TENON_ERROR_UNSUPPORTED,
                            "no kernel for nodes of kind " + std::to_string(node.kind));
   }
-  family.emit(card, node, commands);
+  family.emit(gpu, node, commands);
 }
 
-std::size_t emit_nodes(const Card& card, Nodes nodes, std::size_t first, CommandList& commands) {
-  if (const Bundle bundle(card, nodes, first); bundle.size() > 0) {
+std::size_t emit_nodes(const GpuInfo& gpu, Nodes nodes, std::size_t first, CommandList& commands) {
+  if (const Bundle bundle(gpu, nodes, first); bundle.size() > 0) {
     bundle.add_to(commands);
     return bundle.size();
   }
   const tenon_node& node = *nodes[first];
   const bool is_normalized = node.kind == TENON_NODE_MATMUL && first + 1 < nodes.size() &&
                              nodes[first + 1]->kind == TENON_NODE_NORMALIZE;
-  if (is_normalized && emit_normalized_matmul(card, node, *nodes[first + 1], commands)) return 2;
-  emit_node(card, node, commands);
+  if (is_normalized && emit_matmul_norm(gpu, node, *nodes[first + 1], commands)) return 2;
+  emit_node(gpu, node, commands);
   return 1;
 }
 

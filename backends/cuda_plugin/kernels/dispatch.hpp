@@ -8,13 +8,13 @@
 namespace tenon::cuda {
 
 // False declines the node.
-bool query_node(const Card& card, const tenon_node& node, tenon_needs& needs);
+bool query_node(const GpuInfo& gpu, const tenon_node& node, tenon_needs& needs);
 
 // Appends at least one command for a node that was accepted.
-void emit_node(const Card& card, const tenon_node& node, CommandList& commands);
+void emit_node(const GpuInfo& gpu, const tenon_node& node, CommandList& commands);
 
 // The same for nodes[first] of a graph, and for any after it that share its kernel. Gives how many
 // it took.
-std::size_t emit_nodes(const Card& card, Nodes nodes, std::size_t first, CommandList& commands);
+std::size_t emit_nodes(const GpuInfo& gpu, Nodes nodes, std::size_t first, CommandList& commands);
 
 }  // namespace tenon::cuda

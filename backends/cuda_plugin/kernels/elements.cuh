@@ -91,9 +91,9 @@ Kernel for_float_type(tenon_dtype dtype, Pick pick) {
 }
 
 // Two floats as a pair of 16-bit ones, the first in the low half.
-template <class Short>
+template <class Element>
 __device__ uint32_t pack_pair(float first, float second) {
-  if constexpr (std::is_same_v<Short, __half>) {
+  if constexpr (std::is_same_v<Element, __half>) {
     return detail::bit_cast<uint32_t>(__floats2half2_rn(first, second));
   } else {
     return detail::bit_cast<uint32_t>(__floats2bfloat162_rn(first, second));
@@ -110,10 +110,10 @@ __device__ void store_pair(Element* pair, float first, float second) {
   }
 }
 
-template <class Short>
+template <class Element>
 __device__ float2 unpack_pair(uint32_t pair) {
   constexpr uint32_t kHighHalf = 0xffff0000;
-  if constexpr (std::is_same_v<Short, __half>) {
+  if constexpr (std::is_same_v<Element, __half>) {
     return __half22float2(reinterpret_cast<const __half2&>(pair));
   } else {
     return {__uint_as_float(pair << 16), __uint_as_float(pair & kHighHalf)};

@@ -84,7 +84,7 @@ FlatOperand flatten(const Operands& operands, int i) {
     period *= layout.shape[d];
     const std::int64_t distance = strides[d - 1] - layout.shape[d] * strides[d];
     if (distance == 0) continue;
-    flat.jumps[flat.jump_count++] = {Divisor<int>(period), static_cast<std::uint32_t>(distance)};
+    flat.jumps[flat.jump_count++] = {FastDivmod<int>(period), static_cast<std::uint32_t>(distance)};
     jumps_between_quads = jumps_between_quads && period % kQuad == 0;
     stays_aligned = stays_aligned && distance % kQuad == 0;
   }
@@ -129,7 +129,7 @@ std::optional<SimpleParams> describe_simple(const tenon_node& node) {
                             rows_of(y),
                             instructions_of(node).rbegin()[1].opcode,
                             static_cast<int>(quads),
-                            Divisor<int>(row_size / kQuad)};
+                            FastDivmod<int>(row_size / kQuad)};
   return is_vector ? std::optional(params) : std::nullopt;
 }
 
@@ -151,16 +151,16 @@ void add_scalar_interpreter(const tenon_node& node, const Operands& operands,
                params);
 }
 
-void add_quad_interpreter(const Card& card, const tenon_node& node, const Operands& operands,
+void add_quad_interpreter(const GpuInfo& gpu, const tenon_node& node, const Operands& operands,
                           tenon_dtype type, CommandList& commands) {
   if (const std::optional<int> d = dimension_to_split(operands.layout)) {
     const std::int64_t size = operands.layout.shape[*d];
     const std::int64_t middle = std::bit_floor<std::uint64_t>(size - 1);  // Keeps the alignment.
-    add_quad_interpreter(card, node, operands.slice(*d, 0, middle), type, commands);
-    return add_quad_interpreter(card, node, operands.slice(*d, middle, size), type, commands);
+    add_quad_interpreter(gpu, node, operands.slice(*d, 0, middle), type, commands);
+    return add_quad_interpreter(gpu, node, operands.slice(*d, middle, size), type, commands);
   }
   QuadInterpreterParams params{static_cast<int>(operands.layout.count),
-                               card.multiprocessors * kLeadPerMultiprocessor};
+                               gpu.multiprocessors * kLeadPerMultiprocessor};
   params.bytecode = translate_for_quads(node, type);
   for (int i = 0; i < node.input_count + node.output_count; ++i) {
     params.operands[i] = flatten(operands, i);
@@ -169,7 +169,7 @@ void add_quad_interpreter(const Card& card, const tenon_node& node, const Operan
     }
   }
   const int quad_bytes = kQuad * size_of(type);
-  const bool has_plenty = params.count / kQuad > card.multiprocessors * kEnoughThreads;
+  const bool has_plenty = params.count / kQuad > gpu.multiprocessors * kEnoughThreads;
   const bool fits_warp =
       params.bytecode.slot_count * kMostSlotBytes * kWarpSize <= kMostSharedBytes;
   const int quads = has_plenty && fits_warp ? kMostSlotBytes / quad_bytes : 1;
@@ -191,7 +191,7 @@ bool is_large_and_transposed(const tenon_operand& x, const tenon_operand& y) {
 
 }  // namespace
 
-bool query_elementwise(const Card& /*card*/, const tenon_node& node, tenon_needs& needs) {
+bool query_elementwise(const GpuInfo& /*gpu*/, const tenon_node& node, tenon_needs& needs) {
   for (int i = 0; i < node.input_count; ++i) {
     if (is_large_and_transposed(node.inputs[i], node.outputs[0])) {
       backend::want_row_major(node.inputs[i], needs.inputs[i]);
@@ -203,7 +203,7 @@ bool query_elementwise(const Card& /*card*/, const tenon_node& node, tenon_needs
   });
 }
 
-void emit_elementwise(const Card& card, const tenon_node& node, CommandList& commands) {
+void emit_elementwise(const GpuInfo& gpu, const tenon_node& node, CommandList& commands) {
   if (const std::optional<SimpleParams> simple = describe_simple(node)) {
     const int blocks = divide_up(simple->quads, kSimpleThreads * kSimpleQuadsPerThread);
     return commands.add({simple_kernel(), blocks, kSimpleThreads}, *simple);
@@ -211,7 +211,7 @@ void emit_elementwise(const Card& card, const tenon_node& node, CommandList& com
   const Operands operands(node);
   for (const tenon_dtype type : {TENON_FLOAT32, TENON_FLOAT64, TENON_INT64}) {
     if (has_only_bools_and(type, node))
-      return add_quad_interpreter(card, node, operands, type, commands);
+      return add_quad_interpreter(gpu, node, operands, type, commands);
   }
   add_scalar_interpreter(node, operands, commands);
 }

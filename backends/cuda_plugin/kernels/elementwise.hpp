@@ -29,7 +29,7 @@ struct FlatOperand : Elements {
   };
 
   struct Jump {
-    Divisor<int> period;
+    FastDivmod<int> period;
     std::uint32_t distance;
   };
 
@@ -64,7 +64,7 @@ struct SimpleParams {
   SimpleOperand a, b, y;
   tenon_opcode opcode;
   int quads;
-  Divisor<int> row_quads;
+  FastDivmod<int> row_quads;
 };
 
 inline constexpr int kSimpleThreads = 128;

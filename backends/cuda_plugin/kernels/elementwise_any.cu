@@ -15,7 +15,7 @@ struct Place {
 __global__ void interpret_scalars(const __grid_constant__ ScalarInterpreterParams p) {
   const Place place{p};
   ScalarInterpreter interpreter(p.instructions, p.instruction_count, place);
-  await_inputs();
+  grid_dependency_sync();
   if (thread_index() < p.elements.count) interpreter.run(shared_memory<uint64_t>());
 }
 

@@ -172,7 +172,7 @@ template <class T, int kQuads>
 __global__ void __launch_bounds__(kMostInterpreterThreads, 8)
     interpret_quads(const __grid_constant__ QuadInterpreterParams p) {
   QuadInterpreter<T, kQuads> interpreter(p);
-  await_inputs();
+  grid_dependency_sync();
   interpreter.run();
 }
 

@@ -18,11 +18,11 @@ __device__ void apply_to_all(Quad<float> (&a)[kQuads], const Quad<float> (&b)[kQ
 }
 
 // An exact division would take longer than moving a float16, which cannot show the difference.
-__device__ void apply_quick_sigmoid(Quad<float> (&a)[kQuads]) {
+__device__ void apply_fast_sigmoid(Quad<float> (&a)[kQuads]) {
 #pragma unroll
   for (int i = 0; i < kQuads * kQuad; ++i) {
     float& value = a[i / kQuad][i % kQuad];
-    value = quick_sigmoid(value);
+    value = fast_sigmoid(value);
   }
 }
 
@@ -44,7 +44,7 @@ using SimpleOpcodes = Opcodes<TENON_OP_ADD, TENON_OP_SUB, TENON_OP_MUL, TENON_OP
 __global__ void __launch_bounds__(kSimpleThreads)
     run_simple(const __grid_constant__ SimpleParams p) {
   const int first = blockIdx.x * kSimpleThreads * kQuads + threadIdx.x;
-  Divisor<int>::Result places[kQuads];
+  FastDivmod<int>::Result places[kQuads];
 #pragma unroll
   for (int q = 0; q < kQuads; ++q) {
     places[q] = p.row_quads.divide(min(first + q * kSimpleThreads, p.quads - 1));
@@ -60,13 +60,13 @@ __global__ void __launch_bounds__(kSimpleThreads)
       }
     });
   };
-  await_inputs();
+  grid_dependency_sync();
 
   Quad<float> a[kQuads], b[kQuads] = {};
   read(p.a, a);
   if (p.b.data != nullptr) read(p.b, b);
   if (p.opcode == TENON_OP_SIGMOID && p.y.dtype == TENON_FLOAT16) {
-    apply_quick_sigmoid(a);
+    apply_fast_sigmoid(a);
   } else {
     SimpleOpcodes::apply(p.opcode, a, b);
   }

@@ -7,8 +7,8 @@
 
 namespace tenon::cuda {
 
-using Query = bool(const Card& card, const tenon_node& node, tenon_needs& needs);
-using Emitter = void(const Card& card, const tenon_node& node, CommandList& commands);
+using Query = bool(const GpuInfo& gpu, const tenon_node& node, tenon_needs& needs);
+using Emitter = void(const GpuInfo& gpu, const tenon_node& node, CommandList& commands);
 
 Query query_attention, query_convolution, query_custom, query_elementwise, query_matmul, query_pool,
     query_random, query_reduce, query_rows, query_scan, query_scatter, query_sort;
@@ -18,7 +18,7 @@ Emitter emit_attention, emit_convolution, emit_copy, emit_custom, emit_elementwi
     emit_scatter, emit_softmax, emit_sort, emit_transfer;
 
 // A matmul and the normalisation after it, as one kernel. False if they are better apart.
-bool emit_normalized_matmul(const Card& card, const tenon_node& node, const tenon_node& next,
-                            CommandList& commands);
+bool emit_matmul_norm(const GpuInfo& gpu, const tenon_node& node, const tenon_node& next,
+                      CommandList& commands);
 
 }  // namespace tenon::cuda

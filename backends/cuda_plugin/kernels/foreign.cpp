@@ -47,18 +47,18 @@ class OwnedCustomNode {
 
 }  // namespace
 
-bool query_custom(const Card& /*card*/, const tenon_node& node, tenon_needs& needs) {
+bool query_custom(const GpuInfo& /*gpu*/, const tenon_node& node, tenon_needs& needs) {
   needs.workspace_bytes = node.params.custom->workspace_bytes;
   return true;
 }
 
-void emit_custom(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
+void emit_custom(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& commands) {
   commands.add([custom = std::make_shared<OwnedCustomNode>(node)](CUstream stream) {
     custom->enqueue(stream);
   });
 }
 
-void emit_transfer(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
+void emit_transfer(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& commands) {
   commands.add([source = node.inputs[0].data, target = node.outputs[0].data,
                 bytes = element_count(node.inputs[0]),
                 to_host = node.params.transfer->to_host != 0](CUstream stream) {

@@ -13,7 +13,7 @@ using backend::Dimensions;
 
 // Division of a non-negative int32_t or int64_t, as a multiplication and a shift.
 template <class T>
-struct Divisor {
+struct FastDivmod {
   using Unsigned = std::make_unsigned_t<T>;
 
   struct Result {
@@ -21,8 +21,8 @@ struct Divisor {
     T remainder;
   };
 
-  Divisor() = default;
-  explicit Divisor(std::int64_t divisor) : value(divisor), shift(0) {
+  FastDivmod() = default;
+  explicit FastDivmod(std::int64_t divisor) : value(divisor), shift(0) {
     while ((std::uint64_t{1} << shift) < static_cast<std::uint64_t>(divisor)) {
       ++shift;
     }
@@ -56,7 +56,7 @@ struct Indexer {
   explicit Indexer(const Dimensions<N>& dimensions)
       : count(dimensions.count), rank(dimensions.rank), axes{} {
     for (int d = 0; d < rank; ++d) {
-      axes[d].size = Divisor<std::int64_t>(dimensions.shape[d]);
+      axes[d].size = FastDivmod<std::int64_t>(dimensions.shape[d]);
       for (int i = 0; i < N; ++i) {
         axes[d].strides[i] = dimensions.strides[i][d];
       }
@@ -94,7 +94,7 @@ struct Indexer {
 #endif
 
   struct Axis {
-    Divisor<std::int64_t> size;
+    FastDivmod<std::int64_t> size;
     std::int64_t strides[N];
   };
 

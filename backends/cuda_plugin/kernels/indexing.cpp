@@ -68,7 +68,7 @@ const char* lasting_label(const tenon_node& node) {
   return (known != labels->end() ? known : labels->emplace(node.label).first)->c_str();
 }
 
-void emit_gather(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
+void emit_gather(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& commands) {
   const int axis = node.params.gather->axis;
   const tenon_operand& x = node.inputs[0];
   const tenon_operand& indices = node.inputs[1];
@@ -94,7 +94,7 @@ void emit_gather(const Card& /*card*/, const tenon_node& node, CommandList& comm
                             axis_bytes / word_bytes, Indexer(dimensions), lasting_label(node)});
 }
 
-bool query_scatter(const Card& /*card*/, const tenon_node& node, tenon_needs& needs) {
+bool query_scatter(const GpuInfo& /*gpu*/, const tenon_node& node, tenon_needs& needs) {
   if (sorts_indices(node)) {
     const View lines = index_lines(node);
     needs.workspace_bytes = order_bytes(lines) + sort_workspace_bytes(lines);
@@ -104,7 +104,7 @@ bool query_scatter(const Card& /*card*/, const tenon_node& node, tenon_needs& ne
          combiner == TENON_COMBINE_ASSIGN;
 }
 
-void emit_scatter(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
+void emit_scatter(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& commands) {
   const int axis = node.params.scatter->axis;
   const View updates = View(node.inputs[0]).move_last(axis);
   const View indices = View(node.inputs[1]).move_last(axis);
@@ -125,7 +125,7 @@ void emit_scatter(const Card& /*card*/, const tenon_node& node, CommandList& com
                        static_cast<const std::int64_t*>(order.data)};
   params.lines = Indexer(merge_dimensions({&updates, &y, &indices, &order}, 0, last));
   params.label = lasting_label(node);
-  params.line_count = Divisor<std::int64_t>(params.lines.count);
+  params.line_count = FastDivmod<std::int64_t>(params.lines.count);
   commands.allow_faults();
   if (searches_indices(node)) {
     return commands.add(

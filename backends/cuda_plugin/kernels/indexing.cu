@@ -9,7 +9,7 @@ namespace {
 template <class Word>
 __global__ void gather(const __grid_constant__ GatherParams p, Fault* fault) {
   const Offsets at = p.words.offsets(thread_index());
-  await_inputs();
+  grid_dependency_sync();
   if (thread_index() >= p.words.count) return;
   const int64_t position =
       checked_position(load_index(p.indices, at[2]), p.axis_size, p.label, fault);
@@ -20,7 +20,7 @@ __global__ void gather(const __grid_constant__ GatherParams p, Fault* fault) {
 
 template <class T>
 __global__ void scatter(const __grid_constant__ ScatterParams p, Fault* fault) {
-  await_inputs();
+  grid_dependency_sync();
   const auto [first, line] = p.line_count.divide(thread_index());
   if (first >= (p.order == nullptr ? 1 : p.length)) return;
   const Offsets at = p.lines.offsets(line);
@@ -60,7 +60,7 @@ __global__ void __launch_bounds__(kSearchThreads)
   const Offsets at = p.lines.offsets(line);
   T total = identity<T>(p.combiner);
   bool is_hit = false;
-  await_inputs();
+  grid_dependency_sync();
   for (int64_t first = threadIdx.x; first < p.length; first += kInFlight * kSearchThreads) {
     int64_t indices[kInFlight];
 #pragma unroll

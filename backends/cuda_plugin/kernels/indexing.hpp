@@ -27,7 +27,7 @@ struct ScatterParams {
   // indices. Otherwise it takes a line.
   const std::int64_t* order;
 
-  Divisor<std::int64_t> line_count;
+  FastDivmod<std::int64_t> line_count;
   Indexer<4> lines;  // Of the updates, y, the indices and the order.
   const char* label;
 };

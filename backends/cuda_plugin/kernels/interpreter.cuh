@@ -90,8 +90,8 @@ __device__ uint64_t float_arithmetic(tenon_opcode opcode, uint64_t first, uint64
 }
 
 // Works out every candidate, so as to pick one without a branch.
-__device__ inline uint64_t quick_arithmetic(const ScalarInstruction& instruction, uint64_t a,
-                                            uint64_t b, uint64_t c) {
+__device__ inline uint64_t branchless_arithmetic(const ScalarInstruction& instruction, uint64_t a,
+                                                 uint64_t b, uint64_t c) {
   const uint64_t narrow = float_arithmetic<float>(instruction.opcode, a, b);
   const uint64_t wide = float_arithmetic<double>(instruction.opcode, a, b);
   const uint64_t selected = a != 0 ? b : c;
@@ -153,7 +153,7 @@ class ScalarInterpreter {
       const uint64_t b = slot(instruction.arguments[1]);
       if (instruction.is_arithmetic) {
         slot(instruction.result) =
-            quick_arithmetic(instruction, a, b, slot(instruction.arguments[2]));
+            branchless_arithmetic(instruction, a, b, slot(instruction.arguments[2]));
         continue;
       }
       const uint64_t result = with_type(

@@ -4,10 +4,10 @@
 
 namespace tenon::cuda {
 
-bool are_many_narrow_rows(const Card& card, const Elements& x, std::int64_t rows,
+bool are_many_narrow_rows(const GpuInfo& gpu, const Elements& x, std::int64_t rows,
                           std::int64_t length, std::int64_t pitch) {
   return length <= kLongestNarrowRow && pitch == length &&
-         rows >= card.multiprocessors * kNarrowRowThreads &&
+         rows >= gpu.multiprocessors * kNarrowRowThreads &&
          is_aligned(x.data, kQuad * size_of(x.dtype));
 }
 

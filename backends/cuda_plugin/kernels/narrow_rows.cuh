@@ -10,7 +10,7 @@ namespace tenon::cuda {
 inline constexpr int kNarrowRowBlocks = 8;
 
 template <class Element>
-__device__ void read_stretch(const Element* from, int count) {
+__device__ void read_row_tile(const Element* from, int count) {
   constexpr int kInFlight = 8;
   const int quads = count / kQuad;
   for (int first = threadIdx.x; first < quads; first += kInFlight * kNarrowRowThreads) {
@@ -31,7 +31,7 @@ __device__ void read_stretch(const Element* from, int count) {
 }
 
 template <class Element>
-__device__ void write_stretch(Element* to, int count) {
+__device__ void write_row_tile(Element* to, int count) {
   const int quads = count / kQuad;
 #pragma unroll 4
   for (int quad = threadIdx.x; quad < quads; quad += kNarrowRowThreads) {
@@ -99,16 +99,16 @@ class NarrowRow {
   int start_;
 };
 
-class Stretch {
+class RowTile {
  public:
-  __device__ Stretch(int64_t all_rows, int length)
+  __device__ RowTile(int64_t all_rows, int length)
       : length_(length),
         first_(int64_t{blockIdx.x} * narrow_rows_per_block(length)),
         rows_(count_before(all_rows, first_, narrow_rows_per_block(length))) {}
 
   __device__ void read(const Elements& x) const {
     with_float_type(x.dtype, [&](auto type) {
-      read_stretch(&element<decltype(type)>(x, first_ * length_), rows_ * length_);
+      read_row_tile(&element<decltype(type)>(x, first_ * length_), rows_ * length_);
     });
     __syncthreads();
   }
@@ -129,7 +129,7 @@ class Stretch {
   __device__ void write(const Elements& y) const {
     __syncthreads();
     with_float_type(y.dtype, [&](auto type) {
-      write_stretch(&element<decltype(type)>(y, first_ * length_), rows_ * length_);
+      write_row_tile(&element<decltype(type)>(y, first_ * length_), rows_ * length_);
     });
   }
 

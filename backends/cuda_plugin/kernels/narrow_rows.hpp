@@ -13,10 +13,10 @@ TENON_HOST_DEVICE constexpr int narrow_rows_per_block(int length) {
   return (length < kElementsPerThread ? kElementsPerThread / length : 1) * kNarrowRowThreads;
 }
 
-struct Card;
+struct GpuInfo;
 struct Launch;
 
-bool are_many_narrow_rows(const Card& card, const Elements& x, std::int64_t rows,
+bool are_many_narrow_rows(const GpuInfo& gpu, const Elements& x, std::int64_t rows,
                           std::int64_t length, std::int64_t pitch);
 Launch narrow_rows_launch(Kernel kernel, std::int64_t rows, int length);
 

@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(kBlockSize)
   for (float& total : totals) {
     total = kIsMax ? -INFINITY : 0;
   }
-  await_inputs();
+  grid_dependency_sync();
   if (thread_index() >= p.chunks) return;
 
 #pragma unroll 1
@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(kBlockSize)
       for (int i = 0; i < kInFlight * kSize; ++i) {
         const float value = static_cast<float>(taps[i / kSize].values[i % kSize]);
         float& total = totals[i % kSize];
-        if (kIsMax) total = quick_maximum(total, value);
+        if (kIsMax) total = max_nan(total, value);
         if (!kIsMax && column + i / kSize < across.end) total += value;
       }
     }

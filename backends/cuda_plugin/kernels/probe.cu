@@ -4,8 +4,7 @@
 namespace tenon::cuda {
 namespace {
 
-__global__ void __launch_bounds__(kHasWarpgroups ? kProbeThreadsWithWarpgroups : kWarpSize)
-    probe() {}
+__global__ void __launch_bounds__(kHasWgmma ? kProbeThreadsWithWgmma : kWarpSize) probe() {}
 
 }  // namespace
 

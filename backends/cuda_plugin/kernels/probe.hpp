@@ -6,7 +6,7 @@
 namespace tenon::cuda {
 
 // The kernel's limit on threads is this only in code with Hopper's warpgroup instructions.
-inline constexpr int kProbeThreadsWithWarpgroups = 128;
+inline constexpr int kProbeThreadsWithWgmma = 128;
 
 Kernel probe_kernel();
 

@@ -15,10 +15,10 @@ struct alignas(kChunkBytes) Quad {
 };
 
 // __ldcs is the load whose line is evicted first.
-template <Reading kReading, class Words>
+template <CacheHint kHint, class Words>
 __device__ Words load_words(const void* address) {
   const auto* const words = static_cast<const Words*>(address);
-  return kReading == Reading::kLast ? __ldcs(words) : *words;
+  return kHint == CacheHint::kEvictFirst ? __ldcs(words) : *words;
 }
 
 // These take whole, aligned quads of float32 or of a 16-bit float.
@@ -38,7 +38,7 @@ __device__ Quad<float> widen_quad(const QuadWords<Element>& words) {
 
 template <class Element>
 __device__ Quad<float> load_quad(const Element* first) {
-  return widen_quad<Element>(load_words<Reading::kUsual, QuadWords<Element>>(first));
+  return widen_quad<Element>(load_words<CacheHint::kNormal, QuadWords<Element>>(first));
 }
 
 template <class Element>

@@ -6,13 +6,13 @@
 
 namespace tenon::cuda {
 
-bool query_random(const Card& /*card*/, const tenon_node& node, tenon_needs& needs) {
+bool query_random(const GpuInfo& /*gpu*/, const tenon_node& node, tenon_needs& needs) {
   needs.workspace_bytes = sizeof(std::uint64_t);
   const tenon_distribution distribution = node.params.random->distribution;
   return distribution >= TENON_RANDOM_UNIFORM && distribution <= TENON_RANDOM_BITS;
 }
 
-void emit_random(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
+void emit_random(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& commands) {
   const tenon_operand& y = node.outputs[0];
   const RandomParams params{y.data, backend::element_count(y), node.params.random->distribution,
                             static_cast<unsigned long long*>(node.outputs[1].data),

@@ -6,14 +6,14 @@ namespace tenon::cuda {
 namespace {
 
 __global__ void take_draw(const RandomParams p) {
-  await_inputs();
+  grid_dependency_sync();
   *p.draw = atomicAdd(&p.state[1], 1);
 }
 
 template <class T>
 __global__ void fill_random(const RandomParams p) {
   constexpr int kCount = backend::RandomValues<T>::kCount;
-  await_inputs();
+  grid_dependency_sync();
   const auto block = backend::random_values<T>(backend::philox(p.state[0], *p.draw, thread_index()),
                                                p.distribution);
 #pragma unroll

@@ -18,13 +18,13 @@ class Carry {
   __device__ T extend(T value) {
 #pragma unroll 1
     for (int distance = 1; distance < kWarpSize; distance *= 2) {
-      const T earlier = __shfl_up_sync(kWholeWarp, value, distance);
+      const T earlier = __shfl_up_sync(kFullMask, value, distance);
       if (lane_index() >= distance) value = backend::combine(combiner_, earlier, value);
     }
     value = backend::combine(combiner_, total_, value);
-    const T previous = __shfl_up_sync(kWholeWarp, value, 1);
+    const T previous = __shfl_up_sync(kFullMask, value, 1);
     const T before = lane_index() == 0 ? total_ : previous;
-    total_ = __shfl_sync(kWholeWarp, value, kWarpSize - 1);
+    total_ = __shfl_sync(kFullMask, value, kWarpSize - 1);
     return before;
   }
 
@@ -35,7 +35,7 @@ class Carry {
 
 template <class T>
 __global__ void scan(const __grid_constant__ ScanParams p) {
-  await_inputs();
+  grid_dependency_sync();
   const auto [row, part] = p.parts.divide(thread_index() / kWarpSize);
   if (row >= p.rows.count) return;
   const Offsets at = p.rows.offsets(row);

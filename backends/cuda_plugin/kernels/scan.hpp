@@ -13,7 +13,7 @@ struct ScanParams {
   tenon_combiner combiner;
   std::int64_t length;
   std::int64_t part_size;  // A multiple of kQuad.
-  Divisor<std::int64_t> parts;
+  FastDivmod<std::int64_t> parts;
   Indexer<2> rows;
 };
 

@@ -47,12 +47,12 @@ void add_sort(const tenon_operand& x, const tenon_operand& values, const tenon_o
   }
 }
 
-bool query_sort(const Card& /*card*/, const tenon_node& node, tenon_needs& needs) {
+bool query_sort(const GpuInfo& /*gpu*/, const tenon_node& node, tenon_needs& needs) {
   needs.workspace_bytes = sort_workspace_bytes(node.inputs[0]);
   return true;
 }
 
-void emit_sort(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
+void emit_sort(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& commands) {
   add_sort(node.inputs[0], node.outputs[0], node.outputs[1], {node.params.sort->descending != 0},
            node.workspace, commands);
 }

@@ -68,7 +68,7 @@ __global__ void __launch_bounds__(kSortThreads) sort_chunks(const __grid_constan
   __shared__ SortEntry chunk[kSortChunk];
   const int64_t base = int64_t{blockIdx.x} * kSortChunk;
   const bool is_first = p.run <= kSortChunk;
-  await_inputs();
+  grid_dependency_sync();
 #pragma unroll 1
   for (int i = threadIdx.x; i < kSortChunk; i += kSortThreads) {
     chunk[i] = is_first ? read_entry(p, base + i) : p.entries[base + i];
@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(kSortThreads) sort_chunks(const __grid_constan
 }
 
 __global__ void sort_across_chunks(const __grid_constant__ SortParams p) {
-  await_inputs();
+  grid_dependency_sync();
   exchange(p, p.entries, 0, thread_index(), p.distance, p.run);
 }
 

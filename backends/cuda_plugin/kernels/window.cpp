@@ -48,7 +48,7 @@ void add_pixel_pool(const tenon_node& node, CommandList& commands) {
                                  static_cast<int>(pool.window.stride[s]),
                                  static_cast<int>(pool.window.pad_before[s]),
                                  static_cast<int>(pool.window.pad_after[s]),
-                                 Divisor<int>(y.shape[2 + s]),
+                                 FastDivmod<int>(y.shape[2 + s]),
                                  stride_of(x, 2 + s) / chunk};
   };
   const PixelPoolParams params{x.data,
@@ -56,7 +56,7 @@ void add_pixel_pool(const tenon_node& node, CommandList& commands) {
                                axis(0),
                                axis(1),
                                stride_of(x, 0) / chunk,
-                               Divisor<int>(x.shape[1] / chunk),
+                               FastDivmod<int>(x.shape[1] / chunk),
                                static_cast<int>(element_count(y) / chunk),
                                pool.mode == TENON_POOL_AVERAGE_PADDED};
   commands.add({pixel_pool_kernel(x.dtype, pool.mode == TENON_POOL_MAX),
@@ -66,9 +66,9 @@ void add_pixel_pool(const tenon_node& node, CommandList& commands) {
 
 }  // namespace
 
-Sliding describe_sliding(const tenon_operand& x, const tenon_operand& y, const tenon_window& window,
-                         int width) {
-  Sliding sliding{{{1, 0, 1, 1, 1, 0, 0}}, x.strides[0], x.strides[1]};
+SlidingWindow describe_sliding(const tenon_operand& x, const tenon_operand& y,
+                               const tenon_window& window, int width) {
+  SlidingWindow sliding{{{1, 0, 1, 1, 1, 0, 0}}, x.strides[0], x.strides[1]};
   for (int d = 2; d < x.rank; ++d) {
     const int s = d - 2;
     sliding.axes[padded_dimension(x, d) - 2] = {
@@ -87,12 +87,12 @@ Sliding describe_sliding(const tenon_operand& x, const tenon_operand& y, const t
   return sliding;
 }
 
-bool query_pool(const Card& /*card*/, const tenon_node& node, tenon_needs& /*needs*/) {
+bool query_pool(const GpuInfo& /*gpu*/, const tenon_node& node, tenon_needs& /*needs*/) {
   const tenon_pool_mode mode = node.params.pool->mode;
   return mode >= TENON_POOL_MAX && mode <= TENON_POOL_AVERAGE_PADDED;
 }
 
-void emit_pool(const Card& /*card*/, const tenon_node& node, CommandList& commands) {
+void emit_pool(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& commands) {
   if (pools_pixels(node)) return add_pixel_pool(node, commands);
   const tenon_operand& x = node.inputs[0];
   const tenon_operand& y = node.outputs[0];
@@ -115,7 +115,7 @@ void add_direct_convolution(const tenon_node& node, const tenon_operand& weight,
                                  elements_of(y),
                                  convolution.epilogue,
                                  weight.shape[1],
-                                 Divisor<std::int64_t>(weight.shape[0] / convolution.groups),
+                                 FastDivmod<std::int64_t>(weight.shape[0] / convolution.groups),
                                  stride_of(node.inputs[2], 0)};
   copy_strides(weight, params.weight_strides);
   copy_strides(node.inputs[3], params.residual_strides);

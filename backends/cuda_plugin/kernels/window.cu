@@ -8,7 +8,7 @@ namespace {
 // The taps of one window along one axis.
 class Taps {
  public:
-  __device__ Taps(const Sliding& sliding, const Offsets<kPlaceCount>& place, int axis)
+  __device__ Taps(const SlidingWindow& sliding, const Offsets<kPlaceCount>& place, int axis)
       : axis_(sliding.axes[axis]),
         origin_(place[kPlaceSpace + axis] * axis_.stride - axis_.pad_before) {
     while (first_ < end_ && position(first_) < 0) {
@@ -46,9 +46,9 @@ class Taps {
 template <class T>
 __global__ void pool(const __grid_constant__ PoolParams p) {
   constexpr int kInFlight = 3;
-  const Sliding& sliding = p.sliding;
+  const SlidingWindow& sliding = p.sliding;
   const int size = sliding.outputs.size(thread_index());
-  if (size == 0) return await_inputs();
+  if (size == 0) return grid_dependency_sync();
   const Offsets place = sliding.outputs.offsets(thread_index());
   const Taps depth(sliding, place, 0), height(sliding, place, 1), width(sliding, place, 2);
   const int64_t plane =
@@ -56,7 +56,7 @@ __global__ void pool(const __grid_constant__ PoolParams p) {
   const bool is_max = p.mode == TENON_POOL_MAX;
   const T start = is_max ? -INFINITY : 0;
   Quad<T> totals{start, start, start, start};
-  await_inputs();
+  grid_dependency_sync();
 
   for (int64_t d = depth.first(); d < depth.end(); ++d) {
     for (int64_t h = height.first(); h < height.end(); ++h) {
@@ -90,8 +90,8 @@ __global__ void pool(const __grid_constant__ PoolParams p) {
 
 template <class Element, class T>
 __global__ void convolve_directly(const __grid_constant__ DirectConvolutionParams p) {
-  const Sliding& sliding = p.sliding;
-  await_inputs();
+  const SlidingWindow& sliding = p.sliding;
+  grid_dependency_sync();
   if (thread_index() >= sliding.outputs.count) return;
   const Offsets place = sliding.outputs.offsets(thread_index());
   const Taps depth(sliding, place, 0), height(sliding, place, 1), width(sliding, place, 2);
@@ -121,7 +121,8 @@ __global__ void convolve_directly(const __grid_constant__ DirectConvolutionParam
     residual_offset += place[kPlaceImage + d] * p.residual_strides[d];
   }
   store(p.y, place[kPlaceOffset],
-        finish(sum, p.bias, channel * p.bias_stride, p.residual, residual_offset, p.epilogue));
+        apply_epilogue(sum, p.bias, channel * p.bias_stride, p.residual, residual_offset,
+                       p.epilogue));
 }
 
 }  // namespace

@@ -16,20 +16,20 @@ struct WindowAxis {
 enum WindowPlace { kPlaceOffset, kPlaceImage, kPlaceChannel, kPlaceSpace };
 inline constexpr int kPlaceCount = kPlaceSpace + kSpaceRank;
 
-struct Sliding {
+struct SlidingWindow {
   WindowAxis axes[kSpaceRank];
   std::int64_t x_image_stride, x_channel_stride;
   QuadIndexer<kPlaceCount> outputs;  // In the order of y's memory.
 };
 
 // Outputs come in quads if `width` is kQuad and y's channels are innermost.
-Sliding describe_sliding(const tenon_operand& x, const tenon_operand& y, const tenon_window& window,
-                         int width);
+SlidingWindow describe_sliding(const tenon_operand& x, const tenon_operand& y,
+                               const tenon_window& window, int width);
 
 struct PoolParams {
   Quads x, y;
   tenon_pool_mode mode;
-  Sliding sliding;
+  SlidingWindow sliding;
 };
 
 Kernel pool_kernel(bool in_doubles);
@@ -38,7 +38,7 @@ Kernel pool_kernel(bool in_doubles);
 struct PixelPoolParams {
   struct Axis {
     int size, taps, stride, pad_before, pad_after;
-    Divisor<int> outputs;
+    FastDivmod<int> outputs;
     std::int64_t chunks;  // From one pixel of x to the next.
   };
 
@@ -46,7 +46,7 @@ struct PixelPoolParams {
   void* y;
   Axis height, width;
   std::int64_t image_chunks;
-  Divisor<int> chunks_per_pixel;
+  FastDivmod<int> chunks_per_pixel;
   int chunks;  // In y.
   bool counts_padding;
 };
@@ -59,11 +59,11 @@ struct DirectConvolutionParams {
   Elements bias, residual, y;
   tenon_epilogue epilogue;
   std::int64_t group_inputs;
-  Divisor<std::int64_t> group_outputs;
+  FastDivmod<std::int64_t> group_outputs;
   std::int64_t bias_stride;
   std::int64_t weight_strides[2 + kSpaceRank];
   std::int64_t residual_strides[2 + kSpaceRank];
-  Sliding sliding;
+  SlidingWindow sliding;
 };
 
 Kernel direct_convolution_kernel(tenon_dtype dtype);

@@ -21,7 +21,7 @@ bool update_in_place(const Owned<CUgraphExec>& instance, const Owned<CUgraph>& g
 
 Executable::Executable(Device& device, Nodes nodes)
     : device_(device),
-      recording_(device.launcher().card(), nodes),
+      recording_(device.launcher().gpu(), nodes),
       last_launch_(create_event()),
       fault_(device.create_fault()),
       graph_(instantiate(recording_.capture(device.launcher(), fault_.get()))) {}
@@ -31,7 +31,7 @@ Executable::~Executable() {
 }
 
 void Executable::update(Nodes nodes) {
-  Recording recording(device_.launcher().card(), nodes);
+  Recording recording(device_.launcher().gpu(), nodes);
   const Owned<CUgraph> graph = recording.capture(device_.launcher(), fault_.get());
   if (!recording.can_replace(recording_) || !update_in_place(graph_, graph)) {
     graph_ = instantiate(graph);

@@ -11,7 +11,7 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr int kFirstDriverWithEarlyStarts = 12030;
+constexpr int kFirstDriverWithProgrammaticLaunch = 12030;
 constexpr int kTuringSharedBytes = 64 << 10;
 
 int attribute(CUfunction function, CUfunction_attribute name) {
@@ -44,7 +44,7 @@ class LaunchConfig {
   LaunchConfig(const LaunchConfig&) = delete;
   LaunchConfig& operator=(const LaunchConfig&) = delete;
 
-  void start_early() {
+  void allow_programmatic_launch() {
     CUlaunchAttributeValue& value = add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
     value.programmaticStreamSerializationAllowed = 1;
   }
@@ -64,7 +64,7 @@ class LaunchConfig {
 
 // Blocks that take all the shared memory need a multiprocessor each, and no kernel needs more.
 // The driver may answer that a size is invalid, or that no such cluster can be active.
-int find_largest_cluster(CUfunction probe, int shared_bytes) {
+int find_max_cluster_size(CUfunction probe, int shared_bytes) {
   for (int blocks = kMostClusterBlocks; blocks > 1; --blocks) {
     const LaunchConfig config({nullptr, blocks, kWarpSize, shared_bytes, blocks}, nullptr);
     int active = 0;
@@ -78,21 +78,21 @@ int find_largest_cluster(CUfunction probe, int shared_bytes) {
 
 Launcher::Launcher(CUdevice device) {
   CUfunction probe = find_function(probe_kernel());
-  card_.architecture = attribute(probe, CU_FUNC_ATTRIBUTE_PTX_VERSION);
-  card_.has_warpgroups =
-      attribute(probe, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) == kProbeThreadsWithWarpgroups;
-  card_.multiprocessors = device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  card_.shared_bytes =
+  gpu_.architecture = attribute(probe, CU_FUNC_ATTRIBUTE_PTX_VERSION);
+  gpu_.has_wgmma =
+      attribute(probe, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) == kProbeThreadsWithWgmma;
+  gpu_.multiprocessors = device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  gpu_.shared_bytes =
       device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   // Code for Turing makes Turing's choices on any GPU, so that any GPU can test them.
-  if (card_.architecture < kAmpere) {
-    card_.shared_bytes = std::min(card_.shared_bytes, kTuringSharedBytes);
+  if (gpu_.architecture < kAmpere) {
+    gpu_.shared_bytes = std::min(gpu_.shared_bytes, kTuringSharedBytes);
   }
-  card_.largest_cluster = card_.architecture >= kHopper
-                              ? find_largest_cluster(function(probe_kernel()), card_.shared_bytes)
+  gpu_.max_cluster_size = gpu_.architecture >= kHopper
+                              ? find_max_cluster_size(function(probe_kernel()), gpu_.shared_bytes)
                               : 1;
-  can_start_early_ =
-      card_.architecture >= kHopper && driver().version >= kFirstDriverWithEarlyStarts;
+  has_programmatic_launch_ =
+      gpu_.architecture >= kHopper && driver().version >= kFirstDriverWithProgrammaticLaunch;
 }
 
 CUfunction Launcher::function(Kernel kernel) {
@@ -104,7 +104,7 @@ CUfunction Launcher::function(Kernel kernel) {
     check(driver().cuFuncSetAttribute(function, name, value), "configure a kernel");
   };
   set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-      card_.shared_bytes - attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
+      gpu_.shared_bytes - attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
   // Kernels overlap on a multiprocessor only if they divide its cache in the same way.
   set(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, CU_SHAREDMEM_CARVEOUT_MAX_SHARED);
   functions_.emplace(kernel, function);
@@ -117,7 +117,7 @@ void Launcher::load(const CommandList& commands) {
   }
 }
 
-void Launcher::issue(const Command& command, CUstream stream, Fault* fault, Start start) {
+void Launcher::issue(const Command& command, CUstream stream, Fault* fault, LaunchMode mode) {
   if (!command.is_kernel()) return command.enqueue(stream);
   const Launch& launch = command.launch;
   if (launch.blocks > INT_MAX) {
@@ -126,7 +126,8 @@ void Launcher::issue(const Command& command, CUstream stream, Fault* fault, Star
   }
 
   LaunchConfig config(launch, stream);
-  if (start == Start::kEarly && can_start_early_) config.start_early();
+  if (mode == LaunchMode::kProgrammatic && has_programmatic_launch_)
+    config.allow_programmatic_launch();
   void* arguments[] = {const_cast<void*>(command.params.get()), &fault};
   check(driver().cuLaunchKernelEx(config.get(), function(launch.kernel), arguments, nullptr),
         "launch a kernel");

@@ -11,28 +11,28 @@
 namespace tenon::cuda {
 
 // Whether a kernel may start while the kernel before it is still running.
-enum class Start { kAfterPrevious, kEarly };
+enum class LaunchMode { kSerial, kProgrammatic };
 
 class Launcher {
  public:
   // Throws if the plugin has no code that the GPU can run.
   explicit Launcher(CUdevice device);
 
-  const Card& card() const { return card_; }
+  const GpuInfo& gpu() const { return gpu_; }
 
   // Loading is lazy, and must not happen inside a capture.
   void load(const CommandList& commands);
 
   // Kernels report indices that are out of range to `fault`.
   void issue(const Command& command, CUstream stream, Fault* fault,
-             Start start = Start::kAfterPrevious);
+             LaunchMode mode = LaunchMode::kSerial);
   void issue(const CommandList& commands, CUstream stream, Fault* fault);
 
  private:
   CUfunction function(Kernel kernel);
 
-  Card card_{};
-  bool can_start_early_ = false;
+  GpuInfo gpu_{};
+  bool has_programmatic_launch_ = false;
   std::mutex mutex_;
   std::unordered_map<Kernel, CUfunction> functions_;
 };

@@ -72,11 +72,11 @@ std::vector<std::size_t> commands_needed_by(Nodes nodes,
 
 }  // namespace
 
-Recording::Recording(const Card& card, Nodes nodes) {
+Recording::Recording(const GpuInfo& gpu, Nodes nodes) {
   std::vector<std::size_t> last_commands;  // Of each node. Every node has one.
   while (last_commands.size() < nodes.size()) {
     const std::size_t first = last_commands.size();
-    const Nodes emitted = nodes.subspan(first, emit_nodes(card, nodes, first, commands_));
+    const Nodes emitted = nodes.subspan(first, emit_nodes(gpu, nodes, first, commands_));
     dependencies_.push_back(commands_needed_by(emitted, last_commands));
     while (dependencies_.size() < commands_.items().size()) {
       dependencies_.push_back({dependencies_.size() - 1});
@@ -132,7 +132,7 @@ void Recording::issue(Launcher& launcher, CUstream stream, Fault* fault) const {
     follow(earlier);
     const bool follows_one_kernel = earlier.size() == 1 && commands[earlier[0]].is_kernel();
     launcher.issue(commands[i], stream, fault,
-                   follows_one_kernel ? Start::kEarly : Start::kAfterPrevious);
+                   follows_one_kernel ? LaunchMode::kProgrammatic : LaunchMode::kSerial);
     ends.push_back(frontier(stream));
     leaves.push_back(i);
   }

@@ -10,7 +10,7 @@ namespace tenon::cuda {
 
 class Recording {
  public:
-  Recording(const Card& card, Nodes nodes);
+  Recording(const GpuInfo& gpu, Nodes nodes);
 
   const CommandList& commands() const { return commands_; }
 

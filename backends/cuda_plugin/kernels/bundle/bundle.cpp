@@ -5,13 +5,13 @@
 
 namespace tenon::cuda {
 
-Bundle::Bundle(const Card& card, Nodes nodes, std::size_t first) {
+Bundle::Bundle(const GpuInfo& gpu, Nodes nodes, std::size_t first) {
   for (const tenon_node* node : nodes.subspan(first)) {
     std::vector<std::size_t> needed_members;
     for (const std::size_t earlier : std::span(node->dependencies, node->dependency_count)) {
       if (earlier >= first) needed_members.push_back(earlier - first);
     }
-    std::optional<SmallNode> small = as_small_node(card, *node);
+    std::optional<SmallNode> small = as_small_node(gpu, *node);
     if (!small || !try_to_add(std::move(*small), std::move(needed_members))) break;
   }
 }

@@ -11,7 +11,7 @@ __device__ void run_elementwise(const Task& task, const ScalarInstruction* instr
   __shared__ uint64_t slots[kMostTaskSlots * kBundleThreads];
   ScalarInterpreter interpreter(instructions + task.first_instruction, task.instruction_count,
                                 place);
-  await_turn(task);
+  wait_for_dependencies(task);
   if (place.exists()) interpreter.run(slots);
 }
 
@@ -21,7 +21,7 @@ __device__ void move_word(const Place& place, int64_t distance, bool is_valid) {
 }
 
 __device__ void run_gather(const Task& task, const Place& place, Fault* fault) {
-  await_turn(task);
+  wait_for_dependencies(task);
   if (!place.exists()) return;
   int64_t position = 0;
   if (task.operand_count > 2) {
@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(kBundleThreads, 2)
     const Task& task = p.tasks[i];
     if (blockIdx.x - task.first_block >= task.blocks) continue;
     if (threadIdx.x - task.first_thread >= task.threads) {
-      await_turn(task);
+      wait_for_dependencies(task);
       continue;
     }
     const Place place(p, task);

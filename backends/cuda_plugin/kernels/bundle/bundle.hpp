@@ -10,7 +10,7 @@ namespace tenon::cuda {
 class Bundle {
  public:
   // Takes nodes[first] and those after it, for as long as they can share a kernel: perhaps none.
-  Bundle(const Card& card, Nodes nodes, std::size_t first);
+  Bundle(const GpuInfo& gpu, Nodes nodes, std::size_t first);
 
   std::size_t size() const { return members_.size(); }
 

@@ -34,14 +34,14 @@ struct Task {
   int first_block, blocks;
   int first_thread, threads;  // In each block, and in whole warps.
   int outputs, outputs_per_block;
-  int lane_bits;           // Of the threads to an output.
-  int length;              // Of a sum, or of the axis that a gather indexes.
-  int term_strides[2];     // Along that length, of operands 1 and 2.
-  Divisor<int> positions;  // Of a search: the outputs' last dimension, which it indexes.
+  int lane_bits;              // Of the threads to an output.
+  int length;                 // Of a sum, or of the axis that a gather indexes.
+  int term_strides[2];        // Along that length, of operands 1 and 2.
+  FastDivmod<int> positions;  // Of a search: the outputs' last dimension, which it indexes.
   int first_operand, operand_count;
   int first_instruction, instruction_count;  // Of a program.
   int rank;
-  Divisor<int> shape[kMostTaskRank];
+  FastDivmod<int> shape[kMostTaskRank];
   const char* label;  // Of a task that checks indices.
 };
 

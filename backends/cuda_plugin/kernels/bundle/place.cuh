@@ -57,8 +57,8 @@ class Place {
 };
 
 // Each warp of a block calls this once for each of the block's tasks, wherever in the code it is.
-__device__ inline void await_turn(const Task& task) {
-  await_inputs();
+__device__ inline void wait_for_dependencies(const Task& task) {
+  grid_dependency_sync();
   if (task.waits) __barrier_sync(0);
 }
 

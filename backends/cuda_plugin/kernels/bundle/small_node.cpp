@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "backends/cuda_plugin/kernels/fault.hpp"
-#include "backends/cuda_plugin/kernels/product/operands.hpp"
+#include "backends/cuda_plugin/kernels/gemm/operands.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -34,7 +34,7 @@ class Narrower {
 
 class Builder {
  public:
-  Builder(const Card& card, TaskKind kind) : card_(card) { small_.task.kind = kind; }
+  Builder(const GpuInfo& gpu, TaskKind kind) : gpu_(gpu) { small_.task.kind = kind; }
 
   // The outputs are the first `rank` dimensions of operand 0. Absent operands are left out.
   void set_operands(std::span<const tenon_operand* const> operands, int rank) {
@@ -52,7 +52,7 @@ class Builder {
     task.rank = dimensions.rank;
     task.operand_count = static_cast<int>(end - present);
     for (int d = 0; d < task.rank; ++d) {
-      task.shape[d] = Divisor<int>(dimensions.shape[d]);
+      task.shape[d] = FastDivmod<int>(dimensions.shape[d]);
     }
     for (int i = 0; i < task.operand_count; ++i) {
       TaskOperand& operand = small_.operands.emplace_back(TaskOperand{elements_of(*present[i])});
@@ -92,7 +92,7 @@ class Builder {
   std::optional<SmallNode> finish(int outputs_per_block) {
     Task& task = small_.task;
     if (!fits()) return {};
-    if (task.outputs > card_.multiprocessors * outputs_per_block) return {};
+    if (task.outputs > gpu_.multiprocessors * outputs_per_block) return {};
     task.outputs_per_block = outputs_per_block;
     task.blocks = divide_up(task.outputs, outputs_per_block);
     // Warps that share an output meet at a barrier, which the whole block must reach.
@@ -102,14 +102,14 @@ class Builder {
     return std::move(small_);
   }
 
-  const Card& card_;
+  const GpuInfo& gpu_;
   SmallNode small_{};
   Narrower narrow_;
   bool rank_fits_ = false;
 };
 
-std::optional<SmallNode> small_elementwise(const Card& card, const tenon_node& node) {
-  Builder builder(card, TaskKind::kElementwise);
+std::optional<SmallNode> small_elementwise(const GpuInfo& gpu, const tenon_node& node) {
+  Builder builder(gpu, TaskKind::kElementwise);
   std::vector<ScalarInstruction>& instructions = builder.small().instructions;
   instructions.resize(node.params.elementwise->instruction_count);
   if (translate_for_scalars(node, instructions.data()) > kMostTaskSlots) return {};
@@ -125,39 +125,39 @@ std::optional<SmallNode> small_elementwise(const Card& card, const tenon_node& n
   return builder.finish_map();
 }
 
-std::optional<SmallNode> small_copy(const Card& card, const tenon_node& node) {
-  Builder builder(card, TaskKind::kGather);
+std::optional<SmallNode> small_copy(const GpuInfo& gpu, const tenon_node& node) {
+  Builder builder(gpu, TaskKind::kGather);
   builder.set_operands(Operands{&node.outputs[0], &node.inputs[0]}, node.outputs[0].rank);
   return builder.finish_map();
 }
 
-std::optional<SmallNode> small_gather(const Card& card, const tenon_node& node) {
+std::optional<SmallNode> small_gather(const GpuInfo& gpu, const tenon_node& node) {
   const int axis = node.params.gather->axis;
   const tenon_operand& x = node.inputs[0];
   const tenon_operand& y = node.outputs[0];
   const View lines = View(x).restride(axis, 0);
-  Builder builder(card, TaskKind::kGather);
+  Builder builder(gpu, TaskKind::kGather);
   builder.set_operands(Operands{&y, &lines, &node.inputs[1]}, y.rank);
   builder.set_axis(x.shape[axis], stride_of(x, axis));
   builder.small().task.label = lasting_label(node);
   return builder.finish_map();
 }
 
-std::optional<SmallNode> small_reduce(const Card& card, const tenon_node& node) {
+std::optional<SmallNode> small_reduce(const GpuInfo& gpu, const tenon_node& node) {
   const tenon_combiner combiner = node.params.reduce->combiner;
   const tenon_operand& x = node.inputs[0];
   const tenon_operand& y = node.outputs[0];
   const Dimensions reduced = merge_dimensions({&x}, y.rank, x.rank);
   const bool adds = combiner == TENON_COMBINE_SUM || combiner == TENON_COMBINE_MEAN;
   if (!adds || !can_sum(y.dtype) || reduced.rank > 1) return {};
-  Builder builder(card, TaskKind::kReduce);
+  Builder builder(gpu, TaskKind::kReduce);
   builder.small().task.is_mean = combiner == TENON_COMBINE_MEAN;
   builder.set_operands(Operands{&y, &x}, y.rank);
   builder.set_axis(reduced.count, reduced.strides[0][0]);
   return builder.finish_sum();
 }
 
-std::optional<SmallNode> small_matmul(const Card& card, const tenon_node& node) {
+std::optional<SmallNode> small_matmul(const GpuInfo& gpu, const tenon_node& node) {
   const tenon_operand& a = node.inputs[0];
   const View b = unpacked(node.inputs[1]);
   const tenon_operand& y = node.outputs[0];
@@ -174,13 +174,13 @@ std::optional<SmallNode> small_matmul(const Card& card, const tenon_node& node) 
   tenon_operand bias = node.inputs[2];
   bias.strides = bias_strides.data();
 
-  Builder builder(card, TaskKind::kDot);
+  Builder builder(gpu, TaskKind::kDot);
   builder.set_operands(Operands{&y, &rows_of_a, &columns_of_b, &bias, &node.inputs[3]}, y.rank);
   builder.set_axis(a.shape[columns], stride_of(a, -1), stride_of(b, -2));
   return builder.finish_sum();
 }
 
-std::optional<SmallNode> small_scatter(const Card& card, const tenon_node& node) {
+std::optional<SmallNode> small_scatter(const GpuInfo& gpu, const tenon_node& node) {
   const auto [axis, combiner] = *node.params.scatter;
   const View updates = View(node.inputs[0]).move_last(axis);
   const View indices = View(node.inputs[1]).move_last(axis);
@@ -190,26 +190,26 @@ std::optional<SmallNode> small_scatter(const Card& card, const tenon_node& node)
   const int last = y.rank - 1;
   const View update_lines = View(updates).restride(last, 0);
   const View index_lines = View(indices).restride(last, 0);
-  Builder builder(card, TaskKind::kSearch);
+  Builder builder(gpu, TaskKind::kSearch);
   builder.set_operands(Operands{&y, &update_lines, &index_lines, &y}, y.rank);
   builder.set_axis(updates.shape[last], stride_of(updates, last), stride_of(indices, last));
-  builder.small().task.positions = Divisor<int>(y.shape[last]);
+  builder.small().task.positions = FastDivmod<int>(y.shape[last]);
   builder.small().task.label = lasting_label(node);
   return builder.finish_sum();
 }
 
 }  // namespace
 
-std::optional<SmallNode> as_small_node(const Card& card, const tenon_node& node) {
+std::optional<SmallNode> as_small_node(const GpuInfo& gpu, const tenon_node& node) {
   if (node.output_count == 0) return {};
-  if (element_count(node.outputs[0]) > card.multiprocessors * kBundleThreads) return {};
+  if (element_count(node.outputs[0]) > gpu.multiprocessors * kBundleThreads) return {};
   switch (node.kind) {
-    case TENON_NODE_ELEMENTWISE: return small_elementwise(card, node);
-    case TENON_NODE_COPY: return small_copy(card, node);
-    case TENON_NODE_GATHER: return small_gather(card, node);
-    case TENON_NODE_REDUCE: return small_reduce(card, node);
-    case TENON_NODE_MATMUL: return small_matmul(card, node);
-    case TENON_NODE_SCATTER: return small_scatter(card, node);
+    case TENON_NODE_ELEMENTWISE: return small_elementwise(gpu, node);
+    case TENON_NODE_COPY: return small_copy(gpu, node);
+    case TENON_NODE_GATHER: return small_gather(gpu, node);
+    case TENON_NODE_REDUCE: return small_reduce(gpu, node);
+    case TENON_NODE_MATMUL: return small_matmul(gpu, node);
+    case TENON_NODE_SCATTER: return small_scatter(gpu, node);
     default: return {};
   }
 }

@@ -16,6 +16,6 @@ struct SmallNode {
 };
 
 // Empty unless a task can do the node's work, with at most a block on each multiprocessor.
-std::optional<SmallNode> as_small_node(const Card& card, const tenon_node& node);
+std::optional<SmallNode> as_small_node(const GpuInfo& gpu, const tenon_node& node);
 
 }  // namespace tenon::cuda

@@ -130,7 +130,7 @@ __device__ void run_sum(const Task& task, const Place& place, Fault* fault) {
   const bool leads = place.exists() && share.lane == 0;
   T* const y = place.address<T>(0);
   const Terms<T> terms(place.address<T>(1), task.term_strides[0], share);
-  await_turn(task);
+  wait_for_dependencies(task);
 
   T addends[2] = {kNothing, kNothing};
 #pragma unroll
@@ -149,13 +149,13 @@ __device__ void run_sum(const Task& task, const Place& place, Fault* fault) {
   }
 
   const auto add = [](T a, T b) { return a + b; };
-  total = across_lanes(total, share.lanes, add);
+  total = warp_reduce(total, share.lanes, add);
   if (share.lanes > kWarpSize) {
     const int warps = share.lanes / kWarpSize;
     if (lane_index() == 0) warp_totals[warp_index()] = total;
     __syncthreads();
-    total = across_lanes(warp_totals[(warp_index() & -warps) + (lane_index() & (warps - 1))], warps,
-                         add);
+    total = warp_reduce(warp_totals[(warp_index() & -warps) + (lane_index() & (warps - 1))], warps,
+                        add);
   }
   if (task.is_mean) total /= task.length;
   if (leads) *y = total + addends[0] + addends[1];

@@ -30,7 +30,7 @@ bool is_fast_width(std::int64_t width) {
 
 }  // namespace
 
-std::optional<ColumnsFirst> ColumnsFirst::in_place_of(const Card& card, const Pass& whole,
+std::optional<ColumnsFirst> ColumnsFirst::in_place_of(const GpuInfo& gpu, const Pass& whole,
                                                       tenon_dtype dtype) {
   const Dimensions<1>& reduced = whole.reduced();
   const std::int64_t rows = reduced.shape[0];
@@ -42,12 +42,12 @@ std::optional<ColumnsFirst> ColumnsFirst::in_place_of(const Card& card, const Pa
       count < kLeastElements || rows < kLeastRows) {
     return std::nullopt;
   }
-  const ColumnsFirst columns(card, whole);
+  const ColumnsFirst columns(gpu, whole);
   return columns.joined_ > 1 || reduced.rank > 1 ? std::optional(columns) : std::nullopt;
 }
 
-ColumnsFirst::ColumnsFirst(const Card& card, const Pass& whole)
-    : card_(card),
+ColumnsFirst::ColumnsFirst(const GpuInfo& gpu, const Pass& whole)
+    : gpu_(gpu),
       whole_(whole),
       rows_(whole.reduced().shape[0]),
       width_(whole.reduced().strides[0][0]),
@@ -66,14 +66,14 @@ Elements ColumnsFirst::from_row(const Elements& matrix, std::int64_t row) const 
 }
 
 Pass ColumnsFirst::down_columns(std::int64_t rows, std::int64_t width) const {
-  return {card_, whole_.combiner(), {1, width, {width}, {{1}, {1}}}, {1, rows, {rows}, {{width}}}};
+  return {gpu_, whole_.combiner(), {1, width, {width}, {{1}, {1}}}, {1, rows, {rows}, {{width}}}};
 }
 
 Pass ColumnsFirst::last_pass() const {
   Dimensions<1> reduced = whole_.reduced();
   reduced.shape[0] = all_totals();
   reduced.count = reduced.count / rows_ * all_totals();
-  return {card_, whole_.combiner(), whole_.kept(), reduced};
+  return {gpu_, whole_.combiner(), whole_.kept(), reduced};
 }
 
 std::int64_t ColumnsFirst::all_totals() const {

@@ -15,14 +15,14 @@ namespace tenon::cuda {
 class ColumnsFirst {
  public:
   // Nothing if the pass is best taken as it is.
-  static std::optional<ColumnsFirst> in_place_of(const Card& card, const Pass& whole,
+  static std::optional<ColumnsFirst> in_place_of(const GpuInfo& gpu, const Pass& whole,
                                                  tenon_dtype dtype);
 
   std::int64_t workspace_bytes() const;
   void add(const Elements& x, const Elements& y, void* workspace, CommandList& commands) const;
 
  private:
-  ColumnsFirst(const Card& card, const Pass& whole);
+  ColumnsFirst(const GpuInfo& gpu, const Pass& whole);
 
   int count_to_join() const;
   Elements from_row(const Elements& matrix, std::int64_t row) const;
@@ -37,7 +37,7 @@ class ColumnsFirst {
 
   std::int64_t totals_bytes() const;
 
-  Card card_;
+  GpuInfo gpu_;
   Pass whole_;
   std::int64_t rows_, width_;
   int joined_;

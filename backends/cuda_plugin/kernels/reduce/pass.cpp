@@ -29,9 +29,9 @@ tenon_dtype total_type(tenon_dtype dtype) {
   return dtype == TENON_BOOL ? TENON_INT64 : backend::widened(dtype);
 }
 
-Pass::Pass(const Card& card, tenon_combiner combiner, const Dimensions<2>& kept,
+Pass::Pass(const GpuInfo& gpu, tenon_combiner combiner, const Dimensions<2>& kept,
            const Dimensions<1>& reduced)
-    : card_(card), kept_(in_memory_order(kept, 0)), reduced_(in_memory_order(reduced, 0)) {
+    : gpu_(gpu), kept_(in_memory_order(kept, 0)), reduced_(in_memory_order(reduced, 0)) {
   const std::int64_t kept_step = kept_.strides[0][kept_.rank - 1];
   params_.combiner = combiner;
   params_.is_across = kept_step == 1 && reduced_.strides[0][reduced_.rank - 1] != 1;
@@ -47,11 +47,11 @@ Pass::Pass(const Card& card, tenon_combiner combiner, const Dimensions<2>& kept,
       std::max(std::min(most_parts, steps / params_.lanes / kLeastStepsPerLaneOfPart),
                divide_up(steps, params_.lanes * kMostStepsPerLane));
   params_.part_size = divide_up(steps, parts);
-  params_.parts = Divisor<std::int64_t>(divide_up(steps, params_.part_size));
+  params_.parts = FastDivmod<std::int64_t>(divide_up(steps, params_.part_size));
 }
 
 std::int64_t Pass::wanted_blocks() const {
-  return card_.multiprocessors * kBlocksPerMultiprocessor;
+  return gpu_.multiprocessors * kBlocksPerMultiprocessor;
 }
 
 bool Pass::fills_gpu() const {
@@ -88,10 +88,10 @@ std::int64_t Pass::workspace_bytes() const {
 }
 
 Pass Pass::second_pass() const {
-  Pass second(card_, combiner(), with_dense(kept_, 0), {1, parts(), {parts()}, {{kept_.count}}});
+  Pass second(gpu_, combiner(), with_dense(kept_, 0), {1, parts(), {parts()}, {{kept_.count}}});
   second.params_.earlier_positions = params_.positions;
   second.params_.part_stride = kept_.count;
-  second.params_.parts = Divisor<std::int64_t>(1);
+  second.params_.parts = FastDivmod<std::int64_t>(1);
   second.params_.part_size = second.params_.reduced.count;
   return second;
 }

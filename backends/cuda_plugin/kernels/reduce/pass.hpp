@@ -12,7 +12,7 @@ tenon_dtype total_type(tenon_dtype dtype);
 class Pass {
  public:
   // x has the strides kept[0] and reduced[0], and y has kept[1].
-  Pass(const Card& card, tenon_combiner combiner, const Dimensions<2>& kept,
+  Pass(const GpuInfo& gpu, tenon_combiner combiner, const Dimensions<2>& kept,
        const Dimensions<1>& reduced);
 
   tenon_combiner combiner() const { return params_.combiner; }
@@ -39,7 +39,7 @@ class Pass {
   void add_last(const Elements& x, const Elements& y, std::int64_t count, CommandList& commands);
   void add(const Elements& x, const Elements& y, CommandList& commands);
 
-  Card card_;
+  GpuInfo gpu_;
   Dimensions<2> kept_;
   Dimensions<1> reduced_;
   ReduceParams params_{};

@@ -7,15 +7,15 @@
 namespace tenon::cuda {
 namespace {
 
-Pass pass_over(const Card& card, const tenon_node& node) {
+Pass pass_over(const GpuInfo& gpu, const tenon_node& node) {
   const tenon_operand& x = node.inputs[0];
   const tenon_operand& y = node.outputs[0];
-  return {card, node.params.reduce->combiner, merge_dimensions({&x, &y}, 0, y.rank),
+  return {gpu, node.params.reduce->combiner, merge_dimensions({&x, &y}, 0, y.rank),
           merge_dimensions({&x}, y.rank, x.rank)};
 }
 
-bool try_to_add_short_rows(const Card& card, const Pass& pass, const Elements& x, const Elements& y,
-                           CommandList& commands) {
+bool try_to_add_short_rows(const GpuInfo& gpu, const Pass& pass, const Elements& x,
+                           const Elements& y, CommandList& commands) {
   const Dimensions<2>& kept = pass.kept();
   const Dimensions<1>& reduced = pass.reduced();
   if (total_type(x.dtype) != TENON_FLOAT32 || kept.rank > 1 || reduced.rank > 1 ||
@@ -29,7 +29,7 @@ bool try_to_add_short_rows(const Card& card, const Pass& pass, const Elements& x
                                  .rows = kept.count,
                                  .length = static_cast<int>(reduced.count),
                                  .combiner = pass.combiner()};
-  if (are_many_narrow_rows(card, x, params.rows, params.length, params.x_pitch)) {
+  if (are_many_narrow_rows(gpu, x, params.rows, params.length, params.x_pitch)) {
     commands.add(narrow_rows_launch(narrow_reduce_kernel(), params.rows, params.length), params);
     return true;
   }
@@ -42,19 +42,19 @@ bool try_to_add_short_rows(const Card& card, const Pass& pass, const Elements& x
 
 }  // namespace
 
-bool query_reduce(const Card& card, const tenon_node& node, tenon_needs& needs) {
-  const Pass pass = pass_over(card, node);
-  const auto columns = ColumnsFirst::in_place_of(card, pass, node.inputs[0].dtype);
+bool query_reduce(const GpuInfo& gpu, const tenon_node& node, tenon_needs& needs) {
+  const Pass pass = pass_over(gpu, node);
+  const auto columns = ColumnsFirst::in_place_of(gpu, pass, node.inputs[0].dtype);
   needs.workspace_bytes = columns ? columns->workspace_bytes() : pass.workspace_bytes();
   return pass.combiner() >= TENON_COMBINE_SUM && pass.combiner() <= TENON_COMBINE_MEAN;
 }
 
-void emit_reduce(const Card& card, const tenon_node& node, CommandList& commands) {
+void emit_reduce(const GpuInfo& gpu, const tenon_node& node, CommandList& commands) {
   const Elements x = elements_of(node.inputs[0]);
   const Elements y = elements_of(node.outputs[0]);
-  const Pass pass = pass_over(card, node);
-  if (try_to_add_short_rows(card, pass, x, y, commands)) return;
-  if (const auto columns = ColumnsFirst::in_place_of(card, pass, x.dtype)) {
+  const Pass pass = pass_over(gpu, node);
+  if (try_to_add_short_rows(gpu, pass, x, y, commands)) return;
+  if (const auto columns = ColumnsFirst::in_place_of(gpu, pass, x.dtype)) {
     return columns->add(x, y, node.workspace, commands);
   }
   pass.add_all(x, y, pass.reduced().count, node.workspace, commands);

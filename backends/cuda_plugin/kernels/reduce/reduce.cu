@@ -194,7 +194,7 @@ __global__ void __launch_bounds__(kBlockSize, 4) reduce(const __grid_constant__ 
   for (State& total : totals) {
     total = State::of(identity<T>(p.combiner), INT64_MAX);
   }
-  await_inputs();
+  grid_dependency_sync();
   accumulate_quickly(p, at[0], outputs, first, end, totals);
 
 #pragma unroll

@@ -20,7 +20,7 @@ struct ReduceParams {
 
   // A long reduction is split into parts, whose results lie `part_stride` apart, and a second pass
   // combines those. It looks its positions up in the first's, which lie as its x does.
-  Divisor<std::int64_t> parts;
+  FastDivmod<std::int64_t> parts;
   std::int64_t part_size;
   std::int64_t part_stride;
   std::int64_t* positions;

@@ -108,10 +108,10 @@ __device__ void reduce_rows_of(const ShortReduceParams& p, const Element* x) {
 #pragma unroll
   for (int r = 0; r < kRows; ++r) {
     const float part = shares[r].template fold<kCombiner>();
-    const float total = across_lanes(part, kLanes, combine);
+    const float total = warp_reduce(part, kLanes, combine);
     if constexpr (finds_positions(kCombiner)) {
       const auto earlier = [](int a, int b) { return min(a, b); };
-      const int position = across_lanes(shares[r].template find<kCombiner>(total), kLanes, earlier);
+      const int position = warp_reduce(shares[r].template find<kCombiner>(total), kLanes, earlier);
       if (lane == r) own = position;
     } else if (lane == r) {
       own = total;
@@ -124,7 +124,7 @@ __device__ void reduce_rows_of(const ShortReduceParams& p, const Element* x) {
 template <int kLanes, int kQuads, bool kHasPositions>
 __global__ void __launch_bounds__(kShortReduceThreads, 8)
     reduce_short_rows(const __grid_constant__ ShortReduceParams p) {
-  await_inputs();
+  grid_dependency_sync();
   with_float_type(p.x.dtype, [&](auto type) {
     const auto reduce = [&](auto combiner) {
       reduce_rows_of<decltype(combiner)::value, kLanes, kQuads>(p,
@@ -139,8 +139,8 @@ __global__ void __launch_bounds__(kShortReduceThreads, 8)
 }
 
 template <tenon_combiner kCombiner>
-__device__ void reduce_stretch(const ShortReduceParams& p, const Stretch& stretch) {
-  stretch.for_each_row([&](const auto& row, int64_t number) {
+__device__ void reduce_row_tile(const ShortReduceParams& p, const RowTile& tile) {
+  tile.for_each_row([&](const auto& row, int64_t number) {
     float total = identity<float>(kCombiner);
     row.for_each([&](float value, int) { total = combine_values<kCombiner>(total, value); });
     if constexpr (finds_positions(kCombiner)) {
@@ -157,10 +157,10 @@ __device__ void reduce_stretch(const ShortReduceParams& p, const Stretch& stretc
 
 __global__ void __launch_bounds__(kNarrowRowThreads, kNarrowRowBlocks)
     reduce_narrow_rows(const __grid_constant__ ShortReduceParams p) {
-  const Stretch stretch(p.rows, p.length);
-  await_inputs();
-  stretch.read(p.x);
-  const auto reduce = [&](auto combiner) { reduce_stretch<decltype(combiner)::value>(p, stretch); };
+  const RowTile tile(p.rows, p.length);
+  grid_dependency_sync();
+  tile.read(p.x);
+  const auto reduce = [&](auto combiner) { reduce_row_tile<decltype(combiner)::value>(p, tile); };
   if (finds_positions(p.combiner)) {
     with_position_combiner(p.combiner, reduce);
   } else {

@@ -4,10 +4,10 @@
 namespace tenon::cuda {
 namespace {
 
-struct Spread {
-  __device__ static Spread of_nothing() { return {0, 0, 0}; }
+struct Welford {
+  __device__ static Welford of_nothing() { return {0, 0, 0}; }
 
-  __device__ void merge(const Spread& other) {
+  __device__ void merge(const Welford& other) {
     const float distance = other.mean - mean;
     const float share = __fdividef(other.count, count + other.count);
     squares += other.squares + count * share * distance * distance;
@@ -17,10 +17,10 @@ struct Spread {
 
   // Counts from the first lane's mean, so that equal means stay exactly as they are.
   __device__ void merge_across_warp() {
-    const float origin = __shfl_sync(kWholeWarp, mean, 0);
-    const float all = sum_among(kWarpSize, count);
-    const float middle = origin + sum_among(kWarpSize, count * (mean - origin)) / fmaxf(all, 1);
-    squares = sum_among(kWarpSize, squares + count * (mean - middle) * (mean - middle));
+    const float origin = __shfl_sync(kFullMask, mean, 0);
+    const float all = warp_sum(kWarpSize, count);
+    const float middle = origin + warp_sum(kWarpSize, count * (mean - origin)) / fmaxf(all, 1);
+    squares = warp_sum(kWarpSize, squares + count * (mean - middle) * (mean - middle));
     mean = middle;
     count = all;
   }
@@ -31,12 +31,12 @@ struct Spread {
 };
 
 template <class Element>
-__device__ Spread spread_of(const DenseRow<Element>& row, RowPlace place, const Run& values,
-                            bool center) {
+__device__ Welford welford_of(const DenseRow<Element>& row, RowPlace place, const Run& values,
+                              bool center) {
   const auto sum = [&](auto term) { return row.sum(place, values, term); };
   const float count = sum([](float) { return 1.0F; });
   const float total = center ? sum([](float value) { return value; }) : 0;
-  const float mean = quick_divide(total, count, __fdividef(1, count));
+  const float mean = fast_divide(total, count, __fdividef(1, count));
   return {count, mean, sum([&](float value) { return (value - mean) * (value - mean); })};
 }
 
@@ -44,9 +44,9 @@ template <class Element>
 __global__ void __launch_bounds__(kMostRowThreads, kLongRowBlocks)
     normalize_long_rows(const __grid_constant__ RowParams p) {
   LongRow<Element> x(p);
-  await_inputs();
-  const auto all = x.template summarise<Spread>([&](Spread& own, const Run& run, RowPlace place) {
-    own.merge(spread_of(x.row(), place, run, p.center));
+  grid_dependency_sync();
+  const auto all = x.template summarise<Welford>([&](Welford& own, const Run& run, RowPlace place) {
+    own.merge(welford_of(x.row(), place, run, p.center));
   });
   const float scale = rsqrt(all.squares / all.count + static_cast<float>(p.epsilon));
   x.finish([&](Run& values, RowPlace place) {

@@ -10,7 +10,7 @@ using Run = RowValues<kLongRowQuadsInFlight>;
 
 // A Summary has of_nothing() and merge_across_warp().
 template <class Summary>
-__device__ Summary across_block(Summary own) {
+__device__ Summary block_reduce(Summary own) {
   __shared__ Summary warps[kMostRowThreads / kWarpSize];
   own.merge_across_warp();
   if (lane_index() == 0) warps[warp_index()] = own;
@@ -22,17 +22,17 @@ __device__ Summary across_block(Summary own) {
 
 // The block must call await_cluster before it ends.
 template <class Summary>
-__device__ Summary across_cluster(Summary own, [[maybe_unused]] int blocks) {
+__device__ Summary cluster_reduce(Summary own, [[maybe_unused]] int blocks) {
 #if __CUDA_ARCH__ >= 900
   if (blocks == 1) return own;
   __shared__ Summary of_block;
   if (threadIdx.x == 0) of_block = own;
-  meet_cluster();
+  cluster_sync();
   own = lane_index() < blocks
             ? *static_cast<Summary*>(__cluster_map_shared_rank(&of_block, lane_index()))
             : Summary::of_nothing();
   own.merge_across_warp();
-  arrive_in_cluster();
+  cluster_arrive_relaxed();
 #endif
   return own;
 }
@@ -62,7 +62,7 @@ class LongRow {
       if (runs_ < p_.kept_runs) keep(runs_, values);
       take(own, values, place(runs_));
     }
-    return across_cluster(across_block(own), p_.blocks.value);
+    return cluster_reduce(block_reduce(own), p_.blocks.value);
   }
 
   // Calls write(values, place) for each run: backwards, since the end is likeliest to be cached.
@@ -78,7 +78,7 @@ class LongRow {
       }
       write(values, place(runs_));
     }
-    if (p_.blocks.value > 1) await_cluster();  // Others may still be reading this block's summary.
+    if (p_.blocks.value > 1) cluster_wait();  // Others may still be reading this block's summary.
   }
 
  private:

@@ -6,8 +6,8 @@ namespace tenon::cuda {
 namespace {
 
 // The sum of exp(value - largest) over some values.
-struct ShiftedSum {
-  __device__ static ShiftedSum of_nothing() { return {-INFINITY, 0}; }
+struct OnlineSoftmaxSum {
+  __device__ static OnlineSoftmaxSum of_nothing() { return {-INFINITY, 0}; }
 
   // Minus infinity less itself would be NaN, though a later value may be finite.
   __device__ float shift() const { return largest == -INFINITY ? 0 : largest; }
@@ -19,8 +19,8 @@ struct ShiftedSum {
   }
 
   __device__ void merge_across_warp() {
-    raise(largest_among(kWarpSize, largest));
-    sum = sum_among(kWarpSize, sum);
+    raise(warp_max(kWarpSize, largest));
+    sum = warp_sum(kWarpSize, sum);
   }
 
   float largest;
@@ -31,13 +31,12 @@ template <class Element>
 __global__ void __launch_bounds__(kMostRowThreads, kLongRowBlocks)
     softmax_long_rows(const __grid_constant__ RowParams p) {
   LongRow<Element> x(p);
-  await_inputs();
-  const auto all =
-      x.template summarise<ShiftedSum>([](ShiftedSum& own, const Run& values, RowPlace) {
-        own.raise(values.largest());
-        own.sum +=
-            values.sum([&](float value) { return quick_exp2((value - own.shift()) * kLog2E); });
-      });
+  grid_dependency_sync();
+  const auto all = x.template summarise<OnlineSoftmaxSum>([](OnlineSoftmaxSum& own,
+                                                             const Run& values, RowPlace) {
+    own.raise(values.largest());
+    own.sum += values.sum([&](float value) { return fast_exp2((value - own.shift()) * kLog2E); });
+  });
   const float factor = p.logarithm ? std::log(all.sum) : 1 / all.sum;
   x.finish([&](Run& values, RowPlace place) {
     if (p.logarithm) {

@@ -9,16 +9,16 @@ namespace {
 // Calls change(row) for each of the thread's rows.
 template <class Change>
 __device__ void change_rows(const RowParams& p, Change change) {
-  const Stretch stretch(p.rows.count, p.length);
-  stretch.read(p.x);
-  stretch.for_each_row([&](const auto& row, int64_t /*number*/) { change(row); });
-  stretch.write(p.y);
+  const RowTile tile(p.rows.count, p.length);
+  tile.read(p.x);
+  tile.for_each_row([&](const auto& row, int64_t /*number*/) { change(row); });
+  tile.write(p.y);
 }
 
 template <class Element, bool kIsLogarithm>
 __global__ void __launch_bounds__(kNarrowRowThreads, kNarrowRowBlocks)
     softmax_narrow_rows(const __grid_constant__ RowParams p) {
-  await_inputs();
+  grid_dependency_sync();
   change_rows(p, [&](const auto& row) {
     float largest = -INFINITY, sum = 0;
     row.for_each([&](float value, int) { largest = fmaxf(largest, value); });
@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(kNarrowRowThreads, kNarrowRowBlocks)
 __global__ void __launch_bounds__(kNarrowRowThreads, kNarrowRowBlocks)
     normalize_narrow_rows(const __grid_constant__ RowParams p) {
   __shared__ float2 weights_and_biases[kLongestNarrowRow];
-  await_inputs();
+  grid_dependency_sync();
   if (threadIdx.x < p.length) {
     const auto read = [](const Elements& from, float if_absent) {
       return from.data != nullptr ? load<float>(from, threadIdx.x) : if_absent;
@@ -51,7 +51,7 @@ __global__ void __launch_bounds__(kNarrowRowThreads, kNarrowRowBlocks)
   change_rows(p, [&](const auto& row) {
     float sum = 0, squares = 0;
     if (p.center) row.for_each([&](float value, int) { sum += value; });
-    const float mean = quick_divide(sum, length, reciprocal);
+    const float mean = fast_divide(sum, length, reciprocal);
     row.for_each([&](float value, int) { squares += (value - mean) * (value - mean); });
     const float scale = rsqrt(squares * reciprocal + epsilon);
     row.update([&](float value, int column) {

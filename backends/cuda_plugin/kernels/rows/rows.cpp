@@ -65,15 +65,15 @@ bool has_long_rows(const RowParams& params) {
          params.is_in_phase && has_dense_floats(params);
 }
 
-bool has_rows_side_by_side(const Card& card, const RowParams& params) {
+bool has_rows_side_by_side(const GpuInfo& gpu, const RowParams& params) {
   const auto& strides = params.rows.axes[params.rows.rank - 1].strides;
   return params.y.step != 1 && strides[1] == 1 && params.length <= kLongestStridedRow &&
-         params.rows.count >= card.multiprocessors * kWarpSize && !is_double(params.x);
+         params.rows.count >= gpu.multiprocessors * kWarpSize && !is_double(params.x);
 }
 
-bool has_many_narrow_rows(const Card& card, const RowParams& params) {
+bool has_many_narrow_rows(const GpuInfo& gpu, const RowParams& params) {
   const auto suits = [&](const Quads& quads, int operand) {
-    return are_many_narrow_rows(card, quads, params.rows.count, params.length,
+    return are_many_narrow_rows(gpu, quads, params.rows.count, params.length,
                                 params.rows.axes[0].strides[operand]);
   };
   return params.rows.rank == 1 && has_dense_floats(params) && suits(params.x, 0) &&
@@ -84,12 +84,12 @@ void add_narrow_rows(const RowParams& params, Kernel kernel, CommandList& comman
   commands.add(narrow_rows_launch(kernel, params.rows.count, params.length), params);
 }
 
-void add_short_softmax(const Card& card, RowParams params, CommandList& commands) {
+void add_short_softmax(const GpuInfo& gpu, RowParams params, CommandList& commands) {
   const int quads = params.length / kQuad;
-  const std::int64_t spare = card.multiprocessors * kThreadsPerMultiprocessor / params.rows.count;
+  const std::int64_t spare = gpu.multiprocessors * kThreadsPerMultiprocessor / params.rows.count;
   const std::int64_t wanted = std::max<std::int64_t>(divide_up(quads, kMostQuadsPerLane), spare);
   const int lanes = std::bit_ceil<unsigned>(std::clamp<int>(wanted, kMostEdges, kWarpSize));
-  params.lanes = Divisor<int>(lanes);
+  params.lanes = FastDivmod<int>(lanes);
   commands.add({short_softmax_kernel(params.x.dtype, divide_up(quads, lanes), params.logarithm),
                 divide_up(params.rows.count * lanes, kShortRowThreads), kShortRowThreads},
                params);
@@ -98,7 +98,7 @@ void add_short_softmax(const Card& card, RowParams params, CommandList& commands
 void add_strided_softmax(RowParams params, CommandList& commands) {
   const int lanes = std::bit_ceil<unsigned>(divide_up(params.length, kMostStridedValues));
   const int threads = std::clamp(lanes * 2 * kWarpSize, kShortRowThreads, kMostRowThreads);
-  params.lanes = Divisor<int>(lanes);
+  params.lanes = FastDivmod<int>(lanes);
   commands.add(
       {strided_softmax_kernel(params.x.dtype, divide_up(params.length, lanes), params.logarithm),
        divide_up(params.rows.count, threads / lanes), threads},
@@ -107,17 +107,17 @@ void add_strided_softmax(RowParams params, CommandList& commands) {
 
 // A row that would crowd the L2 cache between the passes is spread over the shared memory of a
 // cluster. So are rows too few to fill the GPU.
-void add_long_rows(const Card& card, RowParams params, Kernel kernel, CommandList& commands) {
+void add_long_rows(const GpuInfo& gpu, RowParams params, Kernel kernel, CommandList& commands) {
   constexpr int kRunLength = kLongRowQuadsInFlight * kQuad;
   constexpr int kKeptBytes = 192;  // For each thread, if the multiprocessor has that much.
   const int thread_run_bytes = kRunLength * size_of(params.x.dtype);
   const int room =
-      std::min(kKeptBytes, card.shared_bytes / kThreadsPerMultiprocessor) / thread_run_bytes;
+      std::min(kKeptBytes, gpu.shared_bytes / kThreadsPerMultiprocessor) / thread_run_bytes;
 
   // Where rows are many, small blocks leave fewer threads idle.
   const std::int64_t lanes = divide_up(params.length, kRunLength);
   int most_threads = kMostRowThreads;
-  if (params.rows.count * lanes > 4 * card.multiprocessors * kThreadsPerMultiprocessor) {
+  if (params.rows.count * lanes > 4 * gpu.multiprocessors * kThreadsPerMultiprocessor) {
     most_threads = std::bit_ceil<unsigned>(
         std::clamp<int>(divide_up(lanes, room + 1), kWarpSize, kMostRowThreads));
   }
@@ -126,12 +126,12 @@ void add_long_rows(const Card& card, RowParams params, Kernel kernel, CommandLis
 
   int blocks = 1;
   if (runs > 1) {
-    const int spare = card.multiprocessors / params.rows.count;
+    const int spare = gpu.multiprocessors / params.rows.count;
     const int needed = divide_up(runs - 1, std::max(room, 1));
-    blocks = std::min({std::max(needed, spare), runs, card.largest_cluster});
+    blocks = std::min({std::max(needed, spare), runs, gpu.max_cluster_size});
   }
-  params.blocks = Divisor<int>(blocks);
-  params.lanes = Divisor<int>(blocks * threads);
+  params.blocks = FastDivmod<int>(blocks);
+  params.lanes = FastDivmod<int>(blocks * threads);
   params.kept_runs = std::min(room, divide_up(runs, blocks));
   commands.add({kernel, params.rows.count * blocks, threads,
                 params.kept_runs * threads * thread_run_bytes, blocks},
@@ -148,36 +148,36 @@ int lanes_to_normalize(int length, bool is_aligned) {
 }
 
 // Some lanes, or for wide rows a block, take row after row.
-void add_held_normalize(const Card& card, const RowParams& params, CommandList& commands) {
+void add_register_normalize(const GpuInfo& gpu, const RowParams& params, CommandList& commands) {
   const bool is_aligned = has_aligned_quads(params);
   const int lanes = lanes_to_normalize(params.length, is_aligned);
   const int quads = divide_up(params.length, lanes * kQuad);
   const bool is_short = lanes <= kWarpSize;
   const int threads = is_short ? kShortRowThreads : lanes;
-  const int resident = is_short
-                           ? short_normalize_blocks(card.architecture, lanes, quads, is_aligned)
-                           : kMostRowThreads / threads;
+  const int resident = is_short ? short_normalize_blocks(gpu.architecture, lanes, quads, is_aligned)
+                                : kMostRowThreads / threads;
   const int multiple = is_aligned || is_short ? 1 : kQuad;
   const std::int64_t sets =
       std::min<std::int64_t>(divide_up(params.rows.count, threads / lanes * multiple),
-                             std::max(card.multiprocessors * resident / multiple, 1));
-  commands.add({held_normalize_kernel(lanes, quads, is_aligned), sets * multiple, threads}, params);
+                             std::max(gpu.multiprocessors * resident / multiple, 1));
+  commands.add({register_normalize_kernel(lanes, quads, is_aligned), sets * multiple, threads},
+               params);
 }
 
-void add_rows(const Card& card, RowParams params, Kernel (*kernel)(bool, int),
+void add_rows(const GpuInfo& gpu, RowParams params, Kernel (*kernel)(bool, int),
               CommandList& commands) {
   const bool in_doubles = any_operand(params, is_double);
   // While the GPU has threads to spare, a thread for each quad answers soonest.
   const std::int64_t quads = divide_up(params.length, kQuad);
   const bool is_small =
       quads <= kMostRowThreads &&
-      quads * params.rows.count <= card.multiprocessors * kThreadsPerMultiprocessor;
+      quads * params.rows.count <= gpu.multiprocessors * kThreadsPerMultiprocessor;
   const int cached_quads = in_doubles || is_small ? 1 : kMostCachedQuads;
   const int wanted = std::min<std::int64_t>(divide_up(quads, cached_quads), kMostRowThreads);
   const int lanes =
       wanted <= kWarpSize ? std::bit_ceil<unsigned>(wanted) : round_up(wanted, kWarpSize);
   const int threads = lanes <= kWarpSize ? kThreadsForShortRows : lanes;
-  params.lanes = Divisor<int>(lanes);
+  params.lanes = FastDivmod<int>(lanes);
   commands.add(
       {kernel(in_doubles, cached_quads), divide_up(params.rows.count, threads / lanes), threads},
       params);
@@ -186,7 +186,7 @@ void add_rows(const Card& card, RowParams params, Kernel (*kernel)(bool, int),
 }  // namespace
 
 // Long rows with gaps between their elements are faster between two transposes.
-bool query_rows(const Card& /*card*/, const tenon_node& node, tenon_needs& needs) {
+bool query_rows(const GpuInfo& /*gpu*/, const tenon_node& node, tenon_needs& needs) {
   const tenon_operand& x = node.inputs[0];
   if (x.rank > 0 && x.shape[x.rank - 1] > kLongestStridedRow) {
     backend::want_unit_inner_stride(x, needs.inputs[0]);
@@ -195,24 +195,24 @@ bool query_rows(const Card& /*card*/, const tenon_node& node, tenon_needs& needs
   return true;
 }
 
-void emit_softmax(const Card& card, const tenon_node& node, CommandList& commands) {
+void emit_softmax(const GpuInfo& gpu, const tenon_node& node, CommandList& commands) {
   RowParams params = describe_rows(node);
   params.logarithm = node.params.softmax->logarithm != 0;
-  if (has_many_narrow_rows(card, params)) {
+  if (has_many_narrow_rows(gpu, params)) {
     return add_narrow_rows(params, narrow_softmax_kernel(params.x.dtype, params.logarithm),
                            commands);
   }
   if (has_long_rows(params)) {
-    return add_long_rows(card, params, long_softmax_kernel(params.x.dtype), commands);
+    return add_long_rows(gpu, params, long_softmax_kernel(params.x.dtype), commands);
   }
-  if (has_rows_side_by_side(card, params)) return add_strided_softmax(params, commands);
+  if (has_rows_side_by_side(gpu, params)) return add_strided_softmax(params, commands);
   if (params.is_in_phase && has_even_rows(params, kLongestShortRow)) {
-    return add_short_softmax(card, params, commands);
+    return add_short_softmax(gpu, params, commands);
   }
-  add_rows(card, params, softmax_kernel, commands);
+  add_rows(gpu, params, softmax_kernel, commands);
 }
 
-void emit_normalize(const Card& card, const tenon_node& node, CommandList& commands) {
+void emit_normalize(const GpuInfo& gpu, const tenon_node& node, CommandList& commands) {
   const auto is_fixed = [](const tenon_operand& operand) {
     return !is_present(operand) || backend::is_constant(operand);
   };
@@ -220,20 +220,21 @@ void emit_normalize(const Card& card, const tenon_node& node, CommandList& comma
   params.weight = quads_of(node.inputs[1], 0);
   params.bias = quads_of(node.inputs[2], 0);
   params.has_constant_weights = is_fixed(node.inputs[1]) && is_fixed(node.inputs[2]);
-  params.goes_back = commands.is_turn_to_go_back();
+  params.reverses_rows = commands.reverses_row_order();
   params.center = node.params.normalize->center != 0;
   params.epsilon = node.params.normalize->epsilon;
 
-  if (has_many_narrow_rows(card, params)) {
+  if (has_many_narrow_rows(gpu, params)) {
     return add_narrow_rows(params, narrow_normalize_kernel(), commands);
   }
   // A few wide rows are better shared among more threads.
-  const int longest = params.rows.count < card.multiprocessors ? kLongestShortRow : kLongestHeldRow;
-  if (has_even_rows(params, longest)) return add_held_normalize(card, params, commands);
-  if (params.length > kLongestHeldRow && has_long_rows(params)) {
-    return add_long_rows(card, params, long_normalize_kernel(params.x.dtype), commands);
+  const int longest =
+      params.rows.count < gpu.multiprocessors ? kLongestShortRow : kLongestRegisterRow;
+  if (has_even_rows(params, longest)) return add_register_normalize(gpu, params, commands);
+  if (params.length > kLongestRegisterRow && has_long_rows(params)) {
+    return add_long_rows(gpu, params, long_normalize_kernel(params.x.dtype), commands);
   }
-  add_rows(card, params, normalize_kernel, commands);
+  add_rows(gpu, params, normalize_kernel, commands);
 }
 
 }  // namespace tenon::cuda

@@ -47,7 +47,7 @@ class Row {
       }
       total = combine(total, combine(combine(terms[0], terms[1]), combine(terms[2], terms[3])));
     });
-    total = across_lanes(total, p_.lanes.value, combine);
+    total = warp_reduce(total, p_.lanes.value, combine);
     return p_.lanes.value > kWarpSize ? fold_warps(total, combine, term) : total;
   }
 
@@ -110,7 +110,7 @@ class Row {
 template <class T, int kCached>
 __global__ void __launch_bounds__(kMostRowThreads) softmax(const __grid_constant__ RowParams p) {
   Row<T, kCached> row(p);
-  await_inputs();
+  grid_dependency_sync();
   row.read();
   const T largest = row.fold(
       T{-INFINITY}, [](T x) { return x; }, [](T a, T b) { return std::fmax(a, b); });
@@ -129,10 +129,10 @@ __global__ void __launch_bounds__(kMostRowThreads) normalize(const __grid_consta
   Row<T, kCached> row(p);
   const T epsilon = p.epsilon;
   const T length = p.length;
-  if (!p.has_constant_weights) await_inputs();
+  if (!p.has_constant_weights) grid_dependency_sync();
   const Fetched<T> first_weights = row.fetch_quad(p.weight, 0, 0);
   const Fetched<T> first_biases = row.fetch_quad(p.bias, 0, 0);
-  await_inputs();
+  grid_dependency_sync();
   row.read();
   const T mean = p.center ? row.sum([](T x) { return x; }) / length : 0;
   const T scale = rsqrt(row.sum([&](T x) { return (x - mean) * (x - mean); }) / length + epsilon);

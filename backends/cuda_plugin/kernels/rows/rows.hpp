@@ -11,15 +11,15 @@ inline constexpr int kMostCachedQuads = 4;
 struct RowParams {
   Quads x, y;
   std::int64_t length;
-  Divisor<int> lanes;  // Threads to a row: a power of two within a warp, or else its blocks'.
+  FastDivmod<int> lanes;  // Threads to a row: a power of two within a warp, or else its blocks'.
   bool logarithm;
-  Divisor<int> blocks;  // To a long row.
-  int kept_runs;        // By each of its threads, in shared memory.
+  FastDivmod<int> blocks;  // To a long row.
+  int kept_runs;           // By each of its threads, in shared memory.
 
   Quads weight, bias;
   bool has_constant_weights;
   bool center;
-  bool goes_back;
+  bool reverses_rows;
   bool is_in_phase;  // Each row of y starts as far from an aligned quad as its row of x.
   double epsilon;
 
@@ -51,8 +51,8 @@ TENON_HOST_DEVICE constexpr int short_normalize_blocks(int architecture, int lan
 
 // Holds a row in registers. Aligned rows are of whole and aligned quads. For others, the grid
 // must take a multiple of kQuad rows at a time.
-inline constexpr int kLongestHeldRow = 8 * kLongestShortRow;
-Kernel held_normalize_kernel(int lanes, int quads_per_lane, bool is_aligned);
+inline constexpr int kLongestRegisterRow = 8 * kLongestShortRow;
+Kernel register_normalize_kernel(int lanes, int quads_per_lane, bool is_aligned);
 
 // For rows that are in phase.
 inline constexpr int kMostQuadsPerLane = kLongestShortRow / kQuad / kWarpSize;

@@ -15,18 +15,18 @@ __global__ void __launch_bounds__(kShortRowThreads, kShortSoftmaxBlocks)
   const int64_t index = min(wanted, p.rows.count - 1);
   const auto& strides = p.rows.axes[0].strides;
   const DenseRow row(&element<Element>(p.x, index * strides[0]), p.length);
-  await_inputs();
+  grid_dependency_sync();
 
   RowValues<kQuads> values;
   row.read(place, values);
-  const float largest = largest_among(lanes, values.largest());
+  const float largest = warp_max(lanes, values.largest());
   const auto weight = [&](float value) { return exp_for<Element>(value - largest); };
   if constexpr (kIsLogarithm) {
-    const float shift = std::log(sum_among(lanes, values.sum(weight)));
+    const float shift = std::log(warp_sum(lanes, values.sum(weight)));
     values.map([&](float value) { return value - largest - shift; });
   } else {
     values.map(weight);
-    const float factor = __fdividef(1, sum_among(lanes, values.sum()));
+    const float factor = __fdividef(1, warp_sum(lanes, values.sum()));
     values.map([&](float value) { return value * factor; });
   }
   if (index == wanted) row.write(place, values, &element<Element>(p.y, index * strides[1]));

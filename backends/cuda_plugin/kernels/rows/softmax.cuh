@@ -8,11 +8,11 @@ namespace tenon::cuda {
 // An exact one would take longer than moving a float16, which cannot show the difference.
 template <class Element>
 __device__ float exp_for(float x) {
-  return std::is_same_v<Element, __half> ? quick_exp2(x * kLog2E) : std::exp(x);
+  return std::is_same_v<Element, __half> ? fast_exp2(x * kLog2E) : std::exp(x);
 }
 
-__device__ inline float largest_among(int lanes, float value) {
-  return across_lanes(value, lanes, [](float a, float b) { return fmaxf(a, b); });
+__device__ inline float warp_max(int lanes, float value) {
+  return warp_reduce(value, lanes, [](float a, float b) { return fmaxf(a, b); });
 }
 
 // Calls `pick` with a value of the type, and with whether logarithms are wanted as a constant.

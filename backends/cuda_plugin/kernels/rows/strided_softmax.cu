@@ -31,7 +31,7 @@ __global__ void __launch_bounds__(kMostRowThreads, 2)
   const Offsets at = p.rows.offsets(row);
   const Element* const x = &element<Element>(p.x, at[0] + first * p.x.step);
   Element* const y = &element<Element>(p.y, at[1] + first * p.y.step);
-  await_inputs();
+  grid_dependency_sync();
 
   Element stored[kCount];
 #pragma unroll

@@ -1,0 +1,157 @@
+// Asynchronous copies and warp-wide matrix instructions, with stand-ins for Turing.
+#pragma once
+
+#include "backends/cuda_plugin/kernels/elements.cuh"
+
+namespace tenon::cuda {
+
+// A float32 of which the tensor cores use 10 bits of fraction.
+struct Tf32 {
+  float value;
+};
+
+__device__ inline uint32_t shared_address(const void* pointer) {
+  return __cvta_generic_to_shared(pointer);
+}
+
+// Fills a chunk of shared memory with `bytes` bytes from `source`, two at a time, and then zeros.
+__device__ __noinline__ inline void copy_chunk_unaligned(uint32_t target, const char* source,
+                                                         int bytes) {
+#pragma unroll 1
+  for (int i = 0; i < kChunkBytes; i += 2) {
+    const std::uint16_t bits = i < bytes ? *reinterpret_cast<const std::uint16_t*>(source + i) : 0;
+    asm volatile("st.shared.b16 [%0], %1;" ::"r"(target + i), "h"(bits) : "memory");
+  }
+}
+
+// Some other releases of ptxas turn a copy with a cache hint into an illegal instruction.
+inline constexpr int kCompilerVersion = 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__;
+inline constexpr bool kCanHintCpAsync = kCompilerVersion == 1209 || kCompilerVersion == 1300;
+
+// As copy_chunk_slowly, from an aligned source and finishing only by a later await_copies.
+__device__ inline void cp_async(uint32_t target, const char* source, int bytes,
+                                CacheHint hint = CacheHint::kNormal) {
+#if __CUDA_ARCH__ >= 800
+  if (hint == CacheHint::kEvictFirst) {
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(target),
+                 "l"(source), "r"(bytes), "l"(evict_first_policy())
+                 : "memory");
+    return;
+  }
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(source),
+               "r"(bytes)
+               : "memory");
+#else
+  if (bytes % kChunkBytes != 0) return copy_chunk_unaligned(target, source, bytes);
+  const uint4 chunk = bytes == 0 ? uint4{} : *reinterpret_cast<const uint4*>(source);
+  *static_cast<uint4*>(__cvta_shared_to_generic(target)) = chunk;
+#endif
+}
+
+// Closes a group of copies.
+__device__ inline void cp_async_commit() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits for all but the thread's latest kPending groups.
+template <int kPending>
+__device__ void cp_async_wait() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+#endif
+}
+
+// Four matrices of 8 rows by one chunk. Lane l gives the address of row l % 8 of matrix l / 8, and
+// gets word l % 4 of row l / 4 of each.
+struct Fragment {
+  uint32_t words[4];
+};
+
+__device__ inline Fragment ldmatrix(uint32_t row) {
+  Fragment f;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(f.words[0]), "=r"(f.words[1]), "=r"(f.words[2]), "=r"(f.words[3])
+               : "r"(row)
+               : "memory");
+  return f;
+}
+
+__device__ inline Fragment ldmatrix_trans(uint32_t row) {
+  Fragment f;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(f.words[0]), "=r"(f.words[1]), "=r"(f.words[2]), "=r"(f.words[3])
+               : "r"(row)
+               : "memory");
+  return f;
+}
+
+// The row and the chunk, in 16 rows by 2 chunks, whose address a lane gives.
+struct LdmatrixCoord {
+  int row, chunk;
+};
+
+// For a left factor, or for a right factor that is loaded transposed.
+__device__ inline LdmatrixCoord a_coord() {
+  return {lane_index() % 16, lane_index() / 16};
+}
+
+// For two right factors of 8 columns each, stored with a column to a row.
+__device__ inline LdmatrixCoord b_coord() {
+  return {lane_index() % 8 + lane_index() / 16 * 8, lane_index() / 8 % 2};
+}
+
+// 16 by 8 sums. Lane l has columns 2 (l % 4) and the next, in row l / 4 and then 8 rows down.
+using Accumulators = float[4];
+
+// Two neighbouring blocks of sums, rounded to be the left factor of another product.
+template <class Element>
+__device__ Fragment to_a_fragment(const Accumulators& left, const Accumulators& right) {
+  return {pack_pair<Element>(left[0], left[1]), pack_pair<Element>(left[2], left[3]),
+          pack_pair<Element>(right[0], right[1]), pack_pair<Element>(right[2], right[3])};
+}
+
+template <class Element>
+inline constexpr bool kHasMma = std::is_same_v<Element, __half> ||
+                                (kArchitecture >= kAmpere &&
+                                 (std::is_same_v<Element, __nv_bfloat16> ||
+                                  std::is_same_v<Element, Tf32>));
+
+#define TENON_MMA(shape_and_types)                                           \
+  asm("mma.sync.aligned." shape_and_types                                    \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])               \
+      : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(b0), "r"(b1))
+
+template <class Element>
+__device__ void mma(Accumulators& acc, const Fragment& a, uint32_t b0, uint32_t b1) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (std::is_same_v<Element, __half>) {
+    TENON_MMA("m16n8k16.row.col.f32.f16.f16");
+  } else if constexpr (std::is_same_v<Element, __nv_bfloat16>) {
+    TENON_MMA("m16n8k16.row.col.f32.bf16.bf16");
+  } else {
+    TENON_MMA("m16n8k8.row.col.f32.tf32.tf32");
+  }
+#else
+  for (int half = 0; half < 2; ++half) {
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+        "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
+        : "r"(a.words[2 * half]), "r"(a.words[2 * half + 1]), "r"(half == 0 ? b0 : b1));
+  }
+#endif
+}
+
+#undef TENON_MMA
+
+// Adds a, 16 rows by 2 chunks, times each of the two right factors in b.
+template <class Element>
+__device__ void mma_pair(Accumulators& left, Accumulators& right, const Fragment& a,
+                         const Fragment& b) {
+  mma<Element>(left, a, b.words[0], b.words[1]);
+  mma<Element>(right, a, b.words[2], b.words[3]);
+}
+
+}  // namespace tenon::cuda

@@ -1,0 +1,69 @@
+#include "backends/cuda_plugin/kernels/gemm/operands.hpp"
+
+#include "backends/common/scalar_ops.hpp"
+#include "backends/cuda_plugin/kernels/copy.hpp"
+#include "backends/cuda_plugin/kernels/families.hpp"
+#include "backends/cuda_plugin/kernels/gemm/stem.hpp"
+#include "backends/cuda_plugin/runtime/driver.hpp"
+
+namespace tenon::cuda {
+namespace {
+
+AlignedLayout packed_layout(const tenon_operand& operand, std::uint64_t format) {
+  if (format == kPackedFilters) return {operand, 1};
+  return {operand, operand.rank - 2, operand.rank - 2};
+}
+
+}  // namespace
+
+AlignedLayout::AlignedLayout(const tenon_operand& operand, int dimension, int repeating_dimensions)
+    : view(operand) {
+  std::int64_t stride = round_up(operand.shape[dimension], elements_per_chunk(operand));
+  view.restride(dimension, 1);
+  for (int d = operand.rank - 1; d >= 0; --d) {
+    if (d == dimension || (d < repeating_dimensions && operand.strides[d] == 0)) continue;
+    view.restride(d, stride);
+    stride *= operand.shape[d];
+  }
+  bytes = stride * size_of(operand.dtype);
+}
+
+void AlignedLayout::wish(tenon_operand_needs& needs) const {
+  std::copy_n(view.strides, view.rank, needs.strides);
+}
+
+void want_packed(const tenon_operand& operand, tenon_operand_needs& needs, PackedFormat format) {
+  needs.packed_format = format;
+  needs.packed_bytes = packed_layout(operand, format).bytes;
+}
+
+View unpacked(const tenon_operand& operand) {
+  return operand.packed_format == 0 ? View(operand)
+                                    : packed_layout(operand, operand.packed_format).view;
+}
+
+bool query_epilogue(const tenon_node& node, const tenon_epilogue& epilogue, tenon_needs& needs) {
+  if (node.inputs[0].dtype != TENON_FLOAT64) {
+    for (tenon_operand_needs* operand : {&needs.inputs[2], &needs.inputs[3], &needs.outputs[0]}) {
+      if (operand->dtype == TENON_FLOAT64) operand->dtype = TENON_FLOAT32;
+    }
+  }
+  return backend::is_known_activation(epilogue.activation);
+}
+
+void emit_pack(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& commands) {
+  const tenon_operand& x = node.inputs[0];
+  const std::uint64_t format = node.params.pack->format;
+  if (static_cast<std::uint16_t>(format) == kPackedRowPairs) return add_pair_rows(node, commands);
+  AlignedLayout layout = packed_layout(x, format);
+  layout.view.data = node.outputs[0].data;
+  if (format == kPackedFilters && x.shape[1] % elements_per_chunk(x) != 0) {
+    commands.add([data = layout.view.data, bytes = layout.bytes](CUstream stream) {
+      check(driver().cuMemsetD8Async(device_address(data), 0, bytes, stream), "clear GPU memory");
+    });
+  }
+  const int repeating = format == kPackedColumns ? x.rank - 2 : 0;
+  add_copy(View(x).drop_repeats(repeating), layout.view.drop_repeats(repeating), commands);
+}
+
+}  // namespace tenon::cuda

@@ -1,0 +1,34 @@
+// Descriptions of 16-bit operands for Hopper's copy engine, which moves boxes one line wide.
+#pragma once
+
+#include <cuda.h>
+
+#include "backends/cuda_plugin/kernels/gemm/gemm.hpp"
+
+namespace tenon::cuda {
+
+inline constexpr int kBoxColumns = kKTileBytes / 2;
+
+struct FactorMaps {
+  CUtensorMap a, b;
+  bool is_im2col;
+  Im2colImage image;
+};
+
+// In both, `image` is null unless a is one.
+bool tma_can_load_factors(const GemmParams& gemm, const Im2colImage* image);
+FactorMaps make_factor_maps(const GemmParams& gemm, const Im2colImage* image, int tile_rows,
+                            int tile_columns);
+
+bool tma_can_move_matrix(const Quads& matrix, std::int64_t pitch);
+CUtensorMap make_tensor_map(void* data, std::int64_t rows, std::int64_t columns, std::int64_t pitch,
+                            cuuint32_t box_rows);
+
+// The tiled kernel, fed by the copy engine. Null for a tile that it lacks.
+struct TmaGemmParams {
+  FactorMaps factors;
+  TiledParams tiled;
+};
+Kernel tma_gemm_kernel(tenon_dtype dtype, int tile);
+
+}  // namespace tenon::cuda

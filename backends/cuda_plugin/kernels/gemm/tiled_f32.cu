@@ -1,0 +1,10 @@
+#include "backends/cuda_plugin/kernels/gemm/tiled.cuh"
+
+namespace tenon::cuda {
+
+template <>
+Kernel tiled_gemm_kernel<Arithmetic::kF32>(int tile, bool is_im2col) {
+  return find_tiled_kernel<float, 0, 1, 2, 3, 4>(tile, is_im2col);
+}
+
+}  // namespace tenon::cuda

@@ -1,0 +1,53 @@
+// The choice of a tile and of a split for a product, from its shape and the card alone.
+#pragma once
+
+#include <optional>
+
+#include "backends/cuda_plugin/kernels/command_list.hpp"
+#include "backends/cuda_plugin/kernels/gemm/gemm.hpp"
+
+namespace tenon::cuda {
+
+// Whether the tiled kernel, which counts in 32 bits, can take a product of this size.
+bool fits_tiles(const GemmParams& gemm);
+
+class Tiling {
+ public:
+  // `node` is a matmul or a convolution of floats, and `product` is its description.
+  Tiling(const GpuInfo& gpu, const tenon_node& node, const GemmParams& gemm,
+         const Im2colImage* image = nullptr);
+
+  double microseconds() const;  // An estimate.
+  std::int64_t workspace_bytes() const;
+  void add(void* workspace, CommandList& commands) const;
+
+ private:
+  struct Choice {
+    int tile;
+    int splits;
+  };
+
+  Kernel kernel(int tile) const;
+  int shared_bytes(const Choice& choice) const;
+  std::int64_t tile_count(int tile) const;
+  bool is_cluster(int splits) const;
+  bool is_simt() const;
+  std::int64_t waves(const Choice& choice) const;  // The most blocks on one multiprocessor.
+  double microseconds(const Choice& choice) const;
+  Choice choose() const;
+  bool gains_from_one_block_per_sm(const Launch& launch) const;
+  void add_tiled(const TiledParams& params, CommandList& commands) const;
+  double persistent_microseconds(int tile) const;
+  std::optional<int> choose_persistent_tile() const;
+  const Im2colImage* image() const { return is_im2col_ ? &params_.image : nullptr; }
+
+  GpuInfo gpu_;
+  Arithmetic arithmetic_;
+  tenon_dtype acc_type_;
+  bool is_im2col_;
+  bool uses_tma_;
+  TiledParams params_{};
+  Choice choice_;
+};
+
+}  // namespace tenon::cuda

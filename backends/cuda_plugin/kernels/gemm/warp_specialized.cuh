@@ -1,0 +1,62 @@
+// The pipeline of a block in which one thread drives the copy engine while two warpgroups multiply.
+#pragma once
+
+#include "backends/cuda_plugin/kernels/gemm/persistent.hpp"
+#include "backends/cuda_plugin/kernels/gemm/tma.cuh"
+
+namespace tenon::cuda {
+
+// Lines pass through its stages in turn, and are numbered throughout.
+template <int kStages, int kStageBytes>
+class TmaPipeline {
+ public:
+  __device__ static uint32_t a(unsigned k_tile) { return start() + stage(k_tile) * kStageBytes; }
+  __device__ static uint32_t b(unsigned k_tile) {
+    return a(k_tile) + kSpecializedRows * kKTileBytes;
+  }
+  __device__ static uint32_t end() { return start() + kStages * kStageBytes; }
+
+  // `readers` arrive to empty a stage.
+  __device__ void initialise(int consumers) {
+    for (int i = 0; i < kStages; ++i) {
+      full_[i].initialise(1);
+      empty_[i].initialise(consumers);
+    }
+  }
+
+  // Waits until the line's stage is empty, and gives the barrier that its loads must signal.
+  __device__ Mbarrier& producer_acquire(unsigned k_tile, int bytes) {
+    Mbarrier& full = full_[stage(k_tile)];
+    empty_barrier(k_tile).wait(phase(k_tile) - 1);
+    full.arrive_expect_tx(bytes);
+    return full;
+  }
+
+  __device__ void consumer_wait(unsigned k_tile) { full_[stage(k_tile)].wait(phase(k_tile)); }
+
+  __device__ Mbarrier& empty_barrier(unsigned k_tile) { return empty_[stage(k_tile)]; }
+
+ private:
+  __device__ static uint32_t start() { return shared_address(shared_memory<char>()); }
+  __device__ static int stage(unsigned k_tile) { return k_tile % kStages; }
+  __device__ static int phase(unsigned k_tile) { return k_tile / kStages; }
+
+  Mbarrier full_[kStages];
+  Mbarrier empty_[kStages];
+};
+
+// Calls feed() on one thread, and work(warp) on the warps that multiply. The feeding warpgroup
+// hands most of its registers to the other two.
+template <class Produce, class Consume>
+__device__ void specialize_warps(Produce produce, Consume consume) {
+  const int warp = uniform_warp_index();
+  if (warp >= kConsumerWarps) {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+    if (warp == kConsumerWarps && elect_one()) produce();
+  } else {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+    consume(warp);
+  }
+}
+
+}  // namespace tenon::cuda
