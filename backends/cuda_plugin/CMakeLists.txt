@@ -19,18 +19,20 @@ include(toolkit.cmake)
 
 add_library(tenon_cuda MODULE
   entry.cpp
-  kernels/attention.cpp
-  kernels/attention.cu
+  kernels/attention/attention.cpp
+  kernels/attention/attention.cu
   kernels/bundle/bundle.cpp
   kernels/bundle/bundle.cu
   kernels/bundle/small_node.cpp
   kernels/copy.cpp
   kernels/copy.cu
   kernels/dispatch.cpp
-  kernels/elementwise.cpp
-  kernels/elementwise_any.cu
-  kernels/elementwise_quads.cu
-  kernels/elementwise_simple.cu
+  kernels/elementwise/elementwise.cpp
+  kernels/elementwise/quad_bytecode.cpp
+  kernels/elementwise/quad_interpreter.cu
+  kernels/elementwise/scalar_bytecode.cpp
+  kernels/elementwise/scalar_interpreter.cu
+  kernels/elementwise/simple.cu
   kernels/foreign.cpp
   kernels/gemm/convolution.cpp
   kernels/gemm/gemm_norm.cpp
@@ -56,7 +58,6 @@ add_library(tenon_cuda MODULE
   kernels/narrow_rows.cpp
   kernels/pixel_pool.cu
   kernels/probe.cu
-  kernels/quad_program.cpp
   kernels/random.cpp
   kernels/random.cu
   kernels/reduce/columns.cpp
@@ -76,7 +77,6 @@ add_library(tenon_cuda MODULE
   kernels/scan.cu
   kernels/sort.cpp
   kernels/sort.cu
-  kernels/steps.cpp
   kernels/window.cpp
   kernels/window.cu
   runtime/context.cpp

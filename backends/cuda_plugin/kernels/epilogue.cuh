@@ -19,4 +19,43 @@ __device__ T apply_epilogue(T sum, const Elements& bias, int64_t bias_offset,
   }
 }
 
+// GELU is relu(x) - |x| tail(|x|), and the polynomial is a minimax fit to the logarithm of that
+// tail of the normal distribution.
+__device__ inline float fast_gelu(float x) {
+  constexpr float kEndOfTail = 16;
+  const float distance = fminf(fabsf(x), kEndOfTail);
+  float log_tail = -0.000520458374F;
+  for (const float coefficient :
+       {0.00739751003F, -0.0525612365F, -0.459254683F, -1.15109136F, -1.0F}) {
+    log_tail = log_tail * distance + coefficient;
+  }
+  return max_nan(x, 0) - distance * fast_exp2(log_tail);
+}
+
+// x sigmoid(x (linear + cubic x^2)), which is SiLU or the tanh form of GELU.
+__device__ inline float fast_gate(float x, float linear, float cubic) {
+  const float slope = cubic == 0 ? linear : linear + cubic * x * x;
+  return backend::gate(x, fast_sigmoid(slope * x));
+}
+
+// Calls `use` with the epilogue's function of one float, unless it has none.
+template <class Use>
+__device__ void with_fast_activation(const tenon_epilogue& epilogue, Use use) {
+  const tenon_activation activation = epilogue.activation;
+  if (activation == TENON_ACTIVATION_NONE) return;
+  if (activation == TENON_ACTIVATION_RELU) {
+    use([](float x) { return max_nan(x, 0); });
+  } else if (activation == TENON_ACTIVATION_GELU) {
+    use([](float x) { return fast_gelu(x); });
+  } else if (activation == TENON_ACTIVATION_CLAMP) {
+    const float low = epilogue.low;
+    const float high = epilogue.high;
+    use([=](float x) { return -max_nan(-max_nan(x, low), -high); });
+  } else {
+    const float linear = activation == TENON_ACTIVATION_SILU ? 1 : backend::kGeluLinear;
+    const float cubic = activation == TENON_ACTIVATION_SILU ? 0 : backend::kGeluCubic;
+    use([=](float x) { return fast_gate(x, linear, cubic); });
+  }
+}
+
 }  // namespace tenon::cuda

@@ -1,7 +1,7 @@
 #include "backends/cuda_plugin/kernels/bundle/place.cuh"
 #include "backends/cuda_plugin/kernels/bundle/sums.cuh"
+#include "backends/cuda_plugin/kernels/elementwise/scalar_interpreter.cuh"
 #include "backends/cuda_plugin/kernels/fault.hpp"
-#include "backends/cuda_plugin/kernels/interpreter.cuh"
 
 namespace tenon::cuda {
 namespace {

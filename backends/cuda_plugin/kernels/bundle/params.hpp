@@ -3,8 +3,8 @@
 // the others run side by side.
 #pragma once
 
+#include "backends/cuda_plugin/kernels/elementwise/scalar_bytecode.hpp"
 #include "backends/cuda_plugin/kernels/indexer.hpp"
-#include "backends/cuda_plugin/kernels/steps.hpp"
 
 namespace tenon::cuda {
 

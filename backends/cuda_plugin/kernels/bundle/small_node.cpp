@@ -1,8 +1,7 @@
-#include "backends/cuda_plugin/kernels/bundle/small_node.hpp"
-
 #include <bit>
 #include <utility>
 
+#include "backends/cuda_plugin/kernels/bundle/bundle.hpp"
 #include "backends/cuda_plugin/kernels/fault.hpp"
 #include "backends/cuda_plugin/kernels/gemm/operands.hpp"
 

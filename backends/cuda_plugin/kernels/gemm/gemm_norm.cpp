@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "backends/cuda_plugin/kernels/gemm/costs.hpp"
+#include "backends/cuda_plugin/kernels/gemm/tiling.hpp"
 #include "backends/cuda_plugin/kernels/layout.hpp"
 
 namespace tenon::cuda {

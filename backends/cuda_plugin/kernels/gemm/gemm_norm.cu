@@ -1,6 +1,5 @@
 #include <utility>
 
-#include "backends/cuda_plugin/kernels/gemm/box.cuh"
 #include "backends/cuda_plugin/kernels/gemm/gemm_norm.hpp"
 #include "backends/cuda_plugin/kernels/gemm/warp_specialized.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"

@@ -1,7 +1,6 @@
 #include <utility>
 
-#include "backends/cuda_plugin/kernels/gemm/activations.cuh"
-#include "backends/cuda_plugin/kernels/gemm/box.cuh"
+#include "backends/cuda_plugin/kernels/epilogue.cuh"
 #include "backends/cuda_plugin/kernels/gemm/warp_specialized.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 

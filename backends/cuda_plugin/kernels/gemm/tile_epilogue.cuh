@@ -1,7 +1,7 @@
 // The end of a tiled product: from the sums in shared memory, through the epilogue, to y.
 #pragma once
 
-#include "backends/cuda_plugin/kernels/gemm/activations.cuh"
+#include "backends/cuda_plugin/kernels/epilogue.cuh"
 #include "backends/cuda_plugin/kernels/gemm/gemm.hpp"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <limits>
 
-#include "backends/cuda_plugin/kernels/gemm/costs.hpp"
 #include "backends/cuda_plugin/kernels/gemm/persistent.hpp"
 
 namespace tenon::cuda {

@@ -1,7 +1,7 @@
 // The interpreter for programs whose values are bools and one other type, T. The accumulator is in
 // registers, and the slots are in shared memory.
 #include "backends/common/scalar_ops.hpp"
-#include "backends/cuda_plugin/kernels/elementwise_share.cuh"
+#include "backends/cuda_plugin/kernels/elementwise/element_share.cuh"
 
 namespace tenon::cuda {
 namespace {

@@ -1,6 +1,6 @@
 // The kernel for programs with values of any type.
-#include "backends/cuda_plugin/kernels/elementwise.hpp"
-#include "backends/cuda_plugin/kernels/interpreter.cuh"
+#include "backends/cuda_plugin/kernels/elementwise/elementwise.hpp"
+#include "backends/cuda_plugin/kernels/elementwise/scalar_interpreter.cuh"
 
 namespace tenon::cuda {
 namespace {

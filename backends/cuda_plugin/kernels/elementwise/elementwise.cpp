@@ -1,4 +1,4 @@
-#include "backends/cuda_plugin/kernels/elementwise.hpp"
+#include "backends/cuda_plugin/kernels/elementwise/elementwise.hpp"
 
 #include <bit>
 #include <optional>

@@ -1,9 +1,9 @@
 // Interpreters for elementwise programs, and a kernel for the commonest that needs none.
 #pragma once
 
+#include "backends/cuda_plugin/kernels/elementwise/quad_bytecode.hpp"
+#include "backends/cuda_plugin/kernels/elementwise/scalar_bytecode.hpp"
 #include "backends/cuda_plugin/kernels/indexer.hpp"
-#include "backends/cuda_plugin/kernels/quad_program.hpp"
-#include "backends/cuda_plugin/kernels/steps.hpp"
 
 namespace tenon::cuda {
 

@@ -3,7 +3,7 @@
 
 #include "backends/common/scalar_ops.hpp"
 #include "backends/cuda_plugin/kernels/elements.cuh"
-#include "backends/cuda_plugin/kernels/steps.hpp"
+#include "backends/cuda_plugin/kernels/elementwise/scalar_bytecode.hpp"
 
 namespace tenon::cuda {
 

@@ -1,7 +1,7 @@
-#include "backends/cuda_plugin/kernels/attention.hpp"
-#include "backends/cuda_plugin/kernels/attention_products.cuh"
-#include "backends/cuda_plugin/kernels/attention_softmax.cuh"
-#include "backends/cuda_plugin/kernels/attention_warpgroups.cuh"
+#include "backends/cuda_plugin/kernels/attention/attention.hpp"
+#include "backends/cuda_plugin/kernels/attention/online_softmax.cuh"
+#include "backends/cuda_plugin/kernels/attention/warp_products.cuh"
+#include "backends/cuda_plugin/kernels/attention/wgmma_products.cuh"
 
 namespace tenon::cuda {
 namespace {

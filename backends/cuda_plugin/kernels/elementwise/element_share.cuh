@@ -1,7 +1,7 @@
 // One thread's share of an elementwise program's elements, and how it loads and stores them.
 #pragma once
 
-#include "backends/cuda_plugin/kernels/elementwise.hpp"
+#include "backends/cuda_plugin/kernels/elementwise/elementwise.hpp"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 
 namespace tenon::cuda {

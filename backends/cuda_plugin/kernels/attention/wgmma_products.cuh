@@ -1,7 +1,7 @@
 // The two products of attention on Hopper, for one warpgroup's 64 queries.
 #pragma once
 
-#include "backends/cuda_plugin/kernels/attention.hpp"
+#include "backends/cuda_plugin/kernels/attention/attention.hpp"
 #include "backends/cuda_plugin/kernels/gemm/wgmma.cuh"
 
 namespace tenon::cuda {

@@ -1,4 +1,4 @@
-#include "backends/cuda_plugin/kernels/steps.hpp"
+#include "backends/cuda_plugin/kernels/elementwise/scalar_bytecode.hpp"
 
 #include <algorithm>
 #include <bit>

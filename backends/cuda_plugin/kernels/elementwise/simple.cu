@@ -1,6 +1,6 @@
 // The commonest programs, without an interpreter: a conversion, or one common opcode.
 #include "backends/common/scalar_ops.hpp"
-#include "backends/cuda_plugin/kernels/elementwise.hpp"
+#include "backends/cuda_plugin/kernels/elementwise/elementwise.hpp"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 
 namespace tenon::cuda {

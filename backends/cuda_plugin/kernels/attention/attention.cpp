@@ -1,4 +1,4 @@
-#include "backends/cuda_plugin/kernels/attention.hpp"
+#include "backends/cuda_plugin/kernels/attention/attention.hpp"
 
 #include <algorithm>
 #include <bit>

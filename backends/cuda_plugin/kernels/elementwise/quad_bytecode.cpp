@@ -1,11 +1,11 @@
-#include "backends/cuda_plugin/kernels/quad_program.hpp"
+#include "backends/cuda_plugin/kernels/elementwise/quad_bytecode.hpp"
 
 #include <array>
 #include <optional>
 #include <utility>
 
 #include "backends/common/slots.hpp"
-#include "backends/cuda_plugin/kernels/steps.hpp"
+#include "backends/cuda_plugin/kernels/elementwise/scalar_bytecode.hpp"
 
 namespace tenon::cuda {
 namespace {
