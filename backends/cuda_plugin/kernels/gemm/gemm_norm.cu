@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "backends/cuda_plugin/kernels/gemm/gemm_norm.hpp"
 #include "backends/cuda_plugin/kernels/gemm/warp_specialized.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
@@ -306,18 +304,12 @@ __global__ void __launch_bounds__(kSpecializedThreads, 1)
   }
 }
 
-template <class Element, int... kIndices>
-Kernel find_kernel(int tile, std::integer_sequence<int, kIndices...> /*indices*/) {
-  const Kernel kernels[] = {address_of(gemm_norm<Element, GemmNormShape<kIndices>>)...};
-  return kernels[tile];
-}
-
 }  // namespace
 
 Kernel gemm_norm_kernel(tenon_dtype dtype, int tile) {
-  constexpr auto kIndices = std::make_integer_sequence<int, kGemmNormTileCount>();
-  return dtype == TENON_FLOAT16 ? find_kernel<__half>(tile, kIndices)
-                                : find_kernel<__nv_bfloat16>(tile, kIndices);
+  return for_type_and_tile<kGemmNormTileCount>(dtype, tile, [](auto type, auto index) {
+    return address_of(gemm_norm<decltype(type), GemmNormShape<decltype(index)::value>>);
+  });
 }
 
 }  // namespace tenon::cuda

@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "backends/cuda_plugin/kernels/epilogue.cuh"
 #include "backends/cuda_plugin/kernels/gemm/warp_specialized.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
@@ -243,18 +241,12 @@ __global__ void __launch_bounds__(kSpecializedThreads, 1)
   }
 }
 
-template <class Element, int... kIndices>
-Kernel find_kernel(int tile, std::integer_sequence<int, kIndices...> /*indices*/) {
-  const Kernel kernels[] = {address_of(persistent_gemm<Element, PersistentShape<kIndices>>)...};
-  return kernels[tile];
-}
-
 }  // namespace
 
 Kernel persistent_gemm_kernel(tenon_dtype dtype, int tile) {
-  constexpr auto kIndices = std::make_integer_sequence<int, kPersistentTileCount>();
-  return dtype == TENON_FLOAT16 ? find_kernel<__half>(tile, kIndices)
-                                : find_kernel<__nv_bfloat16>(tile, kIndices);
+  return for_type_and_tile<kPersistentTileCount>(dtype, tile, [](auto type, auto index) {
+    return address_of(persistent_gemm<decltype(type), PersistentShape<decltype(index)::value>>);
+  });
 }
 
 }  // namespace tenon::cuda

@@ -103,4 +103,15 @@ class StagingBox {
   uint32_t address_;
 };
 
+// The instance of a kernel for a 16-bit float type and one of kCount tiles. `pick` is called
+// with a value of the type, and with the tile's index as a constant.
+template <int kCount, class Pick>
+Kernel for_type_and_tile(tenon_dtype dtype, int tile, Pick pick) {
+  using Last = std::integral_constant<int, kCount - 1>;
+  if constexpr (kCount > 1) {
+    if (tile < Last::value) return for_type_and_tile<kCount - 1>(dtype, tile, pick);
+  }
+  return dtype == TENON_FLOAT16 ? pick(__half{}, Last()) : pick(__nv_bfloat16{}, Last());
+}
+
 }  // namespace tenon::cuda
