@@ -1,4 +1,4 @@
-// What kernels need of combiners.
+// Device helpers for the combiners of reductions, scans and scatters.
 #pragma once
 
 #include "backends/common/scalar_ops.hpp"
@@ -17,7 +17,8 @@ __device__ T identity(tenon_combiner combiner) {
 template <tenon_combiner kCombiner>
 using Known = std::integral_constant<tenon_combiner, kCombiner>;
 
-// These call `use` with the combiner as a constant. A mean is a sum.
+// Calls `use` with the combiner as a compile-time constant, which keeps the switch out of its
+// loops. A mean counts as a sum.
 template <class Use>
 __device__ void with_value_combiner(tenon_combiner combiner, Use use) {
   switch (combiner) {
@@ -28,13 +29,14 @@ __device__ void with_value_combiner(tenon_combiner combiner, Use use) {
   }
 }
 
+// Like with_value_combiner, for argmax and argmin.
 template <class Use>
 __device__ void with_position_combiner(tenon_combiner combiner, Use use) {
   if (combiner == TENON_COMBINE_ARGMAX) return use(Known<TENON_COMBINE_ARGMAX>());
   use(Known<TENON_COMBINE_ARGMIN>());
 }
 
-// For a position combiner, gives the better value.
+// Combines two floats. For argmax and argmin it gives the better value.
 template <tenon_combiner kCombiner>
 __device__ float combine_values(float a, float b) {
   if (kCombiner == TENON_COMBINE_MAX || kCombiner == TENON_COMBINE_ARGMAX) {
@@ -52,7 +54,7 @@ __device__ float combine_quad(const Quad<float>& quad) {
                                    combine_values<kCombiner>(quad[2], quad[3]));
 }
 
-// For a position combiner. NaN beats all but itself.
+// Whether a is strictly better than b for argmax or argmin. NaN beats all but itself.
 template <class T>
 __device__ bool beats(tenon_combiner combiner, T a, T b) {
   return !backend::is_nan(b) && !(combiner == TENON_COMBINE_ARGMAX ? a <= b : a >= b);

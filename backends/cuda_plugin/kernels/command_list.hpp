@@ -1,4 +1,5 @@
-// What a node comes to: a short list of kernel launches, which can be issued any number of times.
+// A command list is what nodes become: kernel launches and other stream work, which can be issued
+// any number of times.
 #pragma once
 
 #include <cuda.h>
@@ -19,10 +20,12 @@ using Nodes = std::span<const tenon_node* const>;
 
 // All that the choice of a kernel may depend on, besides the node.
 struct GpuInfo {
-  int architecture;  // That the running code was compiled for, which may be older than the GPU's.
+  // The compute capability, such as 90, that the running code was compiled for. It may be older
+  // than the GPU's.
+  int architecture;
   bool has_wgmma;
   int multiprocessors;
-  int shared_bytes;  // The most that one block can have.
+  int shared_bytes;  // The most shared memory that one block can have.
   // The most blocks in a cluster, even if each needs a whole multiprocessor. It is 1 before Hopper,
   // and may be small where MIG or MPS lends only part of a GPU.
   int max_cluster_size;
@@ -36,13 +39,15 @@ struct Launch {
   int cluster_size = 1;
 };
 
-// Blocks that start early crowd onto the idle multiprocessors, unless each needs most of one.
+// Asks for over half of a multiprocessor's shared memory, so that no two blocks share one.
+// Otherwise blocks that start early, by programmatic dependent launch, crowd onto whichever
+// multiprocessors are idle.
 inline void limit_to_one_block_per_sm(const GpuInfo& gpu, Launch& launch) {
   if (gpu.architecture < kHopper) return;
   launch.shared_bytes = std::max(launch.shared_bytes, gpu.shared_bytes / 2 + 1);
 }
 
-// A kernel launch, or some other call that puts work on a stream.
+// A kernel launch, or a function that puts other work on a stream.
 struct Command {
   Launch launch{};
   std::shared_ptr<const void> params;
@@ -64,8 +69,8 @@ class CommandList {
 
   const std::vector<Command>& items() const { return items_; }
 
-  // Whether the next kernel should take its rows from the last to the first. Kernels take turns at
-  // that, so that each starts with what the one before left in the cache.
+  // Whether the next kernel should walk its rows backwards. Alternate kernels do, so each starts on
+  // rows that the one before left in L2.
   bool reverses_row_order() const { return items_.size() % 2 == 1; }
 
   // Whether any kernel takes a Fault.

@@ -1,3 +1,4 @@
+// Chooses between the strided copy and the transpose.
 #include "backends/cuda_plugin/kernels/copy.hpp"
 
 #include "backends/cuda_plugin/kernels/families.hpp"

@@ -1,3 +1,8 @@
+// Copies between two views of one shape and type.
+//
+// copy_words takes any strides: a thread moves four words, each as wide as the layouts allow.
+// transpose is chosen when x and y are contiguous along different dimensions: a block passes one
+// tile of 32 by 32 elements through shared memory, so that both its loads and its stores coalesce.
 #include "backends/cuda_plugin/kernels/copy.hpp"
 #include "backends/cuda_plugin/kernels/device.cuh"
 

@@ -15,12 +15,12 @@ struct CopyParams {
 
 inline constexpr int kTransposeTile = 32;
 
-// With smaller words, smaller blocks keep as many bytes on their way.
+// Smaller words get smaller blocks, so that each thread keeps as many bytes in flight.
 TENON_HOST_DEVICE constexpr int transpose_threads(int word_bytes) {
   return word_bytes < 4 ? kBlockSize * word_bytes / 4 : kBlockSize;
 }
 
-// x lies along the rows of each matrix, and y along the columns.
+// A batch of matrices, in which x is contiguous from row to row, and y from column to column.
 struct TransposeParams {
   const void* x;
   void* y;
@@ -33,7 +33,7 @@ struct TransposeParams {
 Kernel copy_kernel(int word_bytes);
 Kernel transpose_kernel(int word_bytes);
 
-// Whether a copy from x to y would take that kernel.
+// Whether a copy from x to y would use the transpose kernel.
 bool is_transpose(const tenon_operand& x, const tenon_operand& y);
 
 class CommandList;

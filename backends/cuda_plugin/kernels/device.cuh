@@ -1,4 +1,5 @@
-// What every kernel uses: its place in the grid, and its ordering against its neighbours.
+// Device helpers that every kernel uses: thread indices, synchronisation between kernels and within
+// clusters, warp reductions, cache hints and fast arithmetic.
 #pragma once
 
 #include <cstdint>
@@ -27,8 +28,9 @@ inline constexpr bool kHasWgmma = false;
 inline constexpr unsigned kFullMask = 0xffffffff;
 inline constexpr float kLog2E = 1.44269504089;
 
-// In a graph, a kernel may start while the one before it still runs. Every thread of every kernel
-// calls this before it touches anything but constants, which also lets the next kernel start.
+// Programmatic dependent launch (PDL): in a graph, a kernel may start while the one before it still
+// runs. This waits until that kernel's results are visible, and then lets the next kernel start.
+// Every thread of every kernel must call it before it touches any tensor that is not constant.
 __device__ inline void grid_dependency_sync() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -36,7 +38,7 @@ __device__ inline void grid_dependency_sync() {
 #endif
 }
 
-// Waits for every thread of the cluster, and sees what they wrote.
+// A cluster barrier: waits for every thread of the cluster, and makes their writes visible.
 __device__ inline void cluster_sync() {
 #if __CUDA_ARCH__ >= 900
   __cluster_barrier_arrive();
@@ -44,20 +46,23 @@ __device__ inline void cluster_sync() {
 #endif
 }
 
-// These two are the same in halves, but publish no writes.
+// The first half of a cluster barrier split into arrive and wait. Relaxed: it does not order
+// memory.
 __device__ inline void cluster_arrive_relaxed() {
 #if __CUDA_ARCH__ >= 900
   __cluster_barrier_arrive_relaxed();
 #endif
 }
 
+// The second half of the split barrier: waits until every thread of the cluster has arrived.
 __device__ inline void cluster_wait() {
 #if __CUDA_ARCH__ >= 900
   __cluster_barrier_wait();
 #endif
 }
 
-// Brings a kernel's parameters into the constant cache, while it has nothing to do but wait.
+// Brings a kernel's parameters into the constant cache. Call it before grid_dependency_sync, where
+// the thread would only wait.
 template <class Params>
 __device__ void prefetch_params(const Params& params) {
   constexpr int kWordsPerCacheLine = 16;
@@ -66,7 +71,7 @@ __device__ void prefetch_params(const Params& params) {
   for (int i = 0; i < sizeof params / sizeof(int); i += kWordsPerCacheLine) {
     bits |= reinterpret_cast<const int*>(&params)[i];
   }
-  // Only a use keeps the loads.
+  // This test is a use of the loads, without which the compiler would drop them.
   if (bits == threadIdx.x - blockDim.x) __nanosleep(0);
 }
 
@@ -82,12 +87,13 @@ __device__ inline int warp_index() {
   return threadIdx.x / kWarpSize;
 }
 
-// The shuffle tells the compiler that the whole warp agrees.
+// The warp's index, through a shuffle that tells the compiler that all lanes agree on it.
 __device__ inline int uniform_warp_index() {
   return __shfl_sync(kFullMask, warp_index(), 0);
 }
 
-// Combines the values of each `count` neighbouring lanes, a power of two, or of the whole warp.
+// Butterfly all-reduce over each group of `count` neighbouring lanes. `count` is a power of two,
+// and any above 32 means the whole warp. Every lane of the warp must call it.
 template <class T, class Combine>
 __device__ T warp_reduce(T value, int count, Combine combine) {
 #pragma unroll
@@ -102,23 +108,23 @@ __device__ inline float warp_sum(int lanes, float value) {
   return warp_reduce(value, lanes, [](float a, float b) { return a + b; });
 }
 
-// Asks the L2 cache for what lies at an address, and does not wait.
+// Asks the L2 cache to fetch an address, and does not wait.
 __device__ inline void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
-// The L2 cache drops first what was read for the last time, and so keeps more of the results for
-// the next kernel. It is only a hint.
+// An L2 eviction hint for a load. Data read for the last time is best evicted first, which keeps
+// more of the results in the cache for the next kernel.
 enum class CacheHint { kNormal, kEvictFirst };
 
-// From Ampere on.
+// The cache policy operand for kEvictFirst. It needs Ampere or later.
 __device__ inline uint64_t evict_first_policy() {
   uint64_t policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
   return policy;
 }
 
-// NaN if either is.
+// The maximum, or NaN if either argument is NaN.
 __device__ inline float max_nan(float a, float b) {
 #if __CUDA_ARCH__ >= 800
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
@@ -128,13 +134,14 @@ __device__ inline float max_nan(float a, float b) {
 #endif
 }
 
-// To within two units in the last place, with zero for what would be subnormal.
+// 2^x to within two units in the last place, with subnormal results flushed to zero.
 __device__ inline float fast_exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
 
-// In three instructions. A bare product with the reciprocal would miss the mean of equal values.
+// Divides in three instructions, given the divisor's reciprocal. It refines the bare product, which
+// would miss the mean of equal values.
 __device__ inline float fast_divide(float dividend, float divisor, float reciprocal) {
   const float estimate = dividend * reciprocal;
   return fmaf(fmaf(-estimate, divisor, dividend), reciprocal, estimate);
@@ -144,6 +151,7 @@ __device__ inline float fast_sigmoid(float x) {
   return __fdividef(1, 1 + fast_exp2(-kLog2E * x));
 }
 
+// The block's dynamic shared memory, aligned as the 128-byte swizzle requires.
 template <class T>
 __device__ T* shared_memory() {
   extern __shared__ __align__(1024) char bytes[];

@@ -1,3 +1,4 @@
+// The table from node kinds to families of kernels, and the fusions that a graph may use.
 #include "backends/cuda_plugin/kernels/dispatch.hpp"
 
 #include <string>
@@ -11,7 +12,7 @@ namespace {
 
 struct Family {
   Emitter* emit;
-  Query* query;  // Null if it takes any node as it is.
+  Query* query;  // Null if the family takes any node as it is.
 };
 
 Family family_of(tenon_node_kind kind) {

@@ -83,14 +83,15 @@ __device__ void with_float_type(tenon_dtype dtype, Use use) {
   }
 }
 
-// The instance of a kernel for such a type. `pick` is called with a value of it.
+// The instance of a kernel for float32 or a 16-bit float. `pick` is called with a value of the
+// type.
 template <class Pick>
 Kernel for_float_type(tenon_dtype dtype, Pick pick) {
   if (dtype == TENON_FLOAT16) return pick(__half{});
   return dtype == TENON_FLOAT32 ? pick(float{}) : pick(__nv_bfloat16{});
 }
 
-// Two floats as a pair of 16-bit ones, the first in the low half.
+// Rounds two floats to a pair of 16-bit ones, with the first in the low half.
 template <class Element>
 __device__ uint32_t pack_pair(float first, float second) {
   if constexpr (std::is_same_v<Element, __half>) {
@@ -100,7 +101,7 @@ __device__ uint32_t pack_pair(float first, float second) {
   }
 }
 
-// To an address that is aligned for the pair.
+// Stores two neighbouring elements at once. The address must be aligned for the pair.
 template <class Element>
 __device__ void store_pair(Element* pair, float first, float second) {
   if constexpr (std::is_same_v<Element, float>) {

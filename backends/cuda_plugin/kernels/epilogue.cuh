@@ -1,4 +1,7 @@
-// The epilogue of a product or convolution, for one element.
+// The epilogue of a GEMM or convolution: bias, residual and activation.
+//
+// The fast activations are for the sums of 16-bit factors. Each is within 3e-7 |x| of the exact
+// one, which is far inside the rounding of the factors, at a third of the cost.
 #pragma once
 
 #include "backends/common/scalar_ops.hpp"
@@ -6,6 +9,7 @@
 
 namespace tenon::cuda {
 
+// The exact epilogue for one element. Integer sums have none.
 template <class T>
 __device__ T apply_epilogue(T sum, const Elements& bias, int64_t bias_offset,
                             const Elements& residual, int64_t residual_offset,
@@ -38,7 +42,8 @@ __device__ inline float fast_gate(float x, float linear, float cubic) {
   return backend::gate(x, fast_sigmoid(slope * x));
 }
 
-// Calls `use` with the epilogue's function of one float, unless it has none.
+// Calls `use` with the epilogue's activation as a function of one float. Does nothing if there is
+// none.
 template <class Use>
 __device__ void with_fast_activation(const tenon_epilogue& epilogue, Use use) {
   const tenon_activation activation = epilogue.activation;

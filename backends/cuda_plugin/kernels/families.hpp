@@ -1,4 +1,5 @@
-// The host half of each family of kernels: a query where it has wishes or limits, and a planner.
+// The host half of each family of kernels. A query accepts a node and states its needs, and an
+// emitter appends the commands that run it.
 #pragma once
 
 #include <tenon/plugin.h>
@@ -17,7 +18,8 @@ Emitter emit_attention, emit_convolution, emit_copy, emit_custom, emit_elementwi
     emit_matmul, emit_normalize, emit_pack, emit_pool, emit_random, emit_reduce, emit_scan,
     emit_scatter, emit_softmax, emit_sort, emit_transfer;
 
-// A matmul and the normalisation after it, as one kernel. False if they are better apart.
+// Fuses a matmul and the normalisation after it into one kernel. Returns false, and appends
+// nothing, if they cannot be fused or are faster apart.
 bool emit_matmul_norm(const GpuInfo& gpu, const tenon_node& node, const tenon_node& next,
                       CommandList& commands);
 

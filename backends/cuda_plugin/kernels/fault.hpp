@@ -7,10 +7,10 @@
 
 namespace tenon::cuda {
 
-// Lives in pinned host memory, where a wait on the stream finds it.
+// The record of a bad index. It lives in pinned host memory, where a wait on the stream finds it.
 struct Fault {
-  Fault* target;      // The record that kernels given this one write to.
-  const char* label;  // Of the node.
+  Fault* target;      // The record that a kernel writes to when it is given this one.
+  const char* label;  // The name of the node that met the index.
   std::int64_t index;
   std::int64_t size;
   std::int32_t raised;
@@ -20,7 +20,7 @@ struct Fault {
 // its node and its executable have gone. Kernels only pass the address on.
 const char* lasting_label(const tenon_node& node);
 
-// (Fault* from, Fault* to), on one thread: makes `to` the target of `from`.
+// A kernel (Fault* from, Fault* to) for one thread, which makes `to` the target of `from`.
 Kernel route_faults_kernel();
 
 #ifdef __CUDACC__

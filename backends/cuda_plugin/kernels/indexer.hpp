@@ -11,7 +11,8 @@ namespace tenon::cuda {
 
 using backend::Dimensions;
 
-// Division of a non-negative int32_t or int64_t, as a multiplication and a shift.
+// Division of a non-negative int32_t or int64_t by a divisor known on the host, as a multiplication
+// and a shift.
 template <class T>
 struct FastDivmod {
   using Unsigned = std::make_unsigned_t<T>;
@@ -119,7 +120,7 @@ struct QuadIndexer : Indexer<N> {
   }
 
 #ifdef __CUDACC__
-  // The number of elements in a quad: 0 past the end.
+  // The number of elements in quad `index`, which is 0 past the end.
   __device__ int size(std::int64_t index) const {
     if (index >= this->count) return 0;
     if (row_size % kQuad == 0) return width;

@@ -1,3 +1,4 @@
+// Chooses the kernels for gather and scatter.
 #include "backends/cuda_plugin/kernels/indexing.hpp"
 
 #include <mutex>

@@ -1,3 +1,9 @@
+// Gather and scatter along one axis, for any shapes. Scatter uses no atomics, so it is
+// deterministic.
+//
+// In gather a thread moves one word. In scatter a thread applies a whole line of up to 32 updates
+// or, after longer lines have been sorted by index, one run of equal indices. scatter_by_search is
+// for long lines with few targets: a block takes one element of y.
 #include "backends/cuda_plugin/kernels/combine.cuh"
 #include "backends/cuda_plugin/kernels/elements.cuh"
 #include "backends/cuda_plugin/kernels/fault.hpp"

@@ -9,9 +9,9 @@ struct GatherParams {
   const void* x;
   void* y;
   Elements indices;
-  std::int64_t axis_size;    // Of x.
-  std::int64_t axis_stride;  // Of x, in words.
-  Indexer<3> words;          // Of x with its axis left out, y and the indices.
+  std::int64_t axis_size;    // The size of x along the axis.
+  std::int64_t axis_stride;  // The stride of x along the axis, in words.
+  Indexer<3> words;          // Offsets in x with its axis left out, in y and in the indices.
   const char* label;
 };
 
@@ -19,8 +19,8 @@ struct GatherParams {
 struct ScatterParams {
   Elements y, updates, indices;
   tenon_combiner combiner;
-  std::int64_t axis_size;  // Of y.
-  std::int64_t length;     // Of a line of updates.
+  std::int64_t axis_size;  // The size of y along the axis.
+  std::int64_t length;     // The updates in a line.
   std::int64_t y_step, update_step, index_step;
 
   // If not null, the positions that sort each line of indices, and a thread takes one run of equal
@@ -28,15 +28,15 @@ struct ScatterParams {
   const std::int64_t* order;
 
   FastDivmod<std::int64_t> line_count;
-  Indexer<4> lines;  // Of the updates, y, the indices and the order.
+  Indexer<4> lines;  // Where a line starts in the updates, y, the indices and the order.
   const char* label;
 };
 
 Kernel gather_kernel(int word_bytes);
 Kernel scatter_kernel(tenon_dtype value_type);
 
-// For few targets, and not for assignments: a block takes one element of y and searches the line of
-// indices for its updates, which it combines in a fixed tree.
+// A scatter for few targets, and not for assignments: a block takes one element of y and searches
+// the line of indices for its updates, which it combines in a fixed tree.
 inline constexpr int kSearchThreads = 512;
 Kernel scatter_by_search_kernel(tenon_dtype value_type);
 

@@ -1,4 +1,4 @@
-// The few things that host and device code both say about any kernel.
+// The constants and types that host and device code share for every kernel.
 #pragma once
 
 #include <cstdint>
@@ -21,9 +21,10 @@ inline constexpr int kAmpere = 80;
 inline constexpr int kHopper = 90;
 
 inline constexpr int kWarpSize = 32;
-inline constexpr int kBlockSize = 256;        // Of kernels that have no reason for another.
-inline constexpr int kChunkBytes = 16;        // The widest load or store.
-inline constexpr int kMostClusterBlocks = 8;  // That CUDA calls portable.
+inline constexpr int kBlockSize =
+    256;  // Threads in a block, for kernels with no reason for another size.
+inline constexpr int kChunkBytes = 16;        // A chunk is the widest load or store.
+inline constexpr int kMostClusterBlocks = 8;  // The largest cluster size that CUDA calls portable.
 
 template <class T, class U>
 TENON_HOST_DEVICE constexpr T divide_up(T value, U divisor) {
@@ -53,13 +54,14 @@ inline Elements elements_of(const tenon_operand& operand) {
   return {operand.dtype == TENON_DTYPE_NONE ? nullptr : operand.data, operand.dtype};
 }
 
-// Kernels move elements in quads: up to four neighbours along one dimension.
+// A quad is up to four neighbours along one dimension: the unit of vectorised loads and stores.
 inline constexpr int kQuad = 4;
 inline constexpr int kMostEdges = 2 * (kQuad - 1);  // Elements of a row outside its aligned quads.
 
+// An operand that is accessed in quads.
 struct Quads : Elements {
   bool is_vector;     // Every whole quad is one aligned access.
-  std::int64_t step;  // From one element of a quad to the next.
+  std::int64_t step;  // The stride from one element of a quad to the next.
 };
 
 }  // namespace tenon::cuda

@@ -1,4 +1,4 @@
-// Host-side arithmetic on shapes and strides, for planning kernels.
+// Host-side arithmetic on shapes and strides, for choosing and configuring kernels.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// How a block takes its stretch of narrow rows into shared memory, where each is one thread's.
+// How a block stages a tile of narrow rows in shared memory. Global loads and stores are coalesced
+// over the whole tile, and in between each row belongs to one thread.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/narrow_rows.hpp"
@@ -6,7 +7,8 @@
 
 namespace tenon::cuda {
 
-// On a multiprocessor. With registers for more, the compiler would not let the loads overlap.
+// The blocks for each multiprocessor in __launch_bounds__. A higher number would leave the compiler
+// too few registers to overlap the loads.
 inline constexpr int kNarrowRowBlocks = 8;
 
 template <class Element>
@@ -49,7 +51,7 @@ __device__ inline int staggered_start(int count) {
   return lane_index() % kBanks * lanes_to_a_bank / kBanks;
 }
 
-// A row of even length is taken in pairs.
+// One row in shared memory. kWidth is 2 for a row of even length, which is accessed in pairs.
 template <int kWidth>
 class NarrowRow {
  public:
@@ -99,6 +101,7 @@ class NarrowRow {
   int start_;
 };
 
+// The rows that one block takes, as floats in shared memory.
 class RowTile {
  public:
   __device__ RowTile(int64_t all_rows, int length)

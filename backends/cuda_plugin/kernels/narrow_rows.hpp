@@ -1,4 +1,5 @@
-// Many narrow rows of floats that lie end to end, from an aligned quad on.
+// The launch shape for many narrow rows of floats that lie end to end, from an aligned quad on.
+// Softmax, normalisation and reductions share it.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/kernel.hpp"

@@ -1,4 +1,6 @@
-// Pooling of images whose channels are innermost, a chunk of them to a thread.
+// Max and average pooling of channels-last (NHWC) images of float32 or a 16-bit float. It is chosen
+// for undilated 2-D windows when the channels fill whole, aligned chunks. A thread takes one chunk
+// of the channels of one output pixel.
 #include "backends/cuda_plugin/kernels/elements.cuh"
 #include "backends/cuda_plugin/kernels/window.hpp"
 

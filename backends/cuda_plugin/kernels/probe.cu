@@ -1,3 +1,4 @@
+// The probe kernel, which is never launched: the launcher only reads its attributes.
 #include "backends/cuda_plugin/kernels/device.cuh"
 #include "backends/cuda_plugin/kernels/probe.hpp"
 

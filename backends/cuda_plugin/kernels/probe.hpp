@@ -5,7 +5,7 @@
 
 namespace tenon::cuda {
 
-// The kernel's limit on threads is this only in code with Hopper's warpgroup instructions.
+// The probe's limit on threads has this value only in code compiled with wgmma (sm_90a).
 inline constexpr int kProbeThreadsWithWgmma = 128;
 
 Kernel probe_kernel();

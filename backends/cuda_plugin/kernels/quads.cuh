@@ -1,5 +1,6 @@
-// Loads and stores of quads. Loading takes two steps, fetch and decode, since a thread stalls only
-// where it uses a value: fetching several quads before decoding any overlaps their latencies.
+// Vectorised loads and stores of quads. Loading is split into fetch and decode, since a thread
+// stalls only where it uses a value: fetching several quads before decoding any overlaps their
+// latencies.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/elements.cuh"
@@ -21,7 +22,8 @@ __device__ Words load_words(const void* address) {
   return kHint == CacheHint::kEvictFirst ? __ldcs(words) : *words;
 }
 
-// These take whole, aligned quads of float32 or of a 16-bit float.
+// The bits of a whole, aligned quad of float32 or of a 16-bit float, as widen_quad, load_quad and
+// store_quad take it.
 template <class Element>
 using QuadWords = std::conditional_t<std::is_same_v<Element, float>, float4, uint2>;
 
@@ -51,7 +53,8 @@ __device__ void store_quad(Element* first, const Quad<float>& quad) {
   }
 }
 
-// For float, the elements' own bits; for the 64-bit types, their values.
+// A quad between fetch and decode: for float, the elements' own bits; for the 64-bit types, their
+// values.
 template <class T>
 using Fetched = std::conditional_t<std::is_same_v<T, float>, uint4, Quad<T>>;
 
@@ -95,7 +98,8 @@ __device__ bool holds(const Elements& elements) {
   return elements.dtype == TENON_INT64 || elements.dtype == TENON_UINT64;
 }
 
-// Elements past `size` decode as zeros. With T float, they must be floats.
+// Starts to load a quad. Elements past `size` decode as zeros. If T is float, the operand must be
+// float32 or a 16-bit float.
 template <class T>
 __device__ Fetched<T> fetch(const Quads& from, int64_t offset, int size) {
   Fetched<T> fetched{};

@@ -1,3 +1,6 @@
+// Random numbers from Philox, for an output of any size. take_draw, on one thread, advances the
+// generator's counter on the device, so that each replay of a graph draws anew. In fill_random a
+// thread turns one Philox block into outputs.
 #include "backends/common/philox.hpp"
 #include "backends/cuda_plugin/kernels/device.cuh"
 #include "backends/cuda_plugin/kernels/random.hpp"

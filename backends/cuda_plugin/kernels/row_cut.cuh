@@ -1,5 +1,5 @@
-// Wherever a dense row starts, most of it is aligned quads. The few elements before and after those
-// are its edges.
+// Peeling for alignment: wherever a dense row starts, most of it is aligned quads. The few elements
+// before and after those are its edges.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/device.cuh"

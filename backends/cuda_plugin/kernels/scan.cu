@@ -1,3 +1,6 @@
+// Inclusive scans along the last dimension, for any type and shape. A warp takes one part of a row,
+// 128 elements at a time, and scans across its lanes with shuffles. Rows are split into parts only
+// if they are long and too few to fill the GPU.
 #include "backends/cuda_plugin/kernels/combine.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 #include "backends/cuda_plugin/kernels/scan.hpp"

@@ -1,3 +1,6 @@
+// A stable bitonic sort along the last dimension, for any type and shape (see sort.hpp). In
+// sort_chunks a block does all the exchanges within 1,024 entries, in shared memory. Longer rows
+// also need sort_across_chunks, in which a thread exchanges one pair in global memory.
 #include "backends/cuda_plugin/kernels/elements.cuh"
 #include "backends/cuda_plugin/kernels/sort.hpp"
 

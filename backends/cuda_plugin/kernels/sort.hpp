@@ -26,25 +26,25 @@ struct SortParams {
   SortOptions options;
   std::int64_t length;
   int log_padded_length;
-  SortEntry* entries;  // Between kernels.
+  SortEntry* entries;  // Holds the entries between kernels.
 
   std::int64_t run;       // The length of the sorted runs that this kernel works toward.
-  std::int64_t distance;  // Between the entries that sort_across_chunks compares.
+  std::int64_t distance;  // The gap between the entries that sort_across_chunks compares.
 
-  Indexer<3> rows;  // Of x, the values and the positions.
+  Indexer<3> rows;  // Where a row starts in x, the values and the positions.
 };
 
-// Does all the steps within a chunk. It reads x if a run fits in one, and writes the results if a
-// run is a row.
+// Does all the exchanges within a chunk. It reads x if a run fits in one, and writes the results if
+// a run is a row.
 Kernel sort_chunks_kernel();
 
-// Does one step, a thread to a pair.
+// Does the exchanges at one distance, a thread to a pair.
 Kernel sort_across_chunks_kernel();
 
 class CommandList;
 std::int64_t sort_workspace_bytes(const tenon_operand& x);
 
-// `values` may be absent.
+// Appends a sort of x along its last dimension. `values` may be absent.
 void add_sort(const tenon_operand& x, const tenon_operand& values, const tenon_operand& positions,
               const SortOptions& options, void* workspace, CommandList& commands);
 

@@ -1,3 +1,4 @@
+// Chooses the kernel for pooling, and sets up direct convolution.
 #include "backends/cuda_plugin/kernels/window.hpp"
 
 #include "backends/cuda_plugin/kernels/families.hpp"

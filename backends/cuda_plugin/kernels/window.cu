@@ -1,3 +1,8 @@
+// Pooling and direct convolution in two or three dimensions, with any strides. They run what
+// pixel_pool.cu and the implicit GEMM decline, such as depthwise and 3-D convolutions.
+//
+// A thread slides the window for one output or, when pooling into a channels-last y, for a quad of
+// channels.
 #include "backends/cuda_plugin/kernels/epilogue.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 #include "backends/cuda_plugin/kernels/window.hpp"
@@ -19,7 +24,7 @@ class Taps {
     }
   }
 
-  // Those inside x.
+  // The range of taps that lie inside x.
   __device__ int64_t first() const { return first_; }
   __device__ int64_t end() const { return end_; }
 

@@ -1,4 +1,5 @@
-// Kernels in which a thread slides a window over x: pooling, and convolution without tiles.
+// The parameters of the kernels in which a thread slides a window over x: pooling and direct
+// convolution.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/indexer.hpp"
@@ -34,7 +35,8 @@ struct PoolParams {
 
 Kernel pool_kernel(bool in_doubles);
 
-// For undilated windows, two dimensions of space, and a dense y. Distances count chunks.
+// The parameters of pixel_pool.cu, for undilated windows, two dimensions of space, and a dense y.
+// Distances count chunks.
 struct PixelPoolParams {
   struct Axis {
     int size, taps, stride, pad_before, pad_after;
@@ -47,7 +49,7 @@ struct PixelPoolParams {
   Axis height, width;
   std::int64_t image_chunks;
   FastDivmod<int> chunks_per_pixel;
-  int chunks;  // In y.
+  int chunks;  // The size of y.
   bool counts_padding;
 };
 
@@ -70,7 +72,8 @@ Kernel direct_convolution_kernel(tenon_dtype dtype);
 
 class CommandList;
 
-// Takes any strides. `weight` stands for the node's, which may be packed.
+// Appends a direct convolution, which takes any strides. `weight` stands for the node's, which may
+// be packed.
 void add_direct_convolution(const tenon_node& node, const tenon_operand& weight,
                             CommandList& commands);
 

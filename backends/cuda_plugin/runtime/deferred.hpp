@@ -13,9 +13,11 @@ class Deferred {
  public:
   using Resource = std::shared_ptr<void>;
 
+  // Keeps the resource until the event has happened.
   void keep_until(Owned<CUevent> event, Resource resource);
 
-  // Until the work now in the stream is done or, if it is capturing, as long as its graph lives.
+  // Keeps the resource until the work now in the stream is done or, if the stream is capturing, as
+  // long as its graph lives.
   void keep_for(CUstream stream, Resource resource);
 
   // Drops whatever is no longer in use.

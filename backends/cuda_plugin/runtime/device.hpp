@@ -26,7 +26,7 @@ class Device {
   MemoryPool& memory() { return memory_; }
   PinnedPool& pinned() { return pinned_; }
 
-  // A clear record that is its own target.
+  // Makes a clear fault record that is its own target.
   std::shared_ptr<Fault> create_fault();
 
  private:

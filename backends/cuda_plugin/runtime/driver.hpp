@@ -78,7 +78,7 @@ struct Driver {
   TENON_DRIVER_FUNCTIONS(TENON_DECLARE)
 #undef TENON_DECLARE
 
-  int version = 0;  // Of the CUDA that it supports: 1000 * major + 10 * minor.
+  int version = 0;  // The CUDA version that it supports: 1000 * major + 10 * minor.
   std::string path;
 };
 

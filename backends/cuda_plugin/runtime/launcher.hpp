@@ -10,7 +10,8 @@
 
 namespace tenon::cuda {
 
-// Whether a kernel may start while the kernel before it is still running.
+// kProgrammatic allows programmatic dependent launch: the kernel may start while the one before it
+// is still running. See grid_dependency_sync.
 enum class LaunchMode { kSerial, kProgrammatic };
 
 class Launcher {
@@ -20,7 +21,8 @@ class Launcher {
 
   const GpuInfo& gpu() const { return gpu_; }
 
-  // Loading is lazy, and must not happen inside a capture.
+  // Loads the commands' kernels now. Loading is otherwise lazy, and must not happen inside a
+  // capture.
   void load(const CommandList& commands);
 
   // Kernels report indices that are out of range to `fault`.

@@ -17,7 +17,8 @@ class MemoryPool {
   void trim();
 
  private:
-  // Not on a GPU without pools, nor during a capture, whose graph would own the allocation.
+  // Whether the pool can be used: not on a GPU without pools, nor during a capture, whose graph
+  // would own the allocation.
   bool serves(CUstream stream) const { return pool_ != nullptr && !is_capturing(stream); }
 
   [[noreturn]] void fail(std::uint64_t bytes) const;

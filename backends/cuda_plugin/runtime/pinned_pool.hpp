@@ -11,7 +11,7 @@ namespace tenon::cuda {
 
 class PinnedPool {
  public:
-  // Kernels can use the result at the same address.
+  // Allocates host memory that kernels can use at the same address.
   void* allocate(std::uint64_t bytes);
   void deallocate(void* data);
   void trim();

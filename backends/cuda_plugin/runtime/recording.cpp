@@ -58,7 +58,7 @@ void set_frontier(CUstream stream, std::vector<CUgraphNode> nodes) {
         kAction);
 }
 
-// Leaves out what the nodes need of each other.
+// The earlier commands that these nodes depend on. Their dependencies on each other are left out.
 std::vector<std::size_t> commands_needed_by(Nodes nodes,
                                             const std::vector<std::size_t>& last_commands) {
   std::set<std::size_t> commands;
@@ -73,7 +73,7 @@ std::vector<std::size_t> commands_needed_by(Nodes nodes,
 }  // namespace
 
 Recording::Recording(const GpuInfo& gpu, Nodes nodes) {
-  std::vector<std::size_t> last_commands;  // Of each node. Every node has one.
+  std::vector<std::size_t> last_commands;  // The last command of each node. Every node has one.
   while (last_commands.size() < nodes.size()) {
     const std::size_t first = last_commands.size();
     const Nodes emitted = nodes.subspan(first, emit_nodes(gpu, nodes, first, commands_));
@@ -114,7 +114,7 @@ bool Recording::can_replace(const Recording& other) const {
 
 void Recording::issue(Launcher& launcher, CUstream stream, Fault* fault) const {
   const std::vector<Command>& commands = commands_.items();
-  std::vector<std::vector<CUgraphNode>> ends;  // Of each command.
+  std::vector<std::vector<CUgraphNode>> ends;  // The graph nodes at which each command ends.
   std::vector<std::size_t> leaves;
   const auto follow = [&](const std::vector<std::size_t>& earlier) {
     std::vector<CUgraphNode> nodes;

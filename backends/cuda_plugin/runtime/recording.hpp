@@ -24,7 +24,7 @@ class Recording {
   void issue(Launcher& launcher, CUstream stream, Fault* fault) const;
 
   CommandList commands_;
-  std::vector<std::vector<std::size_t>> dependencies_;  // Of each command, on earlier ones.
+  std::vector<std::vector<std::size_t>> dependencies_;  // The earlier commands that each one needs.
 };
 
 }  // namespace tenon::cuda

@@ -6,7 +6,8 @@
 namespace tenon::cuda {
 namespace {
 
-// Each fault is reported once.
+// Throws if a kernel has met a bad index, and clears the record, so that each fault is reported
+// once.
 void throw_if_raised(Fault& fault) {
   std::atomic_ref raised(fault.raised);
   if (raised.load() == 0 || raised.exchange(0) == 0) return;

@@ -1,3 +1,4 @@
+// Chooses the attention kernel for a node, and fills in its parameters.
 #include "backends/cuda_plugin/kernels/attention/attention.hpp"
 
 #include <algorithm>

@@ -1,3 +1,9 @@
+// FlashAttention: y = softmax(scale q k^T + mask) v in one pass over the keys, so the scores never
+// reach memory. It takes 16-bit heads of up to 128 elements and float32 heads of up to 64.
+//
+// A block takes some queries of one head, and walks over tiles of 64 keys and values, which
+// cp.async double-buffers in shared memory. A warp holds the scores and outputs of 16 queries in
+// registers. WorkSplit says how the warps divide the work.
 #include "backends/cuda_plugin/kernels/attention/attention.hpp"
 #include "backends/cuda_plugin/kernels/attention/online_softmax.cuh"
 #include "backends/cuda_plugin/kernels/attention/warp_products.cuh"
@@ -10,7 +16,8 @@ __device__ int64_t row_offset(const Heads& heads, int batch, int head, int row) 
   return batch * heads.strides[0] + head * heads.strides[1] + row * heads.strides[2];
 }
 
-// Copies rows of one head to shared memory. A thread takes one chunk of every few rows.
+// Copies rows of one head to shared memory with cp.async. A thread takes one chunk of every few
+// rows.
 template <class Element, int kHeadDim, int kThreads, class Products, bool kIsAligned>
 class RowLoader {
  public:
@@ -20,7 +27,8 @@ class RowLoader {
                     &element<Element>(from, row_offset(from, batch, head, own_row()))) +
                 own_byte()) {}
 
-  // Rows from `end` on, and columns that the operand lacks, become zeros.
+  // Starts to copy kRows rows from `first` on. Rows from `end` on, and columns that the operand
+  // lacks, become zeros.
   template <int kRows>
   __device__ void load(int first, int end, char* rows, CacheHint hint) const {
     if (kRows < kRowsPerPass && own_row() >= kRows) return;
@@ -90,7 +98,8 @@ class AttentionBlock {
       }
       cp_async_commit();
     };
-    // The queries and two steps, which is all of a short sequence.
+    // Loads the queries and the first two tiles of keys and values, which is all of a short
+    // sequence.
     const auto load_first_tiles = [&](CacheHint hint) {
       q.template load<kQueries>(first_query_, p_.queries, queries(), hint);
 #pragma unroll 1
@@ -100,7 +109,7 @@ class AttentionBlock {
     };
     prefetch_params(p_);
     grid_dependency_sync();
-    // Two calls, so that no copy has to test the hint.
+    // Each branch passes a constant hint, so that no copy has to test it.
     if (kHintsCache && is_only_reader_of_keys()) {
       load_first_tiles(CacheHint::kEvictFirst);
     } else {
@@ -136,7 +145,8 @@ class AttentionBlock {
  private:
   static constexpr AttentionShape kShape{sizeof(Element), kHeadDim, kSplit};
   static constexpr bool kSplitsKeys = kSplit == WorkSplit::kKeys;
-  // The other divisions are for little work, or for GPUs on which the hint is unmeasured.
+  // Only the wgmma kernel gives cache hints. The others are for little work, or for GPUs on which
+  // the hint is unmeasured.
   static constexpr bool kHintsCache = kSplit == WorkSplit::kWgmma && kCanHintCpAsync;
   static constexpr int kWarps = kShape.warps();
   static constexpr int kThreads = kShape.threads();
@@ -158,7 +168,7 @@ class AttentionBlock {
   __device__ static char* values(int tile) {
     return keys(tile) + kKeysPerTile * kPitch;
   }
-  // A warp's results take the place of its queries.
+  // The address at which a result is staged. A warp's results overwrite its queries.
   __device__ static Element* result(int row, int column) {
     return reinterpret_cast<Element*>(
         queries() + Products::place(kQueries, warp_query() + row, column * sizeof(Element)));
@@ -177,18 +187,19 @@ class AttentionBlock {
     return p_.query_blocks.value == 1 && p_.heads_per_group.value == 1;
   }
 
-  // The first steps, to whose scores apply_masks would do nothing.
+  // Counts the leading key tiles whose scores apply_masks would leave unchanged.
   __device__ int count_unmasked_tiles() const {
     if (p_.score_scale != 1 || p_.mask.data != nullptr) return 0;
     return min(p_.keys, p_.causal ? first_query_ : p_.keys) / kKeysPerTile;
   }
 
-  // Of the lane's row 0 or 1.
+  // The query of the lane's row 0 or 1 in the accumulator layout.
   __device__ int query(int row) const {
     return first_query_ + warp_query() + lane_index() / 4 + 8 * row;
   }
 
-  // Also waits until every warp is done with the step before.
+  // Waits until at most kLaterTiles tiles are still loading, and until every warp is done with the
+  // previous tile, whose buffer can then be refilled.
   template <int kLaterTiles>
   __device__ static void wait_for_tile() {
     cp_async_wait<kLaterTiles>();
@@ -233,6 +244,7 @@ class AttentionBlock {
     }
   }
 
+  // Merges the softmax state of all warps into warp 0, through the buffers of the keys and values.
   __device__ void merge_warps() {
     static_assert((kThreads - kWarpSize) * sizeof(Softmax) <= 4 * kKeysPerTile * kPitch);
     Softmax* const others = reinterpret_cast<Softmax*>(keys(0)) + lane_index();
@@ -246,6 +258,8 @@ class AttentionBlock {
     }
   }
 
+  // Divides the outputs by their row sums and puts them in shared memory, from where write() can
+  // store whole chunks.
   __device__ void stage_results() const {
     __syncwarp();
 #pragma unroll

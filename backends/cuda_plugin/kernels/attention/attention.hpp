@@ -1,4 +1,4 @@
-// Attention in one pass over the keys, with a running softmax, so the scores never reach memory.
+// The shapes and parameters of the attention kernel, which its host and device halves share.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/indexer.hpp"
@@ -8,11 +8,11 @@ namespace tenon::cuda {
 inline constexpr int kQueriesPerWarp = 16;
 inline constexpr int kKeysPerTile = 64;
 
-// How a block's work is divided.
+// How the warps of a block divide its work.
 enum class WorkSplit {
-  kQueries,  // Each of four warps has queries of its own.
-  kKeys,     // Where that would leave the GPU idle: they share the queries and divide the keys.
-  kWgmma     // On Hopper, for aligned rows: each of two warpgroups has its own queries.
+  kQueries,  // Split-Q: each of four warps has 16 queries of its own.
+  kKeys,     // For little work: four warps share 16 queries, and split each tile of keys.
+  kWgmma     // Hopper, aligned 16-bit rows: each of two warpgroups has 64 queries.
 };
 
 struct AttentionShape {
@@ -25,19 +25,20 @@ struct AttentionShape {
   TENON_HOST_DEVICE constexpr int queries() const {
     return split == WorkSplit::kKeys ? kQueriesPerWarp : kQueriesPerWarp * warps();
   }
-  // Of rows in shared memory, which are padded against bank conflicts unless they are swizzled.
+  // The bytes between rows in shared memory. Rows are padded against bank conflicts unless they are
+  // swizzled.
   TENON_HOST_DEVICE constexpr int pitch() const {
     return head_dim * element_bytes + (split == WorkSplit::kWgmma ? 0 : kChunkBytes);
   }
-  // The queries, and two steps of keys and values.
+  // Shared memory holds the queries, and two tiles each of keys and values.
   TENON_HOST_DEVICE constexpr int shared_bytes() const {
     return (queries() + 4 * kKeysPerTile) * pitch();
   }
 };
 
-// [batch, head, row, column]
+// An operand of attention, with dimensions [batch, head, row, column].
 struct Heads : Elements {
-  bool is_aligned;  // To chunks.
+  bool is_aligned;  // Whether every row is dense and starts on a chunk boundary.
   int columns;
   std::int64_t strides[4];
 };
@@ -47,15 +48,16 @@ struct AttentionParams {
   int queries, keys;
   FastDivmod<int> query_blocks, heads, heads_per_group;
   int last_mask_column;  // 0 if the mask repeats along its rows.
-  // The node's scale is in the first only if it must come before the mask or the maximum.
+  // The node's scale is folded into softmax_scale_log2, which saves a multiplication, unless it
+  // must be applied before the mask or the maximum. Then it is in score_scale.
   float score_scale, softmax_scale_log2;
   bool causal;
   tenon_zero_rows zero_rows;
-  bool reverses_batch;  // Through the batch.
+  bool reverses_batch;  // See CommandList::reverses_row_order.
   int batches;
 };
 
-// Null where there is none.
+// Null if no kernel is compiled for this type and shape.
 Kernel attention_kernel(tenon_dtype dtype, const AttentionShape& shape);
 
 }  // namespace tenon::cuda

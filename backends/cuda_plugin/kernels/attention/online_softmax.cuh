@@ -1,14 +1,18 @@
-// The running softmax of attention. A lane holds parts of two rows, laid out as Sums are.
-// A score weighs 2 to the power of itself times `scale`, which is positive.
+// The online softmax of FlashAttention: a running maximum and sum for each row, with the outputs
+// rescaled when the maximum grows. A lane holds parts of two rows, in the layout of Accumulators.
+// The weight of a score is 2^(score * scale), where `scale` is positive.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/gemm/instructions.cuh"
 
 namespace tenon::cuda {
 
+// kHasFastPaths allows lazy rescaling and a fused exponent, which suit weights that are then
+// rounded to 16 bits.
 template <int kHeadDim, bool kHasFastPaths>
 struct OnlineSoftmax {
-  // Turns scores into weights, rescaling what was gathered under a smaller maximum.
+  // Turns scores into weights in place, first rescaling the sums and outputs if the maximum has
+  // grown.
   template <int kCount>
   __device__ void exponentiate(Accumulators (&scores)[kCount], float scale) {
     const float maxima[] = {lane_max(scores, 0), lane_max(scores, 1)};
@@ -36,7 +40,7 @@ struct OnlineSoftmax {
     }
   }
 
-  // Takes in what another warp gathered from other keys.
+  // Merges in the state that another warp built from other keys.
   __device__ void merge(const OnlineSoftmax& other, float scale) {
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
@@ -50,7 +54,7 @@ struct OnlineSoftmax {
     }
   }
 
-  // Zero if every score of the row was minus infinity.
+  // The sum of a row's weights over its four lanes. Zero if every score was minus infinity.
   __device__ float total(int row) const {
     const float half = row_sum[row] + __shfl_xor_sync(kFullMask, row_sum[row], 1);
     return half + __shfl_xor_sync(kFullMask, half, 2);
@@ -58,14 +62,16 @@ struct OnlineSoftmax {
 
   alignas(kChunkBytes) Accumulators outputs[kHeadDim / 8] = {};
   float row_max[2] = {-INFINITY, -INFINITY};
-  float row_sum[2] = {};          // Of this lane's columns.
-  bool has_small_shifts = false;  // In the whole warp.
+  float row_sum[2] = {};          // Covers only this lane's columns.
+  bool has_small_shifts = false;  // Whether the whole warp's maxima are below kLargestFusedShift.
 
  private:
-  // Weights may reach 2 to this power before what was gathered is scaled down, which is then rare.
+  // Lazy rescaling: weights may reach 2 to this power before the maximum is updated, so that
+  // updates are rare.
   static constexpr float kRescaleThreshold = 6;
 
-  // Up to here, scaling first saves an instruction and errs far less than rounding to 16 bits.
+  // While |maximum * scale| is below this, the exponent is one fused multiply-add. That saves an
+  // instruction, and errs far less than rounding to 16 bits.
   static constexpr float kLargestFusedShift = 128;
 
   // Subtracts before it scales, since masks hold the lowest float, which scaling would overflow.
@@ -73,7 +79,7 @@ struct OnlineSoftmax {
     return fast_exp2((score - (maximum == -INFINITY ? 0 : maximum)) * scale);
   }
 
-  // Of this lane's columns.
+  // The largest score of a row among this lane's columns.
   template <int kCount>
   __device__ static float lane_max(const Accumulators (&scores)[kCount], int row) {
     float maximum = fmaxf(scores[0][2 * row], scores[0][2 * row + 1]);
@@ -84,7 +90,7 @@ struct OnlineSoftmax {
     return maximum;
   }
 
-  // Only here do the four lanes of a row compare their scores.
+  // Updates the maxima of both rows. Only here do the four lanes of a row compare their scores.
   __device__ void rescale_rows(const float (&maxima)[2], float scale) {
 #pragma unroll
     for (int row = 0; row < 2; ++row) {

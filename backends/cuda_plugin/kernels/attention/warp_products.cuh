@@ -1,5 +1,6 @@
-// The two products of attention, for one warp's 16 queries, from rows in shared memory that are
-// kPitch bytes apart. Scores and outputs lie in registers as the tensor cores leave them.
+// The two GEMMs of attention, q k^T and p v, for one warp's 16 queries: with mma.sync where the
+// type allows, and otherwise with plain multiply-adds (SIMT). Operands are rows in shared memory,
+// kPitch bytes apart. Both kinds keep scores and outputs in the layout of Accumulators.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/gemm/instructions.cuh"
@@ -9,10 +10,10 @@ namespace tenon::cuda {
 
 template <int kPitch>
 struct PaddedRows {
-  // Of a byte of a row, in a matrix that has `rows` rows.
+  // The offset in shared memory of a byte of a row, in a matrix that has `rows` rows.
   __device__ static int place(int /*rows*/, int row, int byte) { return row * kPitch + byte; }
 
-  // Makes what this thread copied visible to the products, once a barrier follows.
+  // Padded rows are read by ordinary loads, for which a barrier is enough.
   __device__ static void fence_loads() {}
 };
 

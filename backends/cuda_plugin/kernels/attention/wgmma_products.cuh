@@ -1,4 +1,4 @@
-// The two products of attention on Hopper, for one warpgroup's 64 queries.
+// The two GEMMs of attention, q k^T and p v, with Hopper's wgmma, for one warpgroup's 64 queries.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/attention/attention.hpp"
@@ -6,7 +6,8 @@
 
 namespace tenon::cuda {
 
-// In shared memory, a matrix is the first line of every row, swizzled, and then the second.
+// In shared memory a matrix is cut into panels of columns, each 128 bytes wide and swizzled. The
+// panels lie one after the other.
 template <class Element, int kHeadDim, int kQueries>
 class WgmmaProducts {
  public:
@@ -21,6 +22,7 @@ class WgmmaProducts {
       : queries_(shared_address(queries) +
                  uniform_warp_index() / kWarpgroupWarps * kWarpgroupRows * kKTileBytes) {}
 
+  // Calls `meanwhile` while the tensor cores work, so that the next tile's loads overlap them.
   template <class Meanwhile>
   __device__ void add_scores(Accumulators (&scores)[kKeysPerTile / 8], const char* keys,
                              Meanwhile meanwhile) const {

@@ -1,3 +1,4 @@
+// Groups a graph's small nodes into a bundle, and gives each its blocks and threads.
 #include "backends/cuda_plugin/kernels/bundle/bundle.hpp"
 
 #include <algorithm>
@@ -44,7 +45,8 @@ bool Bundle::try_to_add(SmallNode node, std::vector<std::size_t> needed_members)
   return true;
 }
 
-// Tasks take the warps in rotation, so that those of the next get ready while others work.
+// Assigns threads to the tasks of one team. Tasks take the warps in rotation, so that the warps of
+// the next task compute their addresses while others work.
 void Bundle::place_team(std::size_t team, int first_block, Task* tasks) const {
   int next_thread = 0;
   std::size_t last_wait = team;

@@ -1,3 +1,8 @@
+// The bundle kernel: a horizontal fusion of up to 12 small nodes of a graph, each of which needs at
+// most one block for each multiprocessor.
+//
+// Every block walks the list of tasks and runs those assigned to it. A thread takes one output of
+// an elementwise task or a gather, and a power of two of threads share each output of a sum.
 #include "backends/cuda_plugin/kernels/bundle/place.cuh"
 #include "backends/cuda_plugin/kernels/bundle/sums.cuh"
 #include "backends/cuda_plugin/kernels/elementwise/scalar_interpreter.cuh"

@@ -1,4 +1,4 @@
-// Collects a graph's small nodes into bundles.
+// The host half of a bundle (see params.hpp): which nodes can join one, and how they are grouped.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 namespace tenon::cuda {
 
 struct SmallNode {
-  Task task;  // Without its place in a bundle.
+  Task task;  // Its blocks, threads and offsets within a bundle are not yet assigned.
   std::vector<TaskOperand> operands;
   std::vector<ScalarInstruction> instructions;
 };
@@ -31,7 +31,9 @@ class Bundle {
   struct Member {
     SmallNode node;
     std::vector<std::size_t> needed_members;
-    std::size_t team;  // Members of one team share their blocks. It is named after its first.
+    // Members that depend on each other form a team, and share a block. This is the index of the
+    // team's first member.
+    std::size_t team;
   };
 
   bool has_room_for(const SmallNode& node) const;

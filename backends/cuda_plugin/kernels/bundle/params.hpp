@@ -1,6 +1,6 @@
-// A bundle is one kernel that does the work of several small nodes, which would each spend longer
-// on starting than on working. Each node is a task. Tasks that need each other share a block, and
-// the others run side by side.
+// A bundle is a horizontal fusion: one kernel that does the work of several small nodes, which
+// would each take longer to launch than to run. Each node is a task. Tasks that depend on each
+// other share a block, and the others run side by side.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/elementwise/scalar_bytecode.hpp"
@@ -10,39 +10,39 @@ namespace tenon::cuda {
 
 inline constexpr int kBundleThreads = 512;
 inline constexpr int kMostTaskRank = 4;
-inline constexpr int kMostTaskSlots = 11;  // For the values of a program.
+inline constexpr int kMostTaskSlots = 11;  // Interpreter slots that an elementwise task may use.
 inline constexpr int kMostTermsPerThread = 32;
 
-// The last three are sums in float32 or float64. For each output they add up `length` terms, and
-// then up to two further operands.
+// The comments list each kind's operands. The last three kinds are sums in float32 or float64: for
+// each output they add up `length` terms, and then up to two further operands.
 enum class TaskKind {
   kElementwise,  // (inputs..., outputs...)
   kGather,       // (y, x, indices?), which is a copy without the indices.
   kReduce,       // (y, x)
   kDot,          // (y, a, b)
-  kSearch,       // (y, updates, int64 indices): the updates whose index is the output's position.
+  kSearch,  // (y, updates, int64 indices): a scatter-add, in which each output seeks its updates.
 };
 
 struct TaskOperand : Elements {
-  int strides[kMostTaskRank];  // Over the outputs.
+  int strides[kMostTaskRank];  // Along the dimensions of the task's outputs.
 };
 
 struct Task {
   TaskKind kind;
   bool is_mean;
-  bool waits;  // For the block's earlier tasks.
+  bool waits;  // Whether a barrier must first end the block's earlier tasks.
   int first_block, blocks;
-  int first_thread, threads;  // In each block, and in whole warps.
+  int first_thread, threads;  // The same in each block, and in whole warps.
   int outputs, outputs_per_block;
-  int lane_bits;              // Of the threads to an output.
-  int length;                 // Of a sum, or of the axis that a gather indexes.
-  int term_strides[2];        // Along that length, of operands 1 and 2.
-  FastDivmod<int> positions;  // Of a search: the outputs' last dimension, which it indexes.
+  int lane_bits;              // log2 of the threads that share an output.
+  int length;                 // The terms in a sum, or the size of a gather's axis.
+  int term_strides[2];        // The strides of operands 1 and 2 along `length`.
+  FastDivmod<int> positions;  // For kSearch, the size of the outputs' last dimension.
   int first_operand, operand_count;
-  int first_instruction, instruction_count;  // Of a program.
+  int first_instruction, instruction_count;  // Only for kElementwise.
   int rank;
   FastDivmod<int> shape[kMostTaskRank];
-  const char* label;  // Of a task that checks indices.
+  const char* label;  // The node's name, for reporting an index that is out of range.
 };
 
 struct BundleParams {

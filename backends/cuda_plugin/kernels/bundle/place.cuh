@@ -1,4 +1,4 @@
-// Where and when a thread of a bundle works.
+// Which output a thread of a bundle works on, and when it may start.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/bundle/params.hpp"
@@ -56,7 +56,8 @@ class Place {
   int coordinates_[kMostTaskRank] = {};
 };
 
-// Each warp of a block calls this once for each of the block's tasks, wherever in the code it is.
+// Waits for the previous kernel and, if the task needs them, for the block's earlier tasks. Each
+// warp of a block must call this once for each of the block's tasks, though from any call site.
 __device__ inline void wait_for_dependencies(const Task& task) {
   grid_dependency_sync();
   if (task.waits) __barrier_sync(0);

@@ -1,3 +1,4 @@
+// Describes a node as a task of a bundle, if it is small enough and of a kind that one can do.
 #include <bit>
 #include <utility>
 
@@ -18,7 +19,8 @@ bool can_sum(tenon_dtype dtype) {
   return dtype == TENON_FLOAT32 || dtype == TENON_FLOAT64;
 }
 
-// Keeps the stride of a small view of a huge tensor from being cut short.
+// Narrows sizes and strides to int, and remembers whether all fitted. A small view of a huge tensor
+// can have strides that do not.
 class Narrower {
  public:
   int operator()(std::int64_t value) {

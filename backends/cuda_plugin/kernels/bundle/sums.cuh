@@ -1,4 +1,4 @@
-// The tasks of a bundle that add up terms: reductions, products and scatters.
+// The tasks of a bundle that add up terms: reductions, matrix products and scatter-adds.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/bundle/place.cuh"
@@ -16,7 +16,7 @@ struct Share {
   int lanes, lane, count;
 };
 
-// One operand's elements for those terms.
+// One operand's elements for a thread's share of the terms.
 template <class Element>
 class Terms {
  public:
@@ -26,7 +26,7 @@ class Terms {
   __device__ int count() const { return count_; }
   __device__ Element operator[](int term) const { return first_[term * stride_]; }
 
-  // Zeros past the end. The loads overlap.
+  // Reads kCount terms, with zeros past the end. The loads are independent, so they overlap.
   template <int kCount>
   __device__ void read(int first, Element (&terms)[kCount]) const {
 #pragma unroll
@@ -74,10 +74,11 @@ __device__ T add_products(const Terms<T>& a, const Terms<T>& b) {
   return total;
 }
 
-// Adding it keeps even the sign of a zero.
+// The identity of addition: unlike +0, it keeps the sign of any zero that it is added to.
 inline constexpr float kNothing = -0.0F;
 
-// A bit for each index that names `position`.
+// A mask with a bit for each of the thread's indices that names `position`. Indices that are out of
+// range are reported, and never match.
 __device__ inline uint32_t find_hits(const Terms<int64_t>& all_indices, int position,
                                      const Task& task, Fault* fault) {
   const int size = task.positions.value;

@@ -1,4 +1,4 @@
-// One thread's share of an elementwise program's elements, and how it loads and stores them.
+// One thread's share of the elements in the quad interpreter, and how it loads and stores them.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/elementwise/elementwise.hpp"
@@ -47,7 +47,7 @@ class ElementShare {
 
   __device__ bool is_empty() const { return !has(0); }
 
-  // Values that the thread lacks are zeros.
+  // Loads the thread's elements of an operand. Those past the end become zeros.
   __device__ void load(int operand, Values& values) const {
     const FlatOperand& from = p_.operands[operand];
     if (has_quads_ && from.access != FlatOperand::Access::kEach) {
@@ -102,7 +102,7 @@ class ElementShare {
     Element elements[kQuad];
   };
 
-  // Of the thread's element i, among all.
+  // The row-major number of the thread's element i.
   __device__ int number(int i) const {
     return first_ + i / kQuad * kQuad * kWarpSize + i % kQuad * spacing_;
   }
@@ -130,7 +130,7 @@ class ElementShare {
     return places;
   }
 
-  // The loads of 16-bit elements are too small to keep memory busy by themselves.
+  // Prefetches a dense 16-bit operand, whose loads are too small to keep memory busy by themselves.
   template <class Element>
   __device__ void look_ahead(const FlatOperand& from, const Element* data) const {
     if (sizeof(Element) != 2 || kQuads == 1 || from.step != 1 || from.jump_count != 0) return;
@@ -138,7 +138,7 @@ class ElementShare {
     if (own < p_.count - p_.lead) prefetch(data + own + p_.lead);
   }
 
-  // These two convert nothing until all is fetched, so that the loads overlap.
+  // load_quads and load_each convert nothing until all is fetched, so that the loads overlap.
   template <class Element>
   __device__ static void load_quads(const Element* data, const Places<kQuads>& places,
                                     Values& values) {
@@ -183,9 +183,9 @@ class ElementShare {
   }
 
   const QuadInterpreterParams& p_;
-  int spacing_;  // Between the elements of a quad.
+  int spacing_;  // The difference in number between neighbouring elements of a quad.
   int first_;
-  bool has_quads_;  // All whole.
+  bool has_quads_;  // Whether all the thread's quads are whole, and made of neighbours.
 };
 
 }  // namespace tenon::cuda

@@ -1,3 +1,5 @@
+// Chooses a kernel for an elementwise program: the simple one if it can, then the quad interpreter,
+// and otherwise the scalar interpreter.
 #include "backends/cuda_plugin/kernels/elementwise/elementwise.hpp"
 
 #include <bit>
@@ -12,8 +14,10 @@ namespace tenon::cuda {
 namespace {
 
 constexpr int kMostSharedBytes = 48 << 10;
-constexpr int kEnoughThreads = 512;  // For a multiprocessor. Only beyond that does each take more.
-constexpr int kLeadPerMultiprocessor = 8192;  // Half of the elements that it has in hand.
+// Up to this many threads for each multiprocessor, a thread takes one quad. Beyond it, several.
+constexpr int kEnoughThreads = 512;
+// The prefetch distance in elements: half of those that a multiprocessor works on at once.
+constexpr int kLeadPerMultiprocessor = 8192;
 
 using Layout = Dimensions<TENON_MAX_OPERANDS>;
 
@@ -28,7 +32,7 @@ bool has_only_bools_and(tenon_dtype type, const tenon_node& node) {
   });
 }
 
-// Inputs and then outputs.
+// A node's inputs and then its outputs, with their dimensions merged.
 struct Operands {
   explicit Operands(const tenon_node& node) {
     static constexpr tenon_operand kAbsent{};
@@ -42,7 +46,7 @@ struct Operands {
     layout = merge_dimensions(all, 0, node.outputs[0].rank);
   }
 
-  // The part with these coordinates along a dimension.
+  // The part from `first` to `end` along a dimension.
   Operands slice(int dimension, std::int64_t first, std::int64_t end) const {
     Operands part = *this;
     part.layout.shape[dimension] = end - first;
@@ -179,7 +183,8 @@ void add_quad_interpreter(const GpuInfo& gpu, const tenon_node& node, const Oper
                params);
 }
 
-// Neighbouring threads would each read a sector of their own, which takes longer than a transpose.
+// Whether x is worth transposing first. Read in place, neighbouring threads would each fetch a
+// sector of their own, which takes longer.
 bool is_large_and_transposed(const tenon_operand& x, const tenon_operand& y) {
   constexpr std::int64_t kLeastElements = 1 << 20;
   const int last = x.rank - 1;

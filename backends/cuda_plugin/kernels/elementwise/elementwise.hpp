@@ -1,4 +1,5 @@
-// Interpreters for elementwise programs, and a kernel for the commonest that needs none.
+// The parameters of the three elementwise kernels: the scalar interpreter, the quad interpreter,
+// and the simple kernel, which needs no interpreter.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/elementwise/quad_bytecode.hpp"
@@ -9,7 +10,7 @@ namespace tenon::cuda {
 
 inline constexpr int kMostInterpreterThreads = 128;
 
-// For any program. A thread takes one element, and a slot holds 64 bits.
+// The scalar interpreter takes any program. A thread takes one element, and a slot holds 64 bits.
 struct ScalarInterpreterParams {
   int instruction_count;
   Indexer<TENON_MAX_OPERANDS> elements;
@@ -19,12 +20,12 @@ struct ScalarInterpreterParams {
 
 Kernel interpret_scalars_kernel();
 
-// Counts elements in row-major order. Element n lies at n * step, plus the distance of each jump
-// for every whole period in n. The terms may wrap, but their sum fits an int.
+// An operand addressed by the row-major number of an element. Element n lies at n * step, plus the
+// distance of each jump for every whole period in n. The terms may wrap, but their sum fits an int.
 struct FlatOperand : Elements {
   enum class Access : std::uint8_t {
     kQuads,     // The elements of a quad are one aligned access.
-    kRepeated,  // They are all the same.
+    kRepeated,  // The elements of a quad are all the same one.
     kEach
   };
 
@@ -39,27 +40,29 @@ struct FlatOperand : Elements {
   Jump jumps[TENON_MAX_RANK - 1];
 };
 
-// A warp takes a stretch of elements, in which its threads take quads in turn.
+// In the quad interpreter a warp takes a contiguous range of elements, and deals its quads to the
+// lanes in turn.
 struct QuadInterpreterParams {
   int count;
-  int lead;  // How far ahead the cache is asked for elements.
-  // Where an output cannot be stored in quads, they take single elements in turn instead.
+  int lead;  // The prefetch distance, in elements.
+  // Set if an output cannot be stored in quads. The lanes are then dealt single elements, so that
+  // stores still coalesce.
   bool is_interleaved;
   FlatOperand operands[TENON_MAX_OPERANDS];
   QuadBytecode bytecode;
 };
 
-// For programs of bools and one other type: float32, float64 or int64. A thread takes one quad, or
-// as many as fill this.
+// The quad interpreter takes programs of bools and one other type: float32, float64 or int64. A
+// thread takes one quad, or as many as fill kMostSlotBytes.
 inline constexpr int kMostSlotBytes = 64;
 Kernel interpret_quads_kernel(tenon_dtype type, int quads_per_thread);
 
-// Rows of floats, in whole and aligned quads.
+// An operand of the simple kernel: rows of floats, in whole and aligned quads.
 struct SimpleOperand : Elements {
   std::int64_t pitch;
 };
 
-// y is one opcode of a and b, or else TENON_OP_LOAD and a itself.
+// The simple kernel computes y = opcode(a, b). With TENON_OP_LOAD it only converts a.
 struct SimpleParams {
   SimpleOperand a, b, y;
   tenon_opcode opcode;

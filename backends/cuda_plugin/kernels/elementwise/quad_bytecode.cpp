@@ -10,7 +10,8 @@
 namespace tenon::cuda {
 namespace {
 
-// Logic becomes arithmetic on 0 and 1. An absent second argument is 0.
+// The opcode that does an instruction's work on numbers: logic becomes arithmetic on 0 and 1. An
+// absent second argument is 0.
 tenon_opcode numeric_opcode(const tenon_instruction& instruction) {
   if (instruction.type != TENON_BOOL) return instruction.opcode;
   switch (instruction.opcode) {
@@ -33,7 +34,7 @@ class QuadTranslator {
   QuadTranslator(const tenon_node& node, tenon_dtype type)
       : node_(node), type_(type), slots_(backend::assign_slots(*node.params.elementwise)) {}
 
-  // The first pass finds which values must be saved.
+  // Translates twice, because only the first pass finds out which values must be saved.
   QuadBytecode run() {
     translate_all();
     translate_all();
@@ -89,7 +90,8 @@ class QuadTranslator {
     bytecode_.instructions[bytecode_.instruction_count++] = {opcode, a, b};
   }
 
-  // Has the value saved. Many never are, so slots are numbered anew, in order of use.
+  // Where an argument comes from. Unless it is a constant, this marks it to be saved. Many values
+  // never are, so slots are numbered anew, in order of use.
   int source_of(int value) {
     if (is_constant(value)) return QuadInstruction::kFirstConstant + value;
     is_saved_[value] = true;

@@ -1,4 +1,4 @@
-// Elementwise programs for an interpreter with one accumulator.
+// The bytecode of the quad interpreter, which is an accumulator machine.
 #pragma once
 
 #include <cstdint>
@@ -7,9 +7,10 @@
 
 namespace tenon::cuda {
 
-// Changes the accumulator, which is an opcode's first argument.
+// An instruction takes its first argument from the accumulator, and leaves its result there.
 struct alignas(4) QuadInstruction {
-  // Numbers that no opcode has, to copy the accumulator to a slot, and a source to it.
+  // Two further opcodes: kSave copies the accumulator to a slot, and kRecall copies a source to the
+  // accumulator.
   static constexpr tenon_opcode kSave = TENON_OP_SELECT + 1;
   static constexpr tenon_opcode kRecall = TENON_OP_SELECT + 2;
 
@@ -23,17 +24,17 @@ struct alignas(4) QuadInstruction {
 };
 
 struct QuadBytecode {
-  // An instruction takes at most a recall, or else a test of what it loads, its own step and a
-  // save.
+  // An instruction of the program becomes at most three: a recall or else a test of what it loads,
+  // its own, and a save.
   static constexpr int kMostInstructions = 3 * TENON_MAX_INSTRUCTIONS;
 
   int instruction_count;
   int slot_count;
   QuadInstruction instructions[kMostInstructions];
-  std::uint64_t constants[TENON_MAX_INSTRUCTIONS];  // Their bits.
+  std::uint64_t constants[TENON_MAX_INSTRUCTIONS];  // The bits of each constant's value.
 };
 
-// For a program whose values are of one type, or bools, which become 0 and 1 of that type.
+// Translates a program whose values are of one type, or bools, which become 0 and 1 of that type.
 QuadBytecode translate_for_quads(const tenon_node& node, tenon_dtype type);
 
 }  // namespace tenon::cuda

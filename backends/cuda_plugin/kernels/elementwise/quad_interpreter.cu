@@ -1,12 +1,14 @@
-// The interpreter for programs whose values are bools and one other type, T. The accumulator is in
-// registers, and the slots are in shared memory.
+// The quad interpreter, which runs elementwise programs whose values are bools and one other type,
+// T: float32, float64 or int64. A thread takes one quad, or in a large tensor 64 bytes of values,
+// which share the cost of decoding each instruction. The accumulator is in registers, and the slots
+// are in shared memory.
 #include "backends/common/scalar_ops.hpp"
 #include "backends/cuda_plugin/kernels/elementwise/element_share.cuh"
 
 namespace tenon::cuda {
 namespace {
 
-// Opcodes too rare to be worth a copy for each element.
+// Evaluates an opcode out of line, for those too rare or too long to inline for each element.
 template <class T>
 __device__ __noinline__ T evaluate_one(tenon_opcode opcode, T a, T b) {
   return backend::evaluate(opcode, a, b);
@@ -30,7 +32,7 @@ class QuadInterpreter {
  private:
   using Share = ElementShare<T, kQuads>;
 
-  // The two kinds of source.
+  // An instruction's further arguments come from a Slot or a Constant.
   struct Slot {
     __device__ Quad<T>& quad(int q) const { return first[q * kWarpSize]; }
 
@@ -107,7 +109,7 @@ class QuadInterpreter {
 
   template <tenon_opcode kOpcode, class Source>
   __device__ void apply(const Source& source) {
-    // In 64 bits, a division or a function of <math.h> is too long to copy.
+    // In 64 bits, a division or a function of <math.h> is too long to inline for each element.
     constexpr bool kIsShort =
         std::is_same_v<T, float> || (kOpcode <= TENON_OP_MAX && kOpcode != TENON_OP_DIV);
     const auto evaluate = [](T a, T b) -> T {

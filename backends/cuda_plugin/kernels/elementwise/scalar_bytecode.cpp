@@ -34,7 +34,7 @@ void translate(const tenon_node& node, const backend::Slots& slots, ScalarInstru
   }
 }
 
-// 0 unless a slot holds an element just as it is stored.
+// The size of an element if a slot holds it just as it is stored, and otherwise 0.
 int unconverted_bytes(tenon_dtype dtype) {
   const bool is_value = dtype != TENON_BOOL && backend::widened(dtype) == dtype;
   return is_value ? static_cast<int>(tenon_dtype_size(dtype)) : 0;

@@ -1,4 +1,5 @@
-// Elementwise programs in the form that the interpreter of any types takes.
+// The bytecode of the scalar interpreter, which is a register machine whose registers are called
+// slots.
 #pragma once
 
 #include <cstdint>
@@ -14,20 +15,22 @@ inline constexpr int kEarlyLoads = 4;
 struct alignas(8) ScalarInstruction {
   tenon_opcode opcode;
   std::uint8_t type;
-  std::uint8_t argument_type;  // Of the first argument.
+  std::uint8_t argument_type;  // The type of the first argument.
   std::uint8_t operand;        // Among inputs and outputs together; for a narrowing, the type.
   std::uint8_t result;
   std::uint8_t arguments[3];
 
-  // A branch costs a lone warp as much as ten additions, so common steps go round the switches.
-  std::uint8_t moved_bytes;  // Of an early load, or of a store that converts nothing; otherwise 0.
-  bool is_arithmetic;        // A constant, a selection, or a float's +, -, * or <.
+  // A branch costs a lone warp as much as ten additions, so these two fields let common
+  // instructions bypass the switches.
+  std::uint8_t
+      moved_bytes;     // The size of an early load, or of a store that converts nothing; or 0.
+  bool is_arithmetic;  // A constant, a selection, or a float's +, -, * or <.
 
   std::uint64_t constant;  // As a slot holds it.
 };
 
-// Fills in a step for each instruction, and returns the number of slots. A slot holds the bits of
-// a value of any type.
+// Fills in one ScalarInstruction for each instruction of the program, and returns the number of
+// slots. A slot holds the bits of a value of any type.
 int translate_for_scalars(const tenon_node& node, ScalarInstruction* bytecode);
 
 // The bits of a constant's value. A bool is 0 or 1 of `bool_type`.

@@ -1,4 +1,5 @@
-// The kernel for programs with values of any type.
+// The kernel of the scalar interpreter. It is chosen for the elementwise programs that the quad
+// interpreter cannot take, such as those that mix value types. A thread takes one element.
 #include "backends/cuda_plugin/kernels/elementwise/elementwise.hpp"
 #include "backends/cuda_plugin/kernels/elementwise/scalar_interpreter.cuh"
 

@@ -1,4 +1,5 @@
-// The interpreter for elementwise programs with values of any type. A thread takes one element.
+// The scalar interpreter, which runs an elementwise program with values of any type for one
+// element. Its own kernel and the bundle kernel share it.
 #pragma once
 
 #include "backends/common/scalar_ops.hpp"
@@ -37,7 +38,7 @@ __device__ uint64_t with_type(tenon_dtype type, Function function) {
   return type == TENON_BOOL ? function(bool{}) : function(uint64_t{});
 }
 
-// A step whose first argument, or else whose result, is a T.
+// Executes an instruction whose first argument is a T or, for a load, whose result is.
 template <class T, class Place>
 __device__ uint64_t execute(const ScalarInstruction& instruction, uint64_t first, uint64_t second,
                             const Place& place) {
@@ -61,7 +62,8 @@ __device__ uint64_t execute(const ScalarInstruction& instruction, uint64_t first
   }
 }
 
-// Of 4 or 8 bytes, or else nothing. Predicates let several loads overlap where branches would not.
+// Loads 4 or 8 bytes, or nothing if `bytes` is 0. Predicates let several loads overlap where
+// branches would not.
 __device__ inline uint64_t load_bits(const void* from, int bytes) {
   uint32_t low = 0;
   uint32_t high = 0;
@@ -89,7 +91,8 @@ __device__ uint64_t float_arithmetic(tenon_opcode opcode, uint64_t first, uint64
   return opcode == TENON_OP_LESS ? is_less : bits_of(opcode == TENON_OP_MUL ? product : sum);
 }
 
-// Works out every candidate, so as to pick one without a branch.
+// Executes an instruction marked is_arithmetic. It computes every candidate, so as to pick one
+// without a branch.
 __device__ inline uint64_t branchless_arithmetic(const ScalarInstruction& instruction, uint64_t a,
                                                  uint64_t b, uint64_t c) {
   const uint64_t narrow = float_arithmetic<float>(instruction.opcode, a, b);
@@ -118,7 +121,7 @@ struct Move {
 template <class Place>
 class ScalarInterpreter {
  public:
-  // Touches no operand, and so can be done while the inputs are awaited.
+  // Touches no operand's data, so it can run before grid_dependency_sync.
   __device__ ScalarInterpreter(const ScalarInstruction* instructions, int count, const Place& place)
       : place_(place), next_(instructions), last_(instructions + count - 1) {
 #pragma unroll

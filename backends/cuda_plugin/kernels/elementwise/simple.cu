@@ -1,4 +1,6 @@
-// The commonest programs, without an interpreter: a conversion, or one common opcode.
+// The commonest elementwise programs, without an interpreter: a conversion between float types, or
+// one common opcode. It is chosen when the operands are at most two-dimensional, with rows of
+// whole, aligned quads. A thread takes four quads, a block's width apart.
 #include "backends/common/scalar_ops.hpp"
 #include "backends/cuda_plugin/kernels/elementwise/elementwise.hpp"
 #include "backends/cuda_plugin/kernels/quads.cuh"
@@ -17,7 +19,8 @@ __device__ void apply_to_all(Quad<float> (&a)[kQuads], const Quad<float> (&b)[kQ
   }
 }
 
-// An exact division would take longer than moving a float16, which cannot show the difference.
+// The sigmoid for float16 results. An exact division would take longer than moving the data, and
+// float16 cannot show the difference.
 __device__ void apply_fast_sigmoid(Quad<float> (&a)[kQuads]) {
 #pragma unroll
   for (int i = 0; i < kQuads * kQuad; ++i) {
@@ -30,7 +33,7 @@ template <tenon_opcode... kOpcodes>
 struct Opcodes {
   static bool contains(tenon_opcode opcode) { return ((opcode == kOpcodes) || ...); }
 
-  // Leaves a as it is for any other opcode.
+  // Sets a to opcode(a, b). An opcode that is not listed leaves a as it is.
   __device__ static void apply(tenon_opcode opcode, Quad<float> (&a)[kQuads],
                                const Quad<float> (&b)[kQuads]) {
     ((opcode == kOpcodes ? apply_to_all<kOpcodes>(a, b) : void()), ...);

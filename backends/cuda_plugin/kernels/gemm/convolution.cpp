@@ -1,4 +1,5 @@
-// Convolution nodes as products: a row for each output pixel, and a matrix for each group.
+// Convolution nodes as implicit GEMMs, with a row for each output pixel and a matrix for each
+// group. Those that do not fit go to the direct kernel of window.cu.
 #include <optional>
 
 #include "backends/cuda_plugin/kernels/families.hpp"
@@ -32,7 +33,7 @@ class Convolution {
         y_(node.outputs[0]),
         padded_channels_(round_up(weight_.shape[1], elements_per_chunk(x_))) {}
 
-  // From the shapes alone.
+  // Whether the convolution can be an implicit GEMM. It depends on the shapes alone.
   bool is_implicit_gemm() const {
     if (x_.rank != kImageRank || padded_channels_ > kLongestSide) return false;
     if (params_.groups > 1 && weight_.shape[1] != padded_channels_) return false;
@@ -56,7 +57,7 @@ class Convolution {
   }
 
  private:
-  // Whether the rows of the product are simply the pixels of x.
+  // Whether the rows of a are simply the pixels of x, so that no im2col is needed.
   bool is_pointwise() const {
     const tenon_window& window = params_.window;
     for (int s = 0; s < 2; ++s) {

@@ -1,14 +1,17 @@
-// Matrix products, y = activation(a b + bias + residual). A convolution is one whose rows of a are
-// gathered from an image.
+// The tiles and parameters of the GEMM kernels, which compute y = activation(a b + bias +
+// residual). A convolution is an implicit GEMM, whose rows of a are gathered from an image.
 //
-// The tiled kernel needs the rows of a and the columns of b to lie along k, aligned to chunks. It
-// streams them through shared memory a line of each at a time. The plain kernel takes anything.
+// The tiled kernels need the rows of a and the columns of b to be contiguous along K and aligned to
+// chunks. They pass them through shared memory one k-tile at a time. The plain kernel takes
+// anything.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/indexer.hpp"
 
 namespace tenon::cuda {
 
+// A k-tile is the slice of K that one pipeline stage holds: this many bytes of each row of a and
+// column of b.
 inline constexpr int kKTileBytes = 128;
 inline constexpr int kChunksPerKTile = kKTileBytes / kChunkBytes;
 
@@ -24,7 +27,7 @@ struct Tile {
     return architecture >= kAmpere ? most_stages : 2;
   }
 
-  // Of the finished sums in shared memory, padded against bank conflicts.
+  // The pitch of the finished accumulators in shared memory, padded against bank conflicts.
   TENON_HOST_DEVICE constexpr int acc_pitch() const { return columns + 8; }
 };
 
@@ -40,8 +43,8 @@ struct TileCoord {
   int row, column;
 };
 
-// The tile to take in place of one that is next in row-major order. Going down bands of tiles keeps
-// what the running blocks read small enough for the cache.
+// The threadblock swizzle: the tile to take in place of the one that is next in row-major order.
+// Going down bands of eight tile rows keeps what the running blocks read small enough for L2.
 TENON_HOST_DEVICE inline TileCoord swizzle_tile(TileCoord next, const FastDivmod<int>& rows,
                                                 const FastDivmod<int>& columns) {
   constexpr int kBand = 8;
@@ -51,20 +54,21 @@ TENON_HOST_DEVICE inline TileCoord swizzle_tile(TileCoord next, const FastDivmod
   return {band + in_band % kBand, in_band / kBand};
 }
 
-// The operands that have a place in each matrix of a batch.
+// The operands that have an offset for each matrix of a batch.
 enum GemmOperand { kOperandY, kOperandA, kOperandB, kBias, kResidual, kGemmOperands };
 
-// Where the sums go.
+// The operands of the epilogue.
 struct GemmOutput {
   Quads y, bias, residual;
   std::int64_t y_pitch, residual_pitch;
   tenon_epilogue epilogue;
 };
 
+// One of the two matrices that are multiplied, a or b.
 struct Factor {
   Elements elements;
   std::int64_t pitch;  // From one row of a, or column of b, to the next.
-  std::int64_t step;   // Along k.
+  std::int64_t step;   // The stride along K.
 };
 
 struct GemmParams {
@@ -74,7 +78,8 @@ struct GemmParams {
   Indexer<kGemmOperands> batch;
 };
 
-// Row (image, y, x) of a holds, for each tap of the window there, the channels padded to chunks.
+// How im2col gathers a from a channels-last image. Row (image, y, x) of a holds, for each tap of
+// the window there, the channels padded to whole chunks.
 struct Im2colImage {
   struct Axis {
     int size, stride, dilation, padding;
@@ -90,8 +95,9 @@ struct Im2colImage {
   FastDivmod<int> chunks_per_tap;
 };
 
-// The sum over k may be split among blocks. Those of a cluster add their parts up themselves;
-// otherwise each part goes to a matrix of its own, for a second kernel.
+// With split-K, several blocks share the sum over K for one tile. If they form a cluster they add
+// their partial sums themselves. Otherwise each split writes a matrix of its own, `split_stride`
+// elements after the last, for reduce_split_k.
 struct TiledParams {
   FastDivmod<int> splits, row_tiles, column_tiles;
   int k_tiles, k_tiles_per_split;
@@ -112,9 +118,10 @@ Kernel tiled_gemm_kernel(int tile, bool is_im2col);
 inline constexpr int kPlainTile = 32;
 Kernel plain_gemm_kernel(tenon_dtype value_type);
 
-// For float32 or float64, where m or n is 1 and the factors lie as the tiled kernel needs them.
+// GEMV is for float32 or float64, where m or n is 1 and the factors lie as the tiled kernel needs
+// them.
 struct GemvParams {
-  int lane_bits;  // Of the threads to a sum: a quad or more within a warp, or else the whole block.
+  int lane_bits;  // log2 of the threads to an output: 4 to 32 lanes, or else the whole block.
   FastDivmod<std::int64_t> length;  // m times n.
   GemmParams gemm;
 };
@@ -122,7 +129,8 @@ struct GemvParams {
 inline constexpr int kMostGemvThreads = 1024;
 Kernel gemv_kernel(bool in_doubles);
 
-// Adds up the k parts of each sum, which lie in a as [k, batch, m, n]. A thread takes one sum.
+// Adds up the partial sums of a split-K GEMM. They lie in a as [split, batch, m, n], and k is the
+// number of splits.
 Kernel reduce_split_k_kernel(bool in_doubles);
 
 }  // namespace tenon::cuda

@@ -1,3 +1,4 @@
+// Decides whether to fuse a GEMM with the normalisation after it, and with which tile.
 #include "backends/cuda_plugin/kernels/gemm/gemm_norm.hpp"
 
 #include <algorithm>
@@ -18,7 +19,7 @@ double microseconds_to_normalize(const GemmParams& gemm) {
   return kKernelCost + static_cast<double>(gemm.m * gemm.n) / kElementsPerMicrosecond;
 }
 
-// Whether the operand is the product's result, with the same rows.
+// Whether the operand is the GEMM's result, with the same rows.
 bool is_result(const tenon_operand& operand, const GemmParams& gemm) {
   const Dimensions<1> rows = merge_dimensions({&operand}, 0, operand.rank - 1);
   const Quads& y = gemm.output.y;
@@ -34,6 +35,7 @@ bool can_fuse(const GpuInfo& gpu, const GemmParams& gemm, const tenon_node& next
          tma_can_load_factors(gemm, nullptr) && tma_can_move_output(gemm);
 }
 
+// The fastest tile, if any takes less than `least` microseconds.
 std::optional<int> choose_tile(const GpuInfo& gpu, const GemmParams& gemm, double least) {
   std::optional<int> best;
   for (int tile = 0; tile < kGemmNormTileCount; ++tile) {

@@ -1,11 +1,17 @@
+// A 16-bit GEMM on Hopper, fused with the layer or RMS normalisation of its rows. It is chosen in
+// graphs, when a row is two to four tiles wide and the cost model favours one kernel.
+//
+// A cluster takes 128 whole rows, and each of its blocks one tile of them. Blocks are
+// warp-specialised: a producer thread issues TMA loads, and two consumer warpgroups multiply. The
+// blocks then exchange the moments of their columns through distributed shared memory.
 #include "backends/cuda_plugin/kernels/gemm/gemm_norm.hpp"
 #include "backends/cuda_plugin/kernels/gemm/warp_specialized.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 
 namespace tenon::cuda {
 
-// After the lines of the factors, the residual passes through the ring as two more, in slabs of one
-// box for each warp. The result leaves from the same place.
+// After the k-tiles of the factors, the residual passes through the pipeline as two more stages, in
+// slabs of one box for each consumer warp. The result leaves from the same boxes.
 template <int kIndex>
 struct GemmNormShape {
   static constexpr GemmNormTile kTile = kGemmNormTiles[kIndex];
@@ -25,10 +31,10 @@ namespace {
 constexpr int kLanesPerRow = 4;
 constexpr int kRowsPerLane = 2;
 
-// Of part of a row.
+// The moments of part of a row.
 struct Moments {
   float mean;
-  float squares;  // The sum of those of the distances from that mean.
+  float squares;  // The sum of squared distances from that mean.
 };
 
 struct alignas(kChunkBytes) LaneMoments {
@@ -72,7 +78,7 @@ struct TileOrigin {
     column = rank * Shape::kColumns;
   }
 
-  int rank;  // In its cluster.
+  int rank;  // The block's rank in its cluster.
   int row, column;
 };
 
@@ -101,7 +107,7 @@ __device__ void produce(const GemmNormParams& p, SharedStorage<Shape>& shared) {
   }
 }
 
-// One warp's part: 16 rows of the tile.
+// One consumer warp, which computes, normalises and stores 16 rows of the tile.
 template <class Element, class Shape>
 class Consumer {
  public:
@@ -125,7 +131,7 @@ class Consumer {
 
   __device__ Accumulators* acc(int j) { return &acc_[j / kAccPerPart][j % kAccPerPart]; }
 
-  // The first of the lane's two in sums(j).
+  // The first of the lane's two columns in acc(j).
   __device__ static int column(int j) { return 8 * j + lane_index() % kLanesPerRow * 2; }
 
   __device__ StagingBox<Element> box(int slab) const {
@@ -192,7 +198,7 @@ class Consumer {
     }
   }
 
-  // Of term(value) over the tile's part of one of the lane's rows.
+  // Sums term(value) over the tile's columns, for one of the lane's rows.
   template <class Term>
   __device__ float sum_of_row(int row, Term term) {
     float totals[2] = {};
@@ -203,7 +209,7 @@ class Consumer {
     return warp_sum(kLanesPerRow, totals[0] + totals[1]);
   }
 
-  // Leaves each sum less the mean of its row in this tile.
+  // Subtracts from each accumulator the mean of its row in this tile, and returns the moments.
   __device__ LaneMoments center_and_measure() {
     LaneMoments own;
 #pragma unroll
@@ -226,7 +232,8 @@ class Consumer {
     return shared_.moments[warp_][block][lane_index() / kLanesPerRow];
   }
 
-  // Each lane of a row tells one block, its own included.
+  // Sends the warp's moments to every block of the cluster, its own included, and waits for theirs.
+  // Each lane of a row sends to one block.
   __device__ void exchange(const LaneMoments& own) const {
     static_assert(kMostGemmNormBlocks <= kLanesPerRow);
     Mbarrier& barrier = shared_.have_moments[warp_];

@@ -1,5 +1,4 @@
-// A streamed product that also normalises the rows of its result. A cluster takes whole rows, one
-// tile to each block, and the blocks tell each other the moments of their parts.
+// The tiles, parameters and launch of the fused GEMM and normalisation in gemm_norm.cu.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/gemm/persistent.hpp"
@@ -15,7 +14,7 @@ struct GemmNormTile {
   TENON_HOST_DEVICE constexpr int stage_bytes() const {
     return (kSpecializedRows + columns) * kKTileBytes;
   }
-  // Of one load, and of one instruction.
+  // The columns of one TMA load and of one wgmma, neither of which can exceed 256.
   TENON_HOST_DEVICE constexpr int part_columns() const {
     return columns > 256 ? columns / 2 : columns;
   }
@@ -26,7 +25,7 @@ inline constexpr int kGemmNormTileCount = sizeof kGemmNormTiles / sizeof kGemmNo
 
 struct GemmNormParams {
   CUtensorMap a, b, residual, y;
-  FastDivmod<int> blocks;  // Of a cluster.
+  FastDivmod<int> blocks;  // The blocks in a cluster.
   int row_tiles;
   int k_tiles;
   Quads bias, scale, shift;
@@ -38,9 +37,9 @@ struct GemmNormParams {
 
 Kernel gemm_norm_kernel(tenon_dtype dtype, int tile);
 
-// Adds the product, whose factors are aligned, together with the normalisation `next` if that takes
-// its rows in place, and if one kernel is faster than two. The product alone would take
-// `microseconds`.
+// Appends one kernel for the GEMM and the normalisation `next`, if `next` works in place on the
+// GEMM's rows and one kernel is faster than two. The factors must be aligned. `microseconds` is the
+// estimate for the GEMM alone.
 bool try_to_add_gemm_norm(const GpuInfo& gpu, const GemmParams& gemm, double microseconds,
                           const tenon_node& next, CommandList& commands);
 

@@ -1,4 +1,4 @@
-// Asynchronous copies and warp-wide matrix instructions, with stand-ins for Turing.
+// Wrappers for cp.async, ldmatrix and mma.sync, with stand-ins for what Turing lacks.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/elements.cuh"
@@ -14,7 +14,8 @@ __device__ inline uint32_t shared_address(const void* pointer) {
   return __cvta_generic_to_shared(pointer);
 }
 
-// Fills a chunk of shared memory with `bytes` bytes from `source`, two at a time, and then zeros.
+// Fills a chunk of shared memory with `bytes` bytes from `source`, and then zeros. It copies two
+// bytes at a time, so the source need not be aligned to a chunk.
 __device__ __noinline__ inline void copy_chunk_unaligned(uint32_t target, const char* source,
                                                          int bytes) {
 #pragma unroll 1
@@ -24,11 +25,13 @@ __device__ __noinline__ inline void copy_chunk_unaligned(uint32_t target, const 
   }
 }
 
-// Some other releases of ptxas turn a copy with a cache hint into an illegal instruction.
+// Cache hints on cp.async are given only with these releases of CUDA. Some others' ptxas turns them
+// into an illegal instruction.
 inline constexpr int kCompilerVersion = 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__;
 inline constexpr bool kCanHintCpAsync = kCompilerVersion == 1209 || kCompilerVersion == 1300;
 
-// As copy_chunk_slowly, from an aligned source and finishing only by a later await_copies.
+// Starts to fill a chunk of shared memory with `bytes` bytes from an aligned source, and then
+// zeros. The data is there after cp_async_commit and cp_async_wait. On Turing it copies at once.
 __device__ inline void cp_async(uint32_t target, const char* source, int bytes,
                                 CacheHint hint = CacheHint::kNormal) {
 #if __CUDA_ARCH__ >= 800
@@ -48,7 +51,7 @@ __device__ inline void cp_async(uint32_t target, const char* source, int bytes,
 #endif
 }
 
-// Closes a group of copies.
+// Closes a group of the thread's cp_async copies.
 __device__ inline void cp_async_commit() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.commit_group;" ::: "memory");
@@ -63,8 +66,8 @@ __device__ void cp_async_wait() {
 #endif
 }
 
-// Four matrices of 8 rows by one chunk. Lane l gives the address of row l % 8 of matrix l / 8, and
-// gets word l % 4 of row l / 4 of each.
+// An operand fragment of mma: four matrices of 8 rows by one chunk. In ldmatrix, lane l gives the
+// address of row l % 8 of matrix l / 8, and gets word l % 4 of row l / 4 of each.
 struct Fragment {
   uint32_t words[4];
 };
@@ -87,25 +90,27 @@ __device__ inline Fragment ldmatrix_trans(uint32_t row) {
   return f;
 }
 
-// The row and the chunk, in 16 rows by 2 chunks, whose address a lane gives.
+// The row and the chunk, within 16 rows by 2 chunks, whose address a lane gives to ldmatrix.
 struct LdmatrixCoord {
   int row, chunk;
 };
 
-// For a left factor, or for a right factor that is loaded transposed.
+// The lane's coordinate for an A fragment, or for B fragments that are loaded transposed.
 __device__ inline LdmatrixCoord a_coord() {
   return {lane_index() % 16, lane_index() / 16};
 }
 
-// For two right factors of 8 columns each, stored with a column to a row.
+// The lane's coordinate for two B fragments of 8 columns each, from a matrix that stores each
+// column as a row.
 __device__ inline LdmatrixCoord b_coord() {
   return {lane_index() % 8 + lane_index() / 16 * 8, lane_index() / 8 % 2};
 }
 
-// 16 by 8 sums. Lane l has columns 2 (l % 4) and the next, in row l / 4 and then 8 rows down.
+// A lane's part of a 16 by 8 accumulator fragment. Lane l has columns 2 (l % 4) and the next, in
+// row l / 4 and then 8 rows down.
 using Accumulators = float[4];
 
-// Two neighbouring blocks of sums, rounded to be the left factor of another product.
+// Rounds two neighbouring accumulator fragments to 16 bits, as the A fragment of another mma.
 template <class Element>
 __device__ Fragment to_a_fragment(const Accumulators& left, const Accumulators& right) {
   return {pack_pair<Element>(left[0], left[1]), pack_pair<Element>(left[2], left[3]),
@@ -146,7 +151,7 @@ __device__ void mma(Accumulators& acc, const Fragment& a, uint32_t b0, uint32_t 
 
 #undef TENON_MMA
 
-// Adds a, 16 rows by 2 chunks, times each of the two right factors in b.
+// Multiplies the A fragment by each of the two B fragments in b, and adds to `left` and `right`.
 template <class Element>
 __device__ void mma_pair(Accumulators& left, Accumulators& right, const Fragment& a,
                          const Fragment& b) {

@@ -1,7 +1,7 @@
-// Readers copy the lines of a factor from global to shared memory.
+// Loaders copy the k-tiles of a factor from global to shared memory with cp.async.
 //
 // There, chunk c of row r lies in place c ^ (r % 8). That keeps the eight rows of a fragment in
-// different banks, and is the 128-byte swizzle that Hopper's warpgroup instructions read.
+// different banks, and is the 128-byte swizzle that wgmma reads.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/gemm/gemm.hpp"
@@ -13,7 +13,7 @@ __device__ inline int swizzled(int row, int chunk) {
   return row * kKTileBytes + (chunk ^ (row % kChunksPerKTile)) * kChunkBytes;
 }
 
-// A thread copies one chunk of the line, in kPasses evenly spaced rows.
+// A thread copies one chunk of the k-tile, in kPasses evenly spaced rows.
 template <int kRows, int kThreads>
 struct LoaderShape {
   static constexpr int kRowsPerPass = kThreads / kChunksPerKTile;
@@ -58,6 +58,7 @@ class MatrixLoader {
   int bytes_left_;
 };
 
+// Gathers the rows of an implicit GEMM from an image. Taps that lie in the padding become zeros.
 template <class Element, int kRows, int kThreads>
 class Im2colLoader {
   using Shape = LoaderShape<kRows, kThreads>;

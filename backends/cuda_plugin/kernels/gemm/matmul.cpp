@@ -1,4 +1,4 @@
-// Matmul nodes as products.
+// Chooses the kernel for a matmul node: GEMV, one of the tiled GEMMs, or the plain one.
 #include <algorithm>
 #include <bit>
 
@@ -10,7 +10,7 @@
 namespace tenon::cuda {
 namespace {
 
-// Below both, the plain kernel is done before its operands could have been rearranged.
+// Below both limits, the plain kernel is done before its operands could have been rearranged.
 constexpr std::int64_t kLeastKToRearrange = 64;
 constexpr double kLeastWorkToRearrange = 1 << 20;
 
@@ -51,7 +51,8 @@ bool is_worth_rearranging(const GemmParams& gemm) {
   return gemm.k >= kLeastKToRearrange || work >= kLeastWorkToRearrange;
 }
 
-// Few sums of great depth are better split among blocks, as tiles can be.
+// Whether the GEMV kernel should run the product. A few outputs with a very long K are left to the
+// tiled kernel, which can split K among blocks.
 bool is_gemv(const GpuInfo& gpu, const GemmParams& gemm) {
   constexpr std::int64_t kMostKForOneBlock = 1 << 15;
   const std::int64_t sums = gemm.batch.count * gemm.m * gemm.n;

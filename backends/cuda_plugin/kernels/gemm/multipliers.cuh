@@ -1,12 +1,13 @@
-// Multipliers keep the sums of a tile in registers, and add to them the product of a line of each
-// factor. `multiply` may return early; `finish` waits for it. `write` puts the sums in a matrix.
+// The main loop's arithmetic for the tiled GEMM. A multiplier keeps a tile's accumulators in
+// registers, and adds to them the product of one k-tile of a and b. `multiply` may return early,
+// and `finish` waits for it. `write` puts the accumulators in a matrix in shared memory.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/gemm/loaders.cuh"
 
 namespace tenon::cuda {
 
-// A tile as constants that device code can use.
+// One of kTiles, as constants that device code can use.
 template <int kIndex>
 struct TileShape {
   static constexpr Tile kTile = kTiles[kIndex];
@@ -24,7 +25,7 @@ struct TileShape {
   __device__ static int warp_column() { return warp_index() % kWarpsAcross * kWarpColumns; }
 };
 
-// Writes a warp's strip of 16 rows, whose corner is at `corner`.
+// Writes a warp's accumulators for a strip of 16 rows to shared memory, from `corner` on.
 template <int kPitch, int kCount>
 __device__ void write_strip(const Accumulators (&strip)[kCount], float* corner) {
   float* const own = corner + lane_index() / 4 * kPitch + lane_index() % 4 * 2;
@@ -35,7 +36,7 @@ __device__ void write_strip(const Accumulators (&strip)[kCount], float* corner) 
   }
 }
 
-// Tensor cores, a warp at a time.
+// Multiplies on the tensor cores with mma.sync. Each warp takes a rectangle of the tile.
 template <class Element, class Shape>
 class MmaSyncMultiplier {
  public:
@@ -92,7 +93,8 @@ class MmaSyncMultiplier {
   Accumulators acc_[kStrips][kCount] = {};
 };
 
-// Plain multiply-adds. The lanes of a warp take every fourth row and every eighth column.
+// Multiplies with plain multiply-adds (SIMT). A lane takes every fourth row and every eighth column
+// of its warp's rectangle.
 template <class Element, class Shape>
 class SimtMultiplier {
  public:

@@ -1,3 +1,4 @@
+// The layouts that GEMM operands are asked to have, and the pack node that produces them.
 #include "backends/cuda_plugin/kernels/gemm/operands.hpp"
 
 #include "backends/common/scalar_ops.hpp"

@@ -26,7 +26,8 @@ void want_packed(const tenon_operand& operand, tenon_operand_needs& needs, Packe
 // The operand with the strides that its data really has.
 View unpacked(const tenon_operand& operand);
 
-// False declines the node. Sums in float32 take no float64 operand.
+// Whether the epilogue is supported. Unless the factors are float64, it asks for any float64 bias,
+// residual or output as float32.
 bool query_epilogue(const tenon_node& node, const tenon_epilogue& epilogue, tenon_needs& needs);
 
 }  // namespace tenon::cuda

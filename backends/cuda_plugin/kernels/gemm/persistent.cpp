@@ -1,3 +1,4 @@
+// Sets up the launch of the persistent GEMM.
 #include "backends/cuda_plugin/kernels/gemm/persistent.hpp"
 
 #include <algorithm>
@@ -7,8 +8,9 @@
 namespace tenon::cuda {
 namespace {
 
-// Rows that start within a sector halve the copy engine's speed, so that it pays to share its work.
-// But an odd row of tiles leaves some blocks idle, which may add a round.
+// Whether pairs of blocks should share their loads of b. Rows that start within a 32-byte sector
+// halve TMA's speed, so that multicast pays. But an odd number of tile rows leaves some blocks
+// idle, which may add a wave.
 bool gains_from_multicast(const GpuInfo& gpu, const GemmParams& gemm, const PersistentTile& shape) {
   constexpr int kElementsPerSector = 16;
   constexpr double kGain = 1.4;
@@ -31,7 +33,7 @@ bool tma_can_move_output(const GemmParams& gemm) {
   const auto suits = [&](const Quads& matrix, std::int64_t pitch) {
     return matrix.dtype == gemm.a.elements.dtype && tma_can_move_matrix(matrix, pitch);
   };
-  // Whole chunks, so that no store reaches into a gap between rows.
+  // Rows must be whole chunks, so that no store reaches into a gap between them.
   return gemm.n % (kBoxColumns / kChunksPerKTile) == 0 && suits(output.y, output.y_pitch) &&
          (output.residual.dtype == TENON_DTYPE_NONE ||
           suits(output.residual, output.residual_pitch));

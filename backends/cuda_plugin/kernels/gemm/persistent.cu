@@ -1,10 +1,18 @@
+// The persistent, warp-specialised GEMM for 16-bit factors on Hopper. It is chosen when TMA can
+// address every operand and the cost model favours it, as it does for many tiles.
+//
+// One block stays on each multiprocessor and takes tile after tile of 128 rows. A producer thread
+// keeps the pipeline full with TMA loads, while two consumer warpgroups multiply with wgmma and
+// store with TMA. They either take 64 rows each of one tile (cooperative), or alternate tiles
+// (ping-pong).
 #include "backends/cuda_plugin/kernels/epilogue.cuh"
 #include "backends/cuda_plugin/kernels/gemm/warp_specialized.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 
 namespace tenon::cuda {
 
-// With internal linkage, nvcc would call its members unused on GPUs that lack warpgroups.
+// A tile as device constants. It has external linkage, or nvcc would call its members unused when
+// compiling for GPUs without wgmma.
 template <int kIndex>
 struct PersistentShape {
   static constexpr PersistentTile kTile = kPersistentTiles[kIndex];
@@ -13,14 +21,16 @@ struct PersistentShape {
   static constexpr int kStageBytes = kTile.stage_bytes();
   static constexpr int kBoxesPerWarp = kTile.boxes_per_warp();
   static constexpr bool kIsPingPong = kTile.is_ping_pong;
-  static constexpr int kTilesInFlight =
-      kIsPingPong ? 2 : 1;                        // A team is the warps that share a tile.
-  static constexpr int kStrips = kTilesInFlight;  // Of 64 rows, that a warpgroup multiplies.
+  // The tiles that the consumers work on at once.
+  static constexpr int kTilesInFlight = kIsPingPong ? 2 : 1;
+  // The strips of 64 rows that a warpgroup multiplies.
+  static constexpr int kStrips = kTilesInFlight;
 };
 
 namespace {
 
-// The lines of all a block's tiles pass through one ring.
+// A block's mbarriers. The k-tiles of all its tiles pass through one pipeline, and the staging
+// boxes follow that in shared memory.
 template <class Shape>
 struct SharedStorage {
   __device__ uint32_t box(int warp, int index) const {
@@ -38,7 +48,8 @@ struct SharedStorage {
     fence_proxy_async();
   }
 
-  // In a pair, each block fills a part of the other's stages too.
+  // Marks a k-tile's stage as consumed. With multicast the other block writes to this stage too, so
+  // it is told as well.
   __device__ void release(unsigned k_tile, bool is_multicast) {
     Mbarrier& barrier = pipeline.empty_barrier(k_tile);
     barrier.arrive();
@@ -46,11 +57,12 @@ struct SharedStorage {
   }
 
   TmaPipeline<Shape::kStages, Shape::kStageBytes> pipeline;
+  // In ping-pong, these let only one warpgroup at a time run its main loop.
   Mbarrier order_barriers[2];
   Mbarrier residuals[kConsumerWarps];
 };
 
-// The corner in y of a block's tile number `round`.
+// The corner in y of the tile that the block takes in a given wave.
 template <class Shape>
 struct TileOrigin {
   __device__ TileOrigin(const PersistentParams& p, int wave) {
@@ -89,7 +101,7 @@ __device__ void produce(const PersistentParams& p, SharedStorage<Shape>& shared)
   }
 }
 
-// One warp's part in multiplying and writing tiles: 16 rows of each strip.
+// One consumer warp, which computes and stores 16 rows of each strip of its tiles.
 template <class Element, class Shape>
 class Consumer {
  public:
@@ -127,7 +139,8 @@ class Consumer {
     return origin.column + box % kBoxesPerStrip * kBoxColumns;
   }
 
-  // Leaves the bits as they are, so that nothing waits for them until the tile begins.
+  // Starts to load a later tile's bias. It leaves the bits unconverted, so that nothing waits for
+  // them until that tile begins.
   __device__ void fetch_bias(int wave) {
     if (p_.bias.data == nullptr) return;
     const int first = TileOrigin<Shape>(p_, wave).column + lane_index();
@@ -184,8 +197,8 @@ class Consumer {
     if (elect_one()) shared_.release(k_tile - 1, p_.is_multicast);
   }
 
-  // Lets the tile before leave them, and has the residual loaded in its place. A residual is seldom
-  // read again.
+  // Waits until the previous tile's stores have left the staging boxes, then loads the residual
+  // into them. A residual is seldom read again, so it is marked for early eviction.
   __device__ void prepare_boxes(const TileOrigin<Shape>& origin) {
     tma_store_wait();
     if (!p_.has_residual) return;

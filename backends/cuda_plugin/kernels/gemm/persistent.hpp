@@ -1,14 +1,13 @@
-// The streamed product, for many tiles of 16-bit factors on Hopper. A block stays on each
-// multiprocessor and takes tile after tile. One of its threads drives the copy engine, and keeps
-// the pipeline full while two warpgroups multiply and write.
+// The tiles, parameters and launch of the persistent, warp-specialised GEMM in persistent.cu.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/gemm/tensor_maps.hpp"
 
 namespace tenon::cuda {
 
+// The block shape of both warp-specialised kernels: this one and gemm_norm.
 inline constexpr int kSpecializedRows = 128;
-inline constexpr int kConsumerWarps = 8;  // That multiply. The block has four more.
+inline constexpr int kConsumerWarps = 8;  // The producer's warpgroup has four more.
 inline constexpr int kSpecializedThreads = 12 * kWarpSize;
 
 // The residual arrives, and y leaves, in boxes of shared memory that each belong to one warp.
@@ -17,7 +16,8 @@ inline constexpr int kBoxBytes = kBoxRows * kKTileBytes;
 
 struct PersistentTile {
   int columns;
-  // Either the warpgroups share each tile, or one writes a tile while the other multiplies.
+  // In ping-pong, one warpgroup stores its tile while the other multiplies. Otherwise they share
+  // each tile.
   bool is_ping_pong;
   int stages;
 
@@ -45,8 +45,8 @@ struct PersistentParams {
   Quads bias;
   bool has_residual;
   bool reverses_rows;
-  // Two blocks of a cluster take tiles one above the other, which count as one, and each loads half
-  // of b for both.
+  // With multicast, the two blocks of a cluster take tiles one above the other, which count as one
+  // tile, and each loads half of b for both.
   bool is_multicast;
   tenon_epilogue epilogue;
 };
@@ -56,7 +56,7 @@ Kernel persistent_gemm_kernel(tenon_dtype dtype, int tile);
 class CommandList;
 struct GpuInfo;
 
-// For a product whose factors can be mapped: whether its residual and y can too.
+// Whether TMA can store y and load the residual, as the warp-specialised kernels need.
 bool tma_can_move_output(const GemmParams& gemm);
 
 void add_persistent_gemm(const GpuInfo& gpu, const GemmParams& gemm, const Im2colImage* image,

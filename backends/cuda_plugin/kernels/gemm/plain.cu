@@ -1,5 +1,8 @@
-// Products without tensor cores or tiles of registers: the one for any type, strides and alignment,
-// the one with a vector, and the kernel that finishes a split one.
+// The GEMM kernels that use neither tensor cores nor a pipeline.
+//
+// plain_gemm takes any type, strides and alignment: a block computes 32 by 32 outputs. gemv takes
+// float32 and float64 when m or n is 1: some lanes, or a block, share each output. reduce_split_k
+// adds the partial sums of a split-K GEMM and applies the epilogue, a thread to each output.
 #include "backends/cuda_plugin/kernels/epilogue.cuh"
 #include "backends/cuda_plugin/kernels/gemm/gemm.hpp"
 
@@ -69,7 +72,7 @@ __global__ void plain_gemm(const __grid_constant__ GemmParams p) {
   }
 }
 
-// This thread's share of a sum: every `lanes`-th chunk of two runs along k.
+// This lane's share of a dot product: every `lanes`-th chunk of a and b.
 template <class T>
 __device__ T dot_chunks(const T* a, const T* b, int k_size, int lane, int lanes) {
   constexpr int kSize = kChunkBytes / sizeof(T);

@@ -1,3 +1,4 @@
+// Recognises a stem convolution, and sets up its packing and its repair (see stem.hpp).
 #include "backends/cuda_plugin/kernels/gemm/stem.hpp"
 
 #include <bit>
@@ -8,7 +9,7 @@
 namespace tenon::cuda {
 namespace {
 
-// Far beyond any real stem, and within what RowPairs and 32-bit indices hold.
+// These limits are far beyond any real stem, and within what RowPairs and 32-bit indices hold.
 constexpr std::int64_t kLongestWindow = 128;
 constexpr std::int64_t kLongestStemSide = 1 << 15;
 constexpr std::int64_t kMostChunks = std::int64_t{1} << 30;

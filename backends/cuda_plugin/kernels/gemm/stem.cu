@@ -1,3 +1,8 @@
+// The two kernels around the GEMM of a stem convolution (see stem.hpp).
+//
+// pair_rows packs an image or the filters, a thread to each chunk, and flags blocks that meet an
+// infinity or a NaN. redo_rows gives a warp to each row of outputs, and computes the row again by
+// direct convolution only if the GEMM read a flagged chunk for it.
 #include "backends/cuda_plugin/kernels/epilogue.cuh"
 #include "backends/cuda_plugin/kernels/gemm/stem.hpp"
 
@@ -44,7 +49,7 @@ __device__ int64_t pixel_offset(const RowPairs& layout, int image, int y, int x)
   return (2 * chunk + y % 2) * kStemChannels;
 }
 
-// Whether the product read a flagged chunk for the windows that start at the packed row `top`.
+// Whether the GEMM read a flagged chunk for the windows that start at the packed row `top`.
 __device__ bool is_near_flag(const RedoRowsParams& p, int image, int top) {
   const int first_chunk = (image * p.x_layout.pairs + top / 2) * p.x_layout.width;
   const int last_chunk = first_chunk + p.weight_layout.pairs * p.x_layout.width - 1;

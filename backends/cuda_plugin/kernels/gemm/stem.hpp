@@ -1,7 +1,7 @@
-// A stem is a convolution over a few 16-bit channels, such as colours, with an even stride down.
-// Its taps would fill little of a chunk each, so both factors are packed with their rows in pairs:
-// chunk [image, pair, x] holds four channels of each row. A window's taps in one pair of rows are
-// then a run of whole lines.
+// A stem is a network's first convolution: here, one over at most four 16-bit channels, such as
+// colours, with an even vertical stride. Its taps would fill little of a chunk each, so both
+// factors are packed with their rows in pairs: chunk [image, pair, x] holds four channels of each
+// row. A window's taps in one pair of rows are then a run of whole k-tiles.
 //
 // Padding the window to those runs adds taps whose weights are zero, and zero times an infinity or
 // a NaN is NaN. So packing flags where it met one, and the rows of outputs near a flag are computed
@@ -36,11 +36,11 @@ struct PairRowsParams {
 Kernel pair_rows_kernel();
 
 struct RedoRowsParams {
-  Elements x, weight;  // Packed.
+  Elements x, weight;  // Both are packed as RowPairs.
   RowPairs x_layout, weight_layout;
   std::int64_t x_chunks;
   int window[2], stride[2];
-  int rows, width, channels;  // Of y, where the rows are those of all its images.
+  int rows, width, channels;  // The sizes of y, with the rows of all its images counted together.
   FastDivmod<int> height;
   GemmOutput output;
 };
@@ -57,7 +57,8 @@ void want_row_pairs(const tenon_node& node, tenon_needs& needs);
 
 void add_pair_rows(const tenon_node& pack, CommandList& commands);
 
-// To follow the stem's product, which has this output.
+// Appends the kernel that repairs rows near a flag. It must follow the stem's GEMM, which has this
+// output.
 void add_redo_rows(const tenon_node& node, const GemmOutput& output, CommandList& commands);
 
 // The packed x, as an image whose overlapping pixels are the runs of taps.

@@ -10,7 +10,7 @@ namespace {
 constexpr int kElementBytes = 2;
 constexpr const char* kAction = "describe an operand to the GPU's copy engine";
 
-// The copy engine's limits.
+// The limits of a TMA tensor map.
 constexpr std::int64_t kLongestStride = std::int64_t{1} << 39;
 constexpr int kLongestWindowReach = 127;
 constexpr int kLongestWindowStride = 8;

@@ -1,4 +1,5 @@
-// Descriptions of 16-bit operands for Hopper's copy engine, which moves boxes one line wide.
+// Tensor maps, which describe 16-bit operands to Hopper's Tensor Memory Accelerator (TMA). Every
+// box is one k-tile wide.
 #pragma once
 
 #include <cuda.h>
@@ -15,7 +16,7 @@ struct FactorMaps {
   Im2colImage image;
 };
 
-// In both, `image` is null unless a is one.
+// For both functions below, `image` is null unless a is gathered by im2col.
 bool tma_can_load_factors(const GemmParams& gemm, const Im2colImage* image);
 FactorMaps make_factor_maps(const GemmParams& gemm, const Im2colImage* image, int tile_rows,
                             int tile_columns);
@@ -24,7 +25,7 @@ bool tma_can_move_matrix(const Quads& matrix, std::int64_t pitch);
 CUtensorMap make_tensor_map(void* data, std::int64_t rows, std::int64_t columns, std::int64_t pitch,
                             cuuint32_t box_rows);
 
-// The tiled kernel, fed by the copy engine. Null for a tile that it lacks.
+// The parameters of tma_gemm.cu. Its kernel is null for a tile that it lacks.
 struct TmaGemmParams {
   FactorMaps factors;
   TiledParams tiled;

@@ -1,4 +1,5 @@
-// The end of a tiled product: from the sums in shared memory, through the epilogue, to y.
+// The epilogue of a tiled GEMM: it takes the accumulators from shared memory, adds those of the
+// cluster's other splits, applies bias, residual and activation, and stores y.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/epilogue.cuh"
@@ -12,7 +13,7 @@ __device__ __noinline__ T activate_one(T x, tenon_activation activation) {
   return backend::activate(x, tenon_epilogue{activation});
 }
 
-// A thread takes one quad of columns, in every kRowsPerPass-th row from `first_row` to `end_row`.
+// A thread takes one quad of columns, in every kRowsPerPass-th row from `first_row_` to `end_row_`.
 template <class Acc, class Shape, bool kHas16BitFactors>
 class TileEpilogue {
  public:
@@ -33,13 +34,13 @@ class TileEpilogue {
                 column * output_.y.step;
   }
 
-  // Both are called before the main loop, which hides their latency.
+  // Call these two fetches before the main loop, which hides their latency.
   __device__ void fetch_bias() {
     bias_ = fetch<Acc>(output_.bias, bias_offset_, output_.bias.data != nullptr ? size_ : 0);
   }
   __device__ void fetch_first_residuals() { fetch_residuals(first_row_); }
 
-  // Every thread of the block calls it, having written its sums.
+  // Every thread of the block must call this, after writing its accumulators to `tile`.
   __device__ void write(Acc* tile) {
     if (splits_ > 1) {
       reduce_split_k_in_cluster(tile);
@@ -51,7 +52,7 @@ class TileEpilogue {
     for (int row = first_row_; row < end_row_; row += kBatch * kRowsPerPass) {
       write_batch(tile, row, bias);
     }
-    if (splits_ > 1) cluster_wait();  // Others may still be reading this block's sums.
+    if (splits_ > 1) cluster_wait();  // Others may still be reading this block's tile.
   }
 
  private:
@@ -79,7 +80,8 @@ class TileEpilogue {
     }
   }
 
-  // Each block adds up its share of the rows, always in the order of the parts.
+  // Adds up the splits through distributed shared memory. Each block takes a share of the rows, and
+  // always adds in the order of the splits, so the result is deterministic.
   __device__ void reduce_split_k_in_cluster([[maybe_unused]] Acc* tile) const {
 #if __CUDA_ARCH__ >= 900
     cluster_sync();

@@ -1,4 +1,9 @@
-// The tiled product: a pipeline of lines from two readers into a multiplier, and then a writer.
+// The multistage tiled GEMM, for any floating type on any GPU. It is chosen for aligned factors
+// that TMA cannot load.
+//
+// A block computes one tile of y over one split of K. All its threads load k-tiles with cp.async,
+// several stages ahead, and multiply them with wgmma, mma.sync or plain multiply-adds. The
+// accumulators then pass through shared memory to the epilogue.
 #pragma once
 
 #include <utility>
@@ -16,7 +21,7 @@ using Multiplier = std::conditional_t<
         kHasMma<Element>, MmaSyncMultiplier<Element, Shape>,
         SimtMultiplier<std::conditional_t<std::is_same_v<Element, Tf32>, float, Element>, Shape>>>;
 
-// Which part of which tile a block takes.
+// Which tile, of which matrix, and which split of K a block takes.
 struct WorkTile {
   __device__ explicit WorkTile(const TiledParams& p) {
     const auto [tile, own_split] = p.splits.divide(blockIdx.x);
@@ -53,7 +58,7 @@ __global__ void __launch_bounds__(Shape::kThreads, sizeof(Element) == 2 ? 2 : 1)
   const auto a_stage = [](int stage) { return shared_memory<char>() + stage * Shape::kStageBytes; };
   const auto b_stage = [&](int stage) { return a_stage(stage) + Shape::kRows * kKTileBytes; };
 
-  // Weights are on their way while the kernel that makes a is still running.
+  // A constant b is loaded while the kernel that makes a is still running.
   if (!p.has_constant_b) grid_dependency_sync();
 #pragma unroll 1
   for (int k_tile = 0; k_tile < min(kAhead, k_tiles); ++k_tile) {
@@ -92,12 +97,13 @@ __global__ void __launch_bounds__(Shape::kThreads, sizeof(Element) == 2 ? 2 : 1)
     stage = stage == kAhead ? 0 : stage + 1;
   }
 
-  __syncthreads();  // The sums take the place of the pipeline.
+  __syncthreads();  // The accumulators overwrite the pipeline's stages.
   math.write(shared_memory<typename Math::Acc>());
   epilogue.write(shared_memory<typename Math::Acc>());
 }
 
-// Null unless `tile` is among kIndices.
+// The tiled kernel for one element type, or null unless `tile` is among kIndices. Each type is
+// instantiated in a file of its own, so that they compile in parallel.
 template <class Element, int... kIndices>
 Kernel find_tiled_kernel(int tile, bool is_im2col) {
   Kernel kernels[kTileCount] = {};

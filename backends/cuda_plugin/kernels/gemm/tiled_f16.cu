@@ -1,3 +1,4 @@
+// The tiled GEMM of tiled.cuh for float16.
 #include "backends/cuda_plugin/kernels/gemm/tiled.cuh"
 
 namespace tenon::cuda {

@@ -1,3 +1,4 @@
+// The tiled GEMM of tiled.cuh for float32, multiplied as TF32 on the tensor cores.
 #include "backends/cuda_plugin/kernels/gemm/tiled.cuh"
 
 namespace tenon::cuda {

@@ -95,8 +95,9 @@ bool Tiling::is_simt() const {
   return arithmetic_ == Arithmetic::kF32 || arithmetic_ == Arithmetic::kF64;
 }
 
-// Unlike blocks_at_once, it counts on every group being whole: where one is not, two of these
-// blocks share a multiprocessor, which costs much less than a further turn.
+// The most blocks that one multiprocessor runs. Unlike blocks_at_once, this counts on every GPC
+// being whole: where one is not, two of these blocks share a multiprocessor, which costs much less
+// than a further wave.
 std::int64_t Tiling::waves(const Choice& choice) const {
   const int share =
       is_cluster(choice.splits) ? kSmsPerGpc / choice.splits * choice.splits : kSmsPerGpc;
@@ -125,7 +126,7 @@ Tiling::Choice Tiling::choose() const {
     for (const int wanted : kSplitCounts) {
       const bool overfills = tile_count(tile) * wanted > 2 * gpu_.multiprocessors;
       if (overfills && uses_tma_ && wanted > 1) break;
-      // No part may be left without a line.
+      // No split may be left without a k-tile.
       const Choice choice{tile, divide_up(params_.k_tiles, divide_up(params_.k_tiles, wanted))};
       const double time = microseconds(choice);
       if (time < least && shared_bytes(choice) <= gpu_.shared_bytes) {
@@ -170,7 +171,8 @@ std::int64_t Tiling::workspace_bytes() const {
   return choice_.splits * gemm.batch.count * gemm.m * gemm.n * size_of(acc_type_);
 }
 
-// Blocks that are spread out may start later, which costs brief ones more than crowding does.
+// Blocks that need a multiprocessor each may start later, which costs brief ones more than crowding
+// does.
 bool Tiling::gains_from_one_block_per_sm(const Launch& launch) const {
   constexpr double kLongestBriefLoop = 1.7;
   if (launch.blocks > blocks_at_once(gpu_, launch.cluster_size)) return false;

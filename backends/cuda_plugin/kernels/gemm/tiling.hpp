@@ -1,4 +1,4 @@
-// The choice of a tile and of a split for a product, from its shape and the card alone.
+// The cost model that chooses a GEMM's kernel, tile and split-K, from its shape and the GPU alone.
 #pragma once
 
 #include <optional>
@@ -8,10 +8,10 @@
 
 namespace tenon::cuda {
 
-// What tiles cost on one of Hopper's multiprocessors, in microseconds.
+// The cost model of one tile shape on one of Hopper's multiprocessors, in microseconds.
 struct Cost {
-  double first;  // For the loads before, and the epilogue after, the first tile.
-  double later;  // The same for each further one, which partly overlaps its neighbours.
+  double first;  // The prologue and epilogue of the first tile.
+  double later;  // Those of each further tile, which partly overlap its neighbours.
   double per_k_tile;
 
   double of(std::int64_t tiles, int k_tiles) const {
@@ -19,11 +19,12 @@ struct Cost {
   }
 };
 
-// A cluster must lie within one group of about this many multiprocessors, which come in pairs.
+// A cluster must lie within one graphics processing cluster (GPC), which has about this many
+// multiprocessors, in pairs.
 inline constexpr int kSmsPerGpc = 16;
 
 // How many blocks surely run at once, in clusters of this size and each on a multiprocessor of its
-// own. Some groups are smaller, differently on each card.
+// own. Some GPCs are smaller, differently on each GPU.
 inline int blocks_at_once(const GpuInfo& gpu, int cluster_size) {
   const int share = cluster_size <= 2
                         ? kSmsPerGpc
@@ -31,16 +32,16 @@ inline int blocks_at_once(const GpuInfo& gpu, int cluster_size) {
   return std::max(gpu.multiprocessors * share / kSmsPerGpc / cluster_size, 1) * cluster_size;
 }
 
-// Whether the tiled kernel, which counts in 32 bits, can take a product of this size.
+// Whether the tiled kernels, which count in 32 bits, can take a GEMM of this size.
 bool fits_tiles(const GemmParams& gemm);
 
 class Tiling {
  public:
-  // `node` is a matmul or a convolution of floats, and `product` is its description.
+  // `node` is a matmul or a convolution of floats, and `gemm` is its description.
   Tiling(const GpuInfo& gpu, const tenon_node& node, const GemmParams& gemm,
          const Im2colImage* image = nullptr);
 
-  double microseconds() const;  // An estimate.
+  double microseconds() const;  // The estimated time of the chosen kernels.
   std::int64_t workspace_bytes() const;
   void add(void* workspace, CommandList& commands) const;
 

@@ -1,5 +1,6 @@
-// Hopper's copy engine, which moves boxes of a tensor to and from shared memory, and the barriers
-// that it signals. Boxes have rows of one line, swizzled as a reader would leave them.
+// Hopper's Tensor Memory Accelerator (TMA), which copies boxes of a tensor to and from shared
+// memory, and the mbarriers that it signals. A box's rows are 128 bytes, swizzled as in
+// loaders.cuh.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/gemm/instructions.cuh"
@@ -7,7 +8,8 @@
 
 namespace tenon::cuda {
 
-// A barrier in shared memory. A phase ends once its arrivals, and the bytes they expect, are in.
+// An mbarrier in shared memory. A phase ends once all its arrivals, and the bytes that they expect,
+// are in.
 class Mbarrier {
  public:
   __device__ void initialise(int arrivals) {
@@ -18,7 +20,7 @@ class Mbarrier {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
   }
 
-  // At its twin in a block of the cluster.
+  // Arrives at the barrier that has this address in another block of the cluster.
   __device__ void arrive_remote(int block) {
     asm volatile(
         "{ .reg .b32 twin; mapa.shared::cluster.u32 twin, %0, %1;"
@@ -33,7 +35,8 @@ class Mbarrier {
                  : "memory");
   }
 
-  // Until the phase with this number has ended. Only its lowest bit counts, and phase -1 has.
+  // Waits until the phase with this number has ended. Only its parity counts, and a new barrier
+  // treats phase -1 as ended.
   __device__ void wait(int phase) {
     asm volatile(
         "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;"
@@ -48,7 +51,8 @@ class Mbarrier {
   uint64_t state_;
 };
 
-// Writes to the twin of `target` in a block of the cluster, and signals the twin of the barrier.
+// Stores a chunk to distributed shared memory: at the address of `target` in a block of the
+// cluster, whose copy of `barrier` counts the bytes.
 __device__ inline void st_async(int block, void* target, const uint4& words, Mbarrier& barrier) {
   asm volatile(
       "{ .reg .b32 to, done; mapa.shared::cluster.u32 to, %0, %2;"
@@ -59,7 +63,8 @@ __device__ inline void st_async(int block, void* target, const uint4& words, Mba
       : "memory");
 }
 
-// True in one lane of the warp, always the same, and in a way that the compiler understands.
+// True in one lane of the warp, always the same. Unlike a test of the lane's index, it tells the
+// compiler that only one lane runs.
 __device__ inline bool elect_one() {
   int elected;
   asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.s32 %0, 1, 0, one; }"
@@ -71,7 +76,8 @@ __device__ inline void prefetch_tensor_map(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
 }
 
-// What lies outside the matrix arrives as zeros.
+// Starts to load the box with this corner, whose bytes `barrier` counts. What lies outside the
+// matrix arrives as zeros.
 template <CacheHint kHint = CacheHint::kNormal>
 __device__ void tma_load(uint32_t target, const CUtensorMap& matrix, int row, int column,
                          Mbarrier& barrier) {
@@ -90,7 +96,8 @@ __device__ void tma_load(uint32_t target, const CUtensorMap& matrix, int row, in
   }
 }
 
-// Loads the lines of both factors for the tile with a given corner.
+// Loads k-tiles of a and b with TMA, for the output tile with a given corner. If a is an image,
+// TMA's im2col mode gathers its rows.
 class TmaLoader {
  public:
   __device__ TmaLoader(const FactorMaps& maps, int row, int column)
@@ -122,7 +129,8 @@ class TmaLoader {
     tma_load(target, maps_.b, column_, k_tile * kBoxColumns, barrier);
   }
 
-  // From this column of the tile on, to the same target and barrier in both blocks of a pair.
+  // Loads a k-tile of b, from this column of the tile on, to the same target and barrier in both
+  // blocks of a cluster of two.
   __device__ void multicast_b(int k_tile, int column, uint32_t target, Mbarrier& barrier) const {
     constexpr std::uint16_t kBothBlocks = 0b11;
     asm volatile(
@@ -133,7 +141,7 @@ class TmaLoader {
         : "memory");
   }
 
-  // Into the L2 cache.
+  // Asks the L2 cache for a k-tile of b.
   __device__ void prefetch_b(int k_tile) const {
     asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(&maps_.b),
                  "r"(k_tile * kBoxColumns), "r"(column_));
@@ -142,10 +150,10 @@ class TmaLoader {
  private:
   const FactorMaps& maps_;
   int row_, column_;
-  int number_, y_, x_;  // In an image, the corner of the first row's window.
+  int number_, y_, x_;  // For im2col: the image, and the corner of the first row's window.
 };
 
-// What would lie outside the matrix is dropped.
+// Starts to store a box. What would lie outside the matrix is dropped.
 __device__ inline void tma_store(uint32_t source, const CUtensorMap& matrix, int row, int column) {
   asm volatile(
       "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];" ::"l"(&matrix),
@@ -154,12 +162,12 @@ __device__ inline void tma_store(uint32_t source, const CUtensorMap& matrix, int
   asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }
 
-// Until the thread's stores have read their boxes.
+// Waits until the thread's TMA stores have read their boxes, which can then be reused.
 __device__ inline void tma_store_wait() {
   asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
 }
 
-// The reverse of load_fragment.
+// Stores a fragment to shared memory: the reverse of ldmatrix.
 __device__ inline void stmatrix(uint32_t row, const Fragment& f) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
                "r"(f.words[0]), "r"(f.words[1]), "r"(f.words[2]), "r"(f.words[3])

@@ -1,4 +1,8 @@
-// The tiled product on Hopper, where the copy engine fills the pipeline in place of the readers.
+// The tiled GEMM for 16-bit factors on Hopper, with TMA loads and wgmma. It is chosen when TMA can
+// address both factors, unless the persistent kernel applies and the cost model favours it.
+//
+// A block computes one tile of y over one split of K, and each warpgroup takes 64 rows of it. The
+// warps are not specialised: they take turns to issue the TMA loads.
 #include "backends/cuda_plugin/kernels/gemm/tiled.cuh"
 #include "backends/cuda_plugin/kernels/gemm/tma.cuh"
 
@@ -20,7 +24,7 @@ class TmaGemm {
   __device__ void run() {
     TileEpilogue<float, Shape, true> epilogue(p_, {}, own_.row * Shape::kRows,
                                               own_.column * Shape::kColumns, own_.split);
-    // Weights are on their way while the kernel that makes a is still running.
+    // A constant b is loaded while the kernel that makes a is still running.
     if (!p_.has_constant_b) grid_dependency_sync();
     start_b();
     if (p_.has_constant_bias) epilogue.fetch_bias();
@@ -32,7 +36,7 @@ class TmaGemm {
     epilogue.fetch_first_residuals();
 
     multiply();
-    __syncthreads();  // The sums take the place of the pipeline.
+    __syncthreads();  // The accumulators overwrite the pipeline's stages.
     write_strip<Shape::kAccPitch>(acc_, shared_memory<float>() + warp_ * 16 * Shape::kAccPitch);
     epilogue.write(shared_memory<float>());
   }
@@ -49,7 +53,8 @@ class TmaGemm {
     return a_stage(stage) + Shape::kRows * kKTileBytes;
   }
 
-  // Calls visit(line) for the lines from `first` to `end`, on one thread of each warp in turn.
+  // Calls visit(k_tile) for the k-tiles from `first` to `end`, dealt in turn to one thread of each
+  // warp.
   template <class Visit>
   __device__ void share_out(int first, int end, Visit visit) const {
     if (elect_one()) {
@@ -65,7 +70,7 @@ class TmaGemm {
     factors_.load_a(first_k_tile_ + k_tile, a_stage(stage), full_[stage]);
   }
 
-  // Opens the stage's next phase, which a's line will end.
+  // Loads b's k-tile, and makes the stage's barrier expect the bytes of both a and b.
   __device__ void load_b(int k_tile, int stage) const {
     full_[stage].arrive_expect_tx(Shape::kStageBytes);
     factors_.load_b(first_k_tile_ + k_tile, b_stage(stage), full_[stage]);

@@ -1,4 +1,5 @@
-// The pipeline of a block in which one thread drives the copy engine while two warpgroups multiply.
+// What the warp-specialised GEMMs share. In their blocks one producer thread issues TMA loads into
+// a pipeline, while two consumer warpgroups multiply and then store through staging boxes.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/gemm/persistent.hpp"
@@ -7,7 +8,8 @@
 
 namespace tenon::cuda {
 
-// Lines pass through its stages in turn, and are numbered throughout.
+// A circular buffer of stages in shared memory, each with a "full" and an "empty" mbarrier. K-tiles
+// pass through the stages in turn, and are numbered across all the tiles of a block.
 template <int kStages, int kStageBytes>
 class TmaPipeline {
  public:
@@ -17,7 +19,7 @@ class TmaPipeline {
   }
   __device__ static uint32_t end() { return start() + kStages * kStageBytes; }
 
-  // `readers` arrive to empty a stage.
+  // A stage becomes empty after `consumers` arrivals.
   __device__ void initialise(int consumers) {
     for (int i = 0; i < kStages; ++i) {
       full_[i].initialise(1);
@@ -25,7 +27,7 @@ class TmaPipeline {
     }
   }
 
-  // Waits until the line's stage is empty, and gives the barrier that its loads must signal.
+  // Waits until the k-tile's stage is empty, and returns the barrier that its loads must signal.
   __device__ Mbarrier& producer_acquire(unsigned k_tile, int bytes) {
     Mbarrier& full = full_[stage(k_tile)];
     empty_barrier(k_tile).wait(phase(k_tile) - 1);
@@ -46,7 +48,7 @@ class TmaPipeline {
   Mbarrier empty_[kStages];
 };
 
-// Calls feed() on one thread, and work(warp) on the warps that multiply. The feeding warpgroup
+// Calls produce() on one thread, and consume(warp) on the consumer warps. The producer's warpgroup
 // hands most of its registers to the other two.
 template <class Produce, class Consume>
 __device__ void specialize_warps(Produce produce, Consume consume) {
@@ -62,7 +64,8 @@ __device__ void specialize_warps(Produce produce, Consume consume) {
 
 inline constexpr int kAccPerBox = kBoxColumns / 8;
 
-// Each function takes kSumsPerBox sums.
+// A warp's staging buffer in shared memory: one TMA box, in which a residual arrives and from which
+// results leave. Its functions take kAccPerBox accumulator fragments.
 template <class Element>
 class StagingBox {
  public:
@@ -82,7 +85,8 @@ class StagingBox {
     }
   }
 
-  // The box is in use until the elected lane has called await_stores.
+  // Rounds the accumulators into the box, and starts a TMA store of it to y. The box is in use
+  // until the elected lane has called tma_store_wait.
   __device__ void store(const Accumulators* acc, const CUtensorMap& y, int row, int column) const {
 #pragma unroll
     for (int f = 0; f < kFragments; ++f) {

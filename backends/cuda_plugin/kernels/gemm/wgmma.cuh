@@ -1,4 +1,5 @@
-// A multiplier for Hopper, whose tensor cores read shared memory for four warps at a time.
+// Hopper's wgmma: asynchronous tensor core instructions that a warpgroup of four warps issues
+// together, with operands in shared memory.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/gemm/multipliers.cuh"
@@ -8,8 +9,8 @@ namespace tenon::cuda {
 inline constexpr int kWarpgroupRows = 64;
 inline constexpr int kWarpgroupWarps = 4;
 
-// The instruction names each of its registers, so these spell it out for each width. %0 and %1 are
-// the descriptors, which are outputs only so that their numbers stay the same.
+// wgmma names each of its registers, so these macros spell it out for each width. %0 and %1 are the
+// descriptors, which are outputs only so that their numbers stay the same.
 #define TENON_ACC_4(j) "+f"(acc[j][0]), "+f"(acc[j][1]), "+f"(acc[j][2]), "+f"(acc[j][3])
 #define TENON_ACC_16(j) TENON_ACC_4(j), TENON_ACC_4(j + 1), TENON_ACC_4(j + 2), TENON_ACC_4(j + 3)
 #define TENON_ACC_32(j) TENON_ACC_16(j), TENON_ACC_16(j + 4)
@@ -58,7 +59,8 @@ __device__ void wgmma(Accumulators (&acc)[kCount], uint64_t a, uint64_t b) {
   }
 }
 
-// Of swizzled lines in shared memory. Its address and strides count chunks.
+// The wgmma matrix descriptor of a swizzled k-tile in shared memory. Its address and strides count
+// chunks.
 __device__ inline uint64_t make_smem_descriptor(uint32_t address) {
   constexpr uint32_t kAddressMask = 0x3ffff;
   constexpr uint64_t kUnusedLeadingStride = uint64_t{1} << 16;
@@ -68,7 +70,8 @@ __device__ inline uint64_t make_smem_descriptor(uint32_t address) {
          kSwizzle128Bytes;
 }
 
-// Within a batch: starts to add the product of a line of 64 rows of a and a line of b.
+// Starts to add the product of one k-tile of 64 rows of a and of b. Call it between wgmma_fence and
+// wgmma_commit_group.
 template <class Element, int kCount>
 __device__ void wgmma_k_tile(Accumulators (&acc)[kCount], uint32_t a, uint32_t b) {
 #pragma unroll
@@ -77,11 +80,12 @@ __device__ void wgmma_k_tile(Accumulators (&acc)[kCount], uint32_t a, uint32_t b
   }
 }
 
-// The same for 16 columns of a that are in registers, and 16 rows of b, each one line wide.
+// Like wgmma_k_tile, for 16 columns of a that are in registers, and 16 rows of a row-major b that
+// are each 128 bytes wide.
 template <class Element>
 __device__ void wgmma_from_registers(Accumulators* acc, const Fragment& a, uint32_t b) {
   uint64_t rows = make_smem_descriptor(b);
-  int filler = 0;  // Keeps the numbers of the sums.
+  int filler = 0;  // Takes operand %1, so that the accumulators are still numbered from %2.
 #define TENON_WGMMA_FROM_REGISTERS(types)                                              \
   asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32." types " {" TENON_NAMES_32 \
                "}, {%34, %35, %36, %37}, %0, 1, 1, 1, 1;"                              \
@@ -94,6 +98,7 @@ __device__ void wgmma_from_registers(Accumulators* acc, const Fragment& a, uint3
   }
 }
 
+// Orders earlier uses of the registers before the wgmma instructions that follow.
 __device__ inline void wgmma_fence() {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
@@ -102,18 +107,18 @@ __device__ inline void wgmma_commit_group() {
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-// Waits for all but the latest kPending.
+// Waits for all but the latest kPending committed groups.
 template <int kPending>
 __device__ void wgmma_wait_group() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
 }
 
-// Lets the tensor cores and the copy engine see what this thread wrote, once a barrier follows.
+// Lets wgmma and TMA see what this thread wrote to shared memory, once a barrier follows.
 __device__ inline void fence_proxy_async() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-// Keeps the compiler from moving any use of the sums across this point.
+// Keeps the compiler from moving any use of the accumulators across this point.
 template <int kCount>
 __device__ void fence_accumulators(Accumulators (&acc)[kCount]) {
 #pragma unroll
@@ -130,7 +135,8 @@ __device__ void fence_accumulators(Accumulators (&parts)[kParts][kCount]) {
   }
 }
 
-// Each warpgroup takes 64 whole rows of the tile.
+// The multiplier (see multipliers.cuh) that uses wgmma. Each warpgroup takes 64 whole rows of the
+// tile.
 template <class Element, class Shape>
 class WgmmaMultiplier {
  public:

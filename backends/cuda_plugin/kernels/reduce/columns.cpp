@@ -5,11 +5,11 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr std::int64_t kLeastElements = 1 << 25;  // That pay for the further kernels.
+constexpr std::int64_t kLeastElements = 1 << 25;  // Fewer would not pay for the further kernels.
 constexpr int kLeastRows = 16;
 constexpr int kLeastJoinedRows = 256;
 
-// From the first element to the last.
+// The offset from the first element to the last.
 template <int N>
 std::int64_t reach(const Dimensions<N>& dimensions) {
   std::int64_t sum = 0;

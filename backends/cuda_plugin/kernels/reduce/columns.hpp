@@ -1,9 +1,9 @@
-// A large reduction of dense floats that takes in their outermost dimension. It first goes down the
+// A large reduction of dense floats that includes their outermost dimension. It first goes down the
 // columns of the matrix that has that dimension for its rows, and then reduces the few rows of
 // totals as it would have the whole.
 //
-// Memory is fastest for rows that fill whole blocks and start where its lines do. So several rows
-// are joined into one, whose totals read as several again.
+// Memory is fastest for rows that fill whole blocks and start on cache lines. So several rows are
+// joined into one, whose totals read as several again.
 #pragma once
 
 #include <optional>
@@ -14,7 +14,7 @@ namespace tenon::cuda {
 
 class ColumnsFirst {
  public:
-  // Nothing if the pass is best taken as it is.
+  // Empty if the reduction is best left to the single pass `whole`.
   static std::optional<ColumnsFirst> in_place_of(const GpuInfo& gpu, const Pass& whole,
                                                  tenon_dtype dtype);
 
@@ -31,7 +31,7 @@ class ColumnsFirst {
   Pass leftover_pass() const { return down_columns(rows_ % joined_, width_); }
   Pass last_pass() const;
 
-  // In rows.
+  // These two count rows of partial totals.
   std::int64_t main_totals() const { return main_pass().parts() * joined_; }
   std::int64_t all_totals() const;
 

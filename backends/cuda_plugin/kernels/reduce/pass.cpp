@@ -13,7 +13,7 @@ constexpr int kLeastStepsPerLane = 4;
 constexpr int kLeastStepsPerLaneOfPart = 16;
 constexpr int kMostStepsPerLane = 4096;  // Bounds the rounding error of a running sum.
 
-// With row-major strides for operand i.
+// The dimensions with row-major strides for operand i.
 Dimensions<2> with_dense(Dimensions<2> dimensions, int i) {
   std::int64_t stride = 1;
   for (int d = dimensions.rank - 1; d >= 0; --d) {
@@ -40,7 +40,8 @@ Pass::Pass(const GpuInfo& gpu, tenon_combiner combiner, const Dimensions<2>& kep
   params_.lanes = choose_lanes();
   blocks_ = divide_up(params_.kept.count, kBlockSize / params_.lanes);
 
-  // Across, each block leaves many totals for the second pass.
+  // When quads run across the reduction, each block leaves many totals for the second pass, so
+  // there are fewer parts.
   const std::int64_t most_parts = wanted_blocks() / blocks_ / (params_.is_across ? 2 : 1);
   const std::int64_t steps = params_.reduced.count;
   const std::int64_t parts =

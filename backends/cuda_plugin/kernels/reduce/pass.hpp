@@ -6,7 +6,7 @@
 
 namespace tenon::cuda {
 
-// The type in which a reduction gathers elements of this one.
+// The type in which a reduction accumulates elements of this one.
 tenon_dtype total_type(tenon_dtype dtype);
 
 class Pass {
@@ -16,17 +16,17 @@ class Pass {
        const Dimensions<1>& reduced);
 
   tenon_combiner combiner() const { return params_.combiner; }
-  // Both are in the order of x's memory.
+  // The kept and the reduced dimensions, both in the order of x's memory.
   const Dimensions<2>& kept() const { return kept_; }
   const Dimensions<1>& reduced() const { return reduced_; }
 
   std::int64_t parts() const { return params_.parts.value; }
-  bool fills_gpu() const;  // With its outputs alone.
+  bool fills_gpu() const;  // Whether the outputs alone, unsplit, give enough blocks.
 
-  // Leaves the totals of each part, densely and one after the other.
+  // Appends a pass that writes the totals of each part, densely and one after the other.
   void add_parts(const Elements& x, const Elements& totals, CommandList& commands) const;
 
-  // Leaves the results. A mean is of `count` elements.
+  // Appends the one or two passes that write the results. A mean is of `count` elements.
   void add_all(const Elements& x, const Elements& y, std::int64_t count, void* workspace,
                CommandList& commands) const;
   std::int64_t workspace_bytes() const;

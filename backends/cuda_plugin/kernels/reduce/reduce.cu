@@ -1,3 +1,9 @@
+// The general reduction kernel, for any type, combiner and strides. It takes what the kernels of
+// short_reduce.cu do not.
+//
+// A power of two of threads share each output, or each quad of neighbouring outputs, and combine
+// their totals in shared memory. A long reduction is split into parts, with blocks of their own,
+// which a second launch combines.
 #include "backends/cuda_plugin/kernels/combine.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 #include "backends/cuda_plugin/kernels/reduce/reduce.hpp"
@@ -75,7 +81,8 @@ __device__ void accumulate(const ReduceParams& p, tenon_combiner combiner, int64
   }
 }
 
-// What one thread gathers of floats that it takes in order, for a loop with no switch in it.
+// One thread's running total of floats. The combiner is a constant, so the loop has no switch in
+// it.
 template <tenon_combiner kCombiner>
 struct Running {
   __device__ void take(float next, int turn) {
@@ -91,7 +98,8 @@ struct Running {
   int best_turn = 0;
 };
 
-// These two do the same as accumulate for floats in dense quads that lie evenly apart.
+// fold_whole_quads and fold_elements are faster forms of accumulate, for floats in dense quads that
+// lie evenly apart.
 template <tenon_combiner kCombiner, class Element>
 __device__ void fold_whole_quads(const ReduceParams& p, const Element* x, int64_t first,
                                  int64_t end, Running<kCombiner> (&totals)[kQuad]) {
@@ -117,7 +125,7 @@ __device__ void fold_elements(const ReduceParams& p, const Element* x, int outpu
   constexpr int kInFlight = 8;
   const int64_t stride = p.reduced.axes[0].strides[0];
   const int64_t hop = p.lanes * stride;
-  // Counted from the thread's next quad.
+  // Both counts start from the thread's next quad.
   int steps = end - first;
   int elements = p.is_across ? outputs : min(p.reduced.row_size, end * kQuad) - first * kQuad;
   x += first * stride;

@@ -1,5 +1,5 @@
-// Reductions. A thread keeps four totals: of four outputs if its quads run across the reduction,
-// and otherwise four parts of one.
+// The parameters of the reduction kernels. In the general one a thread keeps four totals: of four
+// outputs if its quads run across the reduction, and otherwise four parts of one.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/indexer.hpp"
@@ -14,9 +14,10 @@ struct ReduceParams {
   Quads x;
   Quads y;  // Null in a pass that finds positions and is the last.
   tenon_combiner combiner;
+  // Whether a quad spans four outputs, and not four terms of one.
   bool is_across;
   int lanes;             // Threads that share an output: a power of two.
-  std::int64_t divisor;  // Of a mean.
+  std::int64_t divisor;  // The count that a mean divides by, or 0.
 
   // A long reduction is split into parts, whose results lie `part_stride` apart, and a second pass
   // combines those. It looks its positions up in the first's, which lie as its x does.
@@ -32,7 +33,7 @@ struct ReduceParams {
 
 Kernel reduce_kernel(tenon_dtype value_type, bool has_positions);
 
-// For rows of floats with a step of 1.
+// The parameters for short and narrow rows, which hold floats with a step of 1.
 struct ShortReduceParams {
   Elements x, y;
   std::int64_t x_pitch, y_pitch;
@@ -42,7 +43,7 @@ struct ShortReduceParams {
 };
 
 inline constexpr int kShortReduceThreads = 128;
-inline constexpr int kMostShortReduceQuads = 12;  // For a lane.
+inline constexpr int kMostShortReduceQuads = 12;  // The most quads that one lane takes.
 inline constexpr int kLongestShortReduce = kWarpSize * kMostShortReduceQuads * kQuad;
 
 struct ShortReducer {
@@ -52,7 +53,7 @@ struct ShortReducer {
 
 ShortReducer short_reducer(int length, bool has_positions);
 
-// For the rows of narrow_rows.hpp.
+// The kernel for the rows that narrow_rows.hpp describes.
 Kernel narrow_reduce_kernel();
 
 }  // namespace tenon::cuda

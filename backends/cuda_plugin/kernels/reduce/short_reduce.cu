@@ -1,5 +1,8 @@
-// Reductions of many short rows of floats. Some lanes of a warp share a row, and take several at
-// once if that leaves them few quads each. A narrow row is one thread's.
+// Reductions of many dense rows of floats, each of at most 1,536 elements.
+//
+// In reduce_short_rows 8, 16 or 32 lanes share a row, and take several rows at once if that leaves
+// them few quads each. reduce_narrow_rows is for rows narrower than 64 that lie end to end: a block
+// stages a tile of them in shared memory, and a thread takes whole rows.
 #include "backends/cuda_plugin/kernels/combine.cuh"
 #include "backends/cuda_plugin/kernels/narrow_rows.cuh"
 #include "backends/cuda_plugin/kernels/reduce/reduce.hpp"
@@ -11,8 +14,8 @@ namespace {
 constexpr int kQuadsInFlight = 8;
 constexpr int kNowhere = kLongestShortReduce;  // A column past all.
 
-// A position is found in two steps: the best value, and then where it is. If any value of a row is
-// NaN, so is its best.
+// Argmax and argmin first find the best value, and then where it is. If any value of a row is NaN,
+// so is its best.
 __device__ bool is_best(float value, float best) {
   return value == best || isnan(value);
 }

@@ -9,7 +9,7 @@ namespace tenon::cuda {
 // kQuads quads of a row, some way apart, and perhaps an element of its edges.
 template <int kQuads>
 struct RowValues {
-  // Ignores NaN.
+  // The largest of the values, ignoring NaN.
   __device__ float largest() const {
     float top = edge;
 #pragma unroll
@@ -64,7 +64,7 @@ class DenseRow {
     if (quad < quads()) prefetch(x_ + cut_.quad_column(quad));
   }
 
-  // What the row lacks is minus infinity.
+  // Reads one edge element, or minus infinity if the row has fewer.
   __device__ float read_edge(int edge) const {
     return edge < cut_.edges ? static_cast<float>(x_[cut_.edge_column(edge)]) : -INFINITY;
   }
@@ -79,7 +79,7 @@ class DenseRow {
     }
   }
 
-  // Of term(value), over those that the row has.
+  // Sums term(value) over those of the thread's values that lie within the row.
   template <int kQuads, class Term>
   __device__ float sum(RowPlace place, const RowValues<kQuads>& values, Term term) const {
     float total = place.first < cut_.edges ? term(values.edge) : 0;
@@ -116,7 +116,7 @@ class DenseRow {
     }
   }
 
-  // To a row that starts as far from an aligned quad as this one.
+  // Writes the values to y, which must start as far from an aligned quad as this row.
   template <int kQuads, class Result>
   __device__ void write(RowPlace place, const RowValues<kQuads>& values, Result* y) const {
     if (place.first < cut_.edges) y[cut_.edge_column(place.first)] = Result(values.edge);

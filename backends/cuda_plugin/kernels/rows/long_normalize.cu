@@ -1,9 +1,11 @@
-// Normalisation of long rows, whose first pass finds the mean and the variance together.
+// Layer and RMS normalisation of dense rows of more than 8,192 floats. A block or a cluster takes
+// each row (see long_row.cuh), and its first pass finds the mean and the variance together.
 #include "backends/cuda_plugin/kernels/rows/long_row.cuh"
 
 namespace tenon::cuda {
 namespace {
 
+// Welford's running moments of some values, which merge by Chan's formula.
 struct Welford {
   __device__ static Welford of_nothing() { return {0, 0, 0}; }
 
@@ -15,7 +17,8 @@ struct Welford {
     count += other.count;
   }
 
-  // Counts from the first lane's mean, so that equal means stay exactly as they are.
+  // Merges the warp's moments. It counts from the first lane's mean, so that equal means stay
+  // exactly as they are.
   __device__ void merge_across_warp() {
     const float origin = __shfl_sync(kFullMask, mean, 0);
     const float all = warp_sum(kWarpSize, count);
@@ -27,7 +30,7 @@ struct Welford {
 
   float count;
   float mean;
-  float squares;  // The sum of those of the distances from the mean.
+  float squares;  // The sum of squared distances from the mean.
 };
 
 template <class Element>

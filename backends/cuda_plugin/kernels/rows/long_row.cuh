@@ -1,4 +1,5 @@
-// A row that takes a block, or a cluster of them. One pass sums it up, and a second writes it.
+// A row that takes a block, or a cluster of them. One pass reduces it to a summary, such as its
+// moments, and a second writes the results.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/rows/dense_row.cuh"
@@ -8,7 +9,7 @@ namespace tenon::cuda {
 
 using Run = RowValues<kLongRowQuadsInFlight>;
 
-// A Summary has of_nothing() and merge_across_warp().
+// Merges the summaries of a block's threads. A Summary has of_nothing() and merge_across_warp().
 template <class Summary>
 __device__ Summary block_reduce(Summary own) {
   __shared__ Summary warps[kMostRowThreads / kWarpSize];
@@ -20,7 +21,8 @@ __device__ Summary block_reduce(Summary own) {
   return own;
 }
 
-// The block must call await_cluster before it ends.
+// Merges the summaries of a cluster's blocks through distributed shared memory. If there are
+// several, each must call cluster_wait before it ends.
 template <class Summary>
 __device__ Summary cluster_reduce(Summary own, [[maybe_unused]] int blocks) {
 #if __CUDA_ARCH__ >= 900
@@ -37,7 +39,8 @@ __device__ Summary cluster_reduce(Summary own, [[maybe_unused]] int blocks) {
   return own;
 }
 
-// One thread's part of the row, in runs, of which the first wait in shared memory.
+// One thread's part of the row, in runs. The first `kept_runs` stay in shared memory between the
+// passes, and the rest are read again.
 template <class Element>
 class LongRow {
  public:

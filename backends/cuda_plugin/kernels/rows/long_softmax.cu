@@ -1,4 +1,6 @@
-// Softmax of long rows, whose first pass finds the largest value and the sum together.
+// Softmax of dense rows of more than 1,024 floats. A block or a cluster takes each row (see
+// long_row.cuh), and its first pass is an online softmax, which finds the maximum and the sum
+// together.
 #include "backends/cuda_plugin/kernels/rows/long_row.cuh"
 #include "backends/cuda_plugin/kernels/rows/softmax.cuh"
 
@@ -9,7 +11,8 @@ namespace {
 struct OnlineSoftmaxSum {
   __device__ static OnlineSoftmaxSum of_nothing() { return {-INFINITY, 0}; }
 
-  // Minus infinity less itself would be NaN, though a later value may be finite.
+  // What to subtract before exp. Minus infinity less itself would be NaN, though a later value may
+  // be finite.
   __device__ float shift() const { return largest == -INFINITY ? 0 : largest; }
 
   __device__ void raise(float top) {

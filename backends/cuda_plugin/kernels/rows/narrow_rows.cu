@@ -1,4 +1,5 @@
-// Softmax and normalisation of many narrow rows.
+// Softmax and normalisation of many rows of fewer than 64 floats that lie end to end. A block
+// stages a tile of rows in shared memory, and a thread takes whole rows.
 #include "backends/cuda_plugin/kernels/narrow_rows.cuh"
 #include "backends/cuda_plugin/kernels/rows/rows.hpp"
 #include "backends/cuda_plugin/kernels/rows/softmax.cuh"

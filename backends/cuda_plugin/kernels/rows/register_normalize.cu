@@ -1,4 +1,8 @@
-// Normalisation of rows that fit in the registers of some lanes, or of a block.
+// Register-resident layer and RMS normalisation, which reads each element once. It is chosen for
+// dense rows of 32 to 8,192 floats that lie evenly apart, or up to 1,024 if the rows are few.
+//
+// From 4 to 32 lanes share a row of up to 1,024, and a block shares a longer one. They loop over
+// rows, keeping the weights and biases in registers or shared memory.
 #include "backends/cuda_plugin/kernels/quads.cuh"
 #include "backends/cuda_plugin/kernels/row_cut.cuh"
 #include "backends/cuda_plugin/kernels/rows/rows.hpp"
@@ -6,7 +10,7 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr int kWholeBlock = 0;  // In place of a count of lanes.
+constexpr int kWholeBlock = 0;  // As kLanes, this says that a whole block shares a row.
 
 __device__ float block_sum(float value) {
   __shared__ float warp_sums[kMostRowThreads / kWarpSize];
@@ -39,7 +43,8 @@ struct Share {
   }
   __device__ static int thread() { return kSpansBlock ? threadIdx.x : threadIdx.x % kSpacing; }
 
-  // Each warp takes a stretch of its own, so that a thread's quads differ by constants.
+  // Each warp takes a contiguous range of the row, so that a thread's quads are constant distances
+  // apart.
   __device__ static int first_quad() {
     return (kSpansBlock ? warp_index() * kQuads * kWarpSize : 0) + threadIdx.x % kSpacing;
   }
@@ -122,7 +127,7 @@ struct Share {
     });
   }
 
-  // Of term(value) over the whole row.
+  // Sums term(value) over the whole row. Every thread of the team must call it.
   template <class Term>
   __device__ float sum(const RowCut& cut, Term term) const {
     float total = has_edge(cut) ? term(edge) : 0;
@@ -159,8 +164,8 @@ class WeightsInRegisters {
   Row kinds_[kKinds];
 };
 
-// For blocks that take several rows at a time, of which more fit with the weights out of their
-// registers. Every thread must construct it.
+// The weights and biases in shared memory, for blocks that take several rows at a time. That frees
+// registers, so more blocks are resident. Every thread must construct it.
 template <class Row>
 class SharedWeights {
  public:
@@ -196,7 +201,7 @@ class SharedWeights {
   static constexpr int kPlaces = (Row::kHasEdges ? kQuad : 1) * Row::kSpacing;
 };
 
-// Every few rows, forwards or backwards.
+// A team's walk over every `spacing`-th row, forwards or backwards.
 class RowWalk {
  public:
   __device__ RowWalk(const RowParams& p, int first, int spacing)
@@ -216,7 +221,7 @@ class RowWalk {
     rows_left_ -= spacing_;
     x_offset += x_step_;
     y_offset += y_step_;
-    // Or else the compiler steps each address on its own, and runs out of registers.
+    // Without this the compiler advances each address on its own, and runs out of registers.
     asm("" : "+l"(x_offset), "+l"(y_offset));
   }
 
@@ -228,7 +233,8 @@ class RowWalk {
   int64_t x_step_, y_step_;
 };
 
-// A team takes rows a multiple of kQuad apart, which are cut alike.
+// Unless rows are aligned, a team takes rows a multiple of kQuad apart, so that one RowCut serves
+// them all.
 template <class Row>
 __global__ void __launch_bounds__(Row::kThreads, Row::kBlocks)
     normalize_rows_in_registers(const __grid_constant__ RowParams p) {
@@ -257,7 +263,7 @@ __global__ void __launch_bounds__(Row::kThreads, Row::kBlocks)
     walk.advance();
     // Short rows keep memory busy as it is, and are slower with a prefetch.
     if (Row::kSpansBlock && walk.has_row()) Row::prefetch_row(p.x, walk.x_offset, length);
-    // Rows with edges share lines, and so give no hint.
+    // Rows with edges share cache lines with their neighbours, and so give no hint.
     constexpr CacheHint kHint = Row::kHasEdges ? CacheHint::kNormal : CacheHint::kEvictFirst;
     Row x;
     x.template read<kHint>(p.x, x_offset, cut, !Row::kHasEdges || p.is_in_phase);

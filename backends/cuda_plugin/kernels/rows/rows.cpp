@@ -1,3 +1,4 @@
+// Chooses among the kernels for softmax and normalisation, by the rows' length, number and layout.
 #include "backends/cuda_plugin/kernels/rows/rows.hpp"
 
 #include <bit>
@@ -138,7 +139,8 @@ void add_long_rows(const GpuInfo& gpu, RowParams params, Kernel kernel, CommandL
                params);
 }
 
-// Edges cost the same however many quads a lane takes, so then it takes more.
+// The threads that share a register-resident row. Edges cost the same however many quads a lane
+// takes, so in unaligned rows it takes more.
 int lanes_to_normalize(int length, bool is_aligned) {
   if (length > kLongestShortRow) return divide_up(length, kLongestShortRow) * kWarpSize;
   const int quads_per_lane = is_aligned ? 4 : 6;
@@ -147,7 +149,7 @@ int lanes_to_normalize(int length, bool is_aligned) {
   return std::bit_ceil<unsigned>(std::clamp(wanted, least, kWarpSize));
 }
 
-// Some lanes, or for wide rows a block, take row after row.
+// The grid has no more blocks than can be resident, and each loops over rows.
 void add_register_normalize(const GpuInfo& gpu, const RowParams& params, CommandList& commands) {
   const bool is_aligned = has_aligned_quads(params);
   const int lanes = lanes_to_normalize(params.length, is_aligned);

@@ -1,3 +1,6 @@
+// The general kernels for softmax and normalisation, which take any length, strides and floating
+// type. They run what the other kernels of this folder decline. Some lanes of a warp, or a block,
+// share each row.
 #include "backends/cuda_plugin/kernels/quads.cuh"
 #include "backends/cuda_plugin/kernels/rows/rows.hpp"
 
@@ -86,7 +89,8 @@ class Row {
     }
   }
 
-  // Each pass is an instance with totals of its own, so one barrier is enough.
+  // Combines the totals of a block's warps. Each pass instantiates this with shared memory of its
+  // own, so one barrier is enough.
   template <class Combine, class Term>
   __device__ T fold_warps(T total, Combine combine, Term /*tag*/) const {
     __shared__ T totals[kMostRowThreads / kWarpSize];

@@ -1,4 +1,5 @@
-// Softmax of rows that some lanes of a warp can keep in their registers.
+// Register-resident softmax, for dense rows of 32 to 1,024 floats that lie evenly apart. From 8 to
+// 32 lanes of a warp share each row, and read it once.
 #include "backends/cuda_plugin/kernels/rows/dense_row.cuh"
 #include "backends/cuda_plugin/kernels/rows/rows.hpp"
 #include "backends/cuda_plugin/kernels/rows/softmax.cuh"

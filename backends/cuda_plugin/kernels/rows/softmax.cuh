@@ -5,7 +5,8 @@
 
 namespace tenon::cuda {
 
-// An exact one would take longer than moving a float16, which cannot show the difference.
+// exp(x), approximate for float16 results. An exact one would take longer than moving the data, and
+// float16 cannot show the difference.
 template <class Element>
 __device__ float exp_for(float x) {
   return std::is_same_v<Element, __half> ? fast_exp2(x * kLog2E) : std::exp(x);

@@ -1,12 +1,14 @@
-// Softmax of rows that lie side by side, such as the classes of each pixel. Neighbouring threads
-// take neighbouring rows, and a few lanes hold each row in their registers.
+// Softmax along an outer dimension, such as the classes of each pixel, for many rows of up to 1,024
+// floats. Neighbouring threads take neighbouring rows, so that accesses coalesce, and up to 32
+// threads hold each row in their registers.
 #include "backends/cuda_plugin/kernels/rows/rows.hpp"
 #include "backends/cuda_plugin/kernels/rows/softmax.cuh"
 
 namespace tenon::cuda {
 namespace {
 
-// Each use is an instance with values of its own, so one barrier is enough.
+// Combines the values of the threads that share a row. Each use instantiates this with shared
+// memory of its own, so one barrier is enough.
 template <class Combine>
 __device__ float across_row(float value, int rows_per_block, Combine combine) {
   __shared__ float values[kMostRowThreads];
