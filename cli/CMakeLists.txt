@@ -4,8 +4,10 @@ add_executable(tenon_cli
   inputs.cpp
   inspect.cpp
   json.cpp
+  literal.cpp
   main.cpp
   model_files.cpp
+  narrowing.cpp
   outputs.cpp
   printable.cpp
   profile.cpp

@@ -10,14 +10,16 @@
 
 namespace tenon::cli {
 
-struct InputFile {
+// One --input.
+struct GivenInput {
   std::string name;
-  std::string path;
+  std::string source;  // A file's path, or a literal's JSON.
+  bool is_literal = false;
 };
 
 struct Arguments {
   std::string model;
-  std::vector<InputFile> inputs;
+  std::vector<GivenInput> inputs;
   std::string device = "auto";
   Precision precision = Precision::model;
   int threads = 0;  // 0 leaves the library's default.

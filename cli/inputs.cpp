@@ -1,13 +1,13 @@
 #include "cli/inputs.hpp"
 
-#include <tenon/elementwise.hpp>
 #include <tenon/random.hpp>
 
 #include <algorithm>
 #include <iostream>
-#include <sstream>
 #include <stdexcept>
 
+#include "cli/literal.hpp"
+#include "cli/narrowing.hpp"
 #include "cli/printable.hpp"
 
 namespace tenon::cli {
@@ -16,12 +16,12 @@ namespace {
 constexpr std::uint64_t kSeed = 0;
 
 // A file of several tensors holds an input under its name.
-Tensor read_file(const InputFile& file) {
-  if (!file.path.ends_with(".safetensors")) return load_tensor(file.path);
-  const NamedTensors tensors = load_safetensors(file.path);
+Tensor read_file(const GivenInput& file) {
+  if (!file.source.ends_with(".safetensors")) return load_tensor(file.source);
+  const NamedTensors tensors = load_safetensors(file.source);
   if (tensors.size() == 1) return tensors.begin()->second;
   if (tensors.contains(file.name)) return tensors.at(file.name);
-  throw std::runtime_error(file.path + ": none of its " + std::to_string(tensors.size()) +
+  throw std::runtime_error(file.source + ": none of its " + std::to_string(tensors.size()) +
                            " tensors is named '" + file.name + "'");
 }
 
@@ -33,32 +33,9 @@ bool is_stand_in(DType given, DType wanted) {
   return given == DType::float32 && wanted == DType::bfloat16;
 }
 
-// Floats may be rounded, but not to infinity.
-Tensor lost_values(const Tensor& given, const Tensor& converted) {
-  if (is_floating_point(given.dtype())) return isfinite(given) & isinf(converted);
-  // Through float64 a negative number that wrapped to uint64 shows too.
-  return converted.to(DType::float64) != given.to(DType::float64);
-}
-
-void check_fit(const std::string& name, const Tensor& given, const Tensor& converted) {
-  const Tensor lost = lost_values(given, converted).flatten();
-  if (!lost.any().item<bool>()) return;
-  const Tensor first = given.flatten()[lost.to(DType::uint8).argmax().item<std::int64_t>()];
-  std::ostringstream message;
-  message << "input '" << name << "' holds ";
-  if (is_floating_point(given.dtype())) {
-    message << first.item<double>();
-  } else {
-    message << first.item<std::int64_t>();
-  }
-  message << ", which does not fit the model's " << converted.dtype();
-  throw std::runtime_error(message.str());
-}
-
 Tensor convert(const Port& port, const Tensor& given) {
   if (!port.dtype || !is_stand_in(given.dtype(), *port.dtype)) return given;
-  Tensor converted = given.to(*port.dtype);
-  check_fit(port.name, given, converted);
+  Tensor converted = narrow_input(port.name, given, *port.dtype);
   std::cerr << "tenon: converted input '" << printable(port.name) << "' from " << given.dtype()
             << " to " << *port.dtype << '\n';
   return converted;
@@ -91,19 +68,21 @@ const Port* find_input(const Model& model, const std::string& name) {
 
 }  // namespace
 
-NamedTensors read_inputs(const Model& model, const std::vector<InputFile>& files) {
+NamedTensors read_inputs(const Model& model, const std::vector<GivenInput>& given) {
   NamedTensors inputs;
-  for (const InputFile& file : files) {
-    const Port* port = find_input(model, file.name);
-    inputs[file.name] = port ? convert(*port, read_file(file)) : read_file(file);
+  for (const GivenInput& input : given) {
+    const Port* found = find_input(model, input.name);
+    const Port port = found ? *found : Port{.name = input.name};
+    inputs[input.name] =
+        input.is_literal ? parse_literal(port, input.source) : convert(port, read_file(input));
   }
   return inputs;
 }
 
-NamedTensors read_or_generate_inputs(const Model& model, const std::vector<InputFile>& files) {
+NamedTensors read_or_generate_inputs(const Model& model, const std::vector<GivenInput>& files) {
   NamedTensors inputs = read_inputs(model, files);
   // A misspelt name is the better complaint, and the model makes it.
-  const auto is_known = [&](const InputFile& file) { return find_input(model, file.name); };
+  const auto is_known = [&](const GivenInput& file) { return find_input(model, file.name); };
   if (!std::ranges::all_of(files, is_known)) return inputs;
 
   const Generator generator(kSeed);

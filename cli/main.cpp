@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cli/commands.hpp"
+#include "cli/literal.hpp"
 #include "cli/printable.hpp"
 
 namespace tenon::cli {
@@ -25,13 +26,15 @@ CLI::Option* add_choice(CLI::App& command, const std::string& name, Target& targ
       ->check(CLI::IsMember(choices));
 }
 
-void add_input(const std::string& assignment, std::vector<InputFile>& inputs) {
+void add_input(const std::string& assignment, std::vector<GivenInput>& inputs) {
   const std::size_t equals = assignment.find('=');
   if (equals == std::string::npos || equals + 1 == assignment.size()) {
-    throw CLI::ValidationError("--input", "expected NAME=FILE, not '" + assignment + "'");
+    throw CLI::ValidationError("--input",
+                               "expected NAME=FILE or NAME=JSON, not '" + assignment + "'");
   }
-  const InputFile input{assignment.substr(0, equals), assignment.substr(equals + 1)};
-  for (const InputFile& earlier : inputs) {
+  const std::string source = assignment.substr(equals + 1);
+  const GivenInput input{assignment.substr(0, equals), source, is_literal(source)};
+  for (const GivenInput& earlier : inputs) {
     if (earlier.name == input.name) {
       throw CLI::ValidationError("--input", "'" + input.name + "' is given twice");
     }
@@ -55,8 +58,9 @@ CLI::App& add_model_command(CLI::App& app, const std::string& name, const std::s
                             Arguments& arguments) {
   CLI::App& command = *app.add_subcommand(name, help);
   command.add_option("MODEL", arguments.model, "An ONNX file")->required();
-  command.add_option("--input", "An input, from a .npy, .safetensors or .pb file")
-      ->type_name("NAME=FILE")
+  command
+      .add_option("--input", "An input: a .npy, .safetensors or .pb file, or JSON such as [1,2]")
+      ->type_name("NAME=FILE|JSON")
       ->take_all()
       ->each([&](const std::string& assignment) { add_input(assignment, arguments.inputs); });
   command.add_option("--device", arguments.device, "auto (the default), cpu, cuda or cuda:N")

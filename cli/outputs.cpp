@@ -35,8 +35,8 @@ std::vector<FileUse> files_read(const Arguments& arguments, const ModelInfo& mod
   for (const std::string& location : model.weights_locations) {
     files.push_back({"the model's weights", fs::path(arguments.model).parent_path() / location});
   }
-  for (const InputFile& input : arguments.inputs) {
-    files.push_back({"the input '" + input.name + "'", input.path});
+  for (const GivenInput& input : arguments.inputs) {
+    if (!input.is_literal) files.push_back({"the input '" + input.name + "'", input.source});
   }
   return files;
 }

@@ -31,13 +31,6 @@ class Command : public testing::Test {
     return "--input=x=" + folder.path("x=.npy");
   }
 
-  static void expect_failure(const Names& arguments, int status, const std::string& cause) {
-    const Outcome outcome = run_tenon(arguments);
-    EXPECT_EQ(outcome.status, status) << outcome.err;
-    EXPECT_THAT(outcome.err, HasSubstr(cause));
-    EXPECT_EQ(outcome.out, "");
-  }
-
   Folder folder;
   const std::string model = folder.write(
       "model.onnx", model_file({{port("x", DType::float32, {"batch", "2"})},
