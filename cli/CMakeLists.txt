@@ -1,6 +1,8 @@
 add_executable(tenon_cli
+  assignments.cpp
   bench.cpp
   devices.cpp
+  input_maker.cpp
   inputs.cpp
   inspect.cpp
   json.cpp
@@ -12,7 +14,8 @@ add_executable(tenon_cli
   printable.cpp
   profile.cpp
   run.cpp
-  session.cpp)
+  session.cpp
+  sizes.cpp)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
 target_include_directories(tenon_cli PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_cli PRIVATE tenon::tenon tenon_dep::cli11 tenon_dep::json)

@@ -1,4 +1,5 @@
-// `tenon bench`: the time of a replay and its wait, with the inputs already on the device.
+// `tenon bench`: the time of a replay or a whole run, and its wait, with the inputs already on the
+// device.
 #include <tenon/library.hpp>
 #include <tenon/stream.hpp>
 
@@ -9,11 +10,13 @@
 #include <iomanip>
 #include <iostream>
 #include <limits>
+#include <numeric>
 #include <optional>
 
 #include "cli/commands.hpp"
-#include "cli/inputs.hpp"
+#include "cli/input_maker.hpp"
 #include "cli/outputs.hpp"
+#include "cli/printable.hpp"
 #include "cli/reports.hpp"
 #include "cli/session.hpp"
 
@@ -36,11 +39,13 @@ double time_since(Clock::time_point start) {
   return std::chrono::duration<double, Unit>(Clock::now() - start).count();
 }
 
-// Microseconds, shortest first.
-std::vector<double> time_runs(const std::function<void()>& run, Budget budget) {
+// Microseconds, shortest first. `prepare`, if there is one, comes before each run and is not timed.
+std::vector<double> time_runs(const std::function<void()>& run, Budget budget,
+                              const std::function<void()>& prepare = {}) {
   std::vector<double> times;
   const Clock::time_point first = Clock::now();
   do {
+    if (prepare) prepare();
     const Clock::time_point start = Clock::now();
     run();
     times.push_back(time_since<std::micro>(start));
@@ -55,9 +60,16 @@ double quantile(const std::vector<double>& sorted, double share) {
 }
 
 void print(const BenchReport& report) {
+  std::cout << "device     " << report.device << '\n';
+  for (const auto& [name, size] : report.sizes) {
+    std::cout << "size       " << printable(name) << '=' << describe_size(size) << '\n';
+  }
+  if (report.whole_runs) {
+    std::cout << "timed      whole runs, which built " << report.plans_built << " plans\n";
+  }
   std::cout << std::fixed << std::setprecision(1)  //
-            << "device     " << report.device << '\n'
             << "median     " << report.median_us << " us, of " << report.runs << " runs\n"
+            << "mean       " << report.mean_us << " us\n"
             << "p99        " << report.p99_us << " us\n"
             << "fastest    " << report.min_us << " us\n"
             << "load       " << report.load_ms << " ms\n"
@@ -94,9 +106,19 @@ void bench(const Arguments& arguments) {
   const Model model(arguments.model, {device, arguments.precision});
   report.load_ms = time_since<std::milli>(loading);
 
-  const NamedTensors inputs = place_inputs(model, read_or_generate_inputs(model, arguments.inputs));
+  InputMaker maker(model, arguments);
+  NamedTensors inputs;
+  const auto draw_inputs = [&] {
+    inputs.clear();  // Two sets at once would inflate the memory that is reported.
+    inputs = place_inputs(model, maker.next());
+    stream.synchronize();
+  };
+  draw_inputs();
+
+  const bool sizes_vary = has_range(arguments.dims);
   const Clock::time_point planning = Clock::now();
-  const std::optional<CapturedRun> captured = try_capture(model, inputs, arguments);
+  const std::optional<CapturedRun> captured =
+      sizes_vary ? std::nullopt : try_capture(model, inputs, arguments);
   const auto run_and_wait = [&] {
     if (captured) {
       captured->graph().replay();
@@ -108,10 +130,17 @@ void bench(const Arguments& arguments) {
   run_and_wait();
   report.first_run_ms = time_since<std::milli>(planning);
 
+  // The warm-up repeats the first run's sizes, so the timed runs plan for all others themselves.
   time_runs(run_and_wait, kWarmUp);
+  const std::uint64_t plans_before = model.plan_counts().built;
   const Budget budget = arguments.runs ? Budget{.runs = *arguments.runs} : kDefaultBudget;
-  const std::vector<double> times = time_runs(run_and_wait, budget);
+  const std::vector<double> times =
+      sizes_vary ? time_runs(run_and_wait, budget, draw_inputs) : time_runs(run_and_wait, budget);
   report.runs = times.size();
+  report.sizes = maker.sizes();
+  report.whole_runs = !captured;
+  report.plans_built = model.plan_counts().built - plans_before;
+  report.mean_us = std::accumulate(times.begin(), times.end(), 0.0) / times.size();
   report.median_us = quantile(times, 0.5);
   report.p99_us = quantile(times, 0.99);
   report.min_us = times.front();

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/sizes.hpp"
+
 namespace tenon::cli {
 
 // One --input.
@@ -20,6 +22,7 @@ struct GivenInput {
 struct Arguments {
   std::string model;
   std::vector<GivenInput> inputs;
+  NamedSizes dims;
   std::string device = "auto";
   Precision precision = Precision::model;
   int threads = 0;  // 0 leaves the library's default.

@@ -1,7 +1,5 @@
 #include "cli/inputs.hpp"
 
-#include <tenon/random.hpp>
-
 #include <algorithm>
 #include <iostream>
 #include <stdexcept>
@@ -12,8 +10,6 @@
 
 namespace tenon::cli {
 namespace {
-
-constexpr std::uint64_t kSeed = 0;
 
 // A file of several tensors holds an input under its name.
 Tensor read_file(const GivenInput& file) {
@@ -41,32 +37,12 @@ Tensor convert(const Port& port, const Tensor& given) {
   return converted;
 }
 
-Tensor generate(const Port& port, const Generator& generator) {
-  if (!port.dtype || !port.shape || port.steers_shapes) {
-    throw std::runtime_error("input '" + port.name + "' (" + describe_type(port) + ") " +
-                             (port.steers_shapes ? "steers shapes" : "cannot be made up") +
-                             ": give it with --input " + port.name + "=FILE");
-  }
-  Shape shape;
-  for (const Dimension& dimension : *port.shape) {
-    shape.push_back(dimension.size >= 0 ? dimension.size : 1);
-  }
-  if (std::ranges::count(*port.shape, -1, &Dimension::size) > 0) {
-    std::cerr << "tenon: made up input '" << printable(port.name) << "' ("
-              << printable(describe_type(port)) << ") with 1 for each size that varies\n";
-  }
-  // Zeros and ones are valid as token ids, token types and masks alike.
-  const Tensor values = is_floating_point(*port.dtype) ? randn(shape, {}, generator)
-                                                       : randint(0, 2, shape, {}, generator);
-  return values.to(*port.dtype);
-}
+}  // namespace
 
 const Port* find_input(const Model& model, const std::string& name) {
   const auto found = std::ranges::find(model.inputs(), name, &Port::name);
   return found == model.inputs().end() ? nullptr : &*found;
 }
-
-}  // namespace
 
 NamedTensors read_inputs(const Model& model, const std::vector<GivenInput>& given) {
   NamedTensors inputs;
@@ -75,20 +51,6 @@ NamedTensors read_inputs(const Model& model, const std::vector<GivenInput>& give
     const Port port = found ? *found : Port{.name = input.name};
     inputs[input.name] =
         input.is_literal ? parse_literal(port, input.source) : convert(port, read_file(input));
-  }
-  return inputs;
-}
-
-NamedTensors read_or_generate_inputs(const Model& model, const std::vector<GivenInput>& files) {
-  NamedTensors inputs = read_inputs(model, files);
-  // A misspelt name is the better complaint, and the model makes it.
-  const auto is_known = [&](const GivenInput& file) { return find_input(model, file.name); };
-  if (!std::ranges::all_of(files, is_known)) return inputs;
-
-  const Generator generator(kSeed);
-  for (const Port& port : model.inputs()) {
-    if (port.is_optional || inputs.contains(port.name)) continue;
-    inputs[port.name] = generate(port, generator);
   }
   return inputs;
 }

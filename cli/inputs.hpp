@@ -1,4 +1,4 @@
-// A model's inputs: read from files, or made up.
+// Reading the inputs that --input gives, from files or literals.
 #pragma once
 
 #include <tenon/model.hpp>
@@ -14,8 +14,8 @@ namespace tenon::cli {
 // wants narrower ones, and says so. Whatever else is wrong is left for the model to report.
 NamedTensors read_inputs(const Model& model, const std::vector<GivenInput>& given);
 
-// The same, with seeded values for the inputs that have no file.
-NamedTensors read_or_generate_inputs(const Model& model, const std::vector<GivenInput>& files);
+// Null if the model has no input of that name.
+const Port* find_input(const Model& model, const std::string& name);
 
 // Such as "int64 [batch, 128]".
 std::string describe_type(const Port& port);

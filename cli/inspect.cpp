@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "cli/commands.hpp"
+#include "cli/input_maker.hpp"
 #include "cli/inputs.hpp"
 #include "cli/printable.hpp"
 #include "cli/session.hpp"
@@ -57,7 +58,7 @@ void print_description(const ModelInfo& info) {
 
 void print_plan(const Arguments& arguments) {
   const Model model(arguments.model, {set_up_device(arguments), arguments.precision});
-  const NamedTensors inputs = place_inputs(model, read_or_generate_inputs(model, arguments.inputs));
+  const NamedTensors inputs = place_inputs(model, InputMaker(model, arguments).next());
   std::cout << CapturedRun(model, inputs).graph().plan(*arguments.plan) << '\n';
 }
 

@@ -14,6 +14,14 @@ std::string dump(const Json& document) {
   return document.dump(kIndent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
+Json sizes_json(const NamedSizes& sizes) {
+  Json object = Json::object();
+  for (const auto& [name, size] : sizes) {
+    object[name] = {{"low", size.low}, {"high", size.high}};
+  }
+  return object;
+}
+
 }  // namespace
 
 std::string devices_json(const std::vector<Device>& devices,
@@ -36,6 +44,10 @@ std::string bench_json(const BenchReport& report) {
                    {"device", report.device},
                    {"threads", report.threads},
                    {"runs", report.runs},
+                   {"sizes", sizes_json(report.sizes)},
+                   {"whole_runs", report.whole_runs},
+                   {"plans_built", report.plans_built},
+                   {"mean_us", report.mean_us},
                    {"median_us", report.median_us},
                    {"p99_us", report.p99_us},
                    {"min_us", report.min_us},

@@ -5,8 +5,8 @@
 #include <map>
 #include <string>
 
+#include "cli/assignments.hpp"
 #include "cli/commands.hpp"
-#include "cli/literal.hpp"
 #include "cli/printable.hpp"
 
 namespace tenon::cli {
@@ -24,22 +24,6 @@ CLI::Option* add_choice(CLI::App& command, const std::string& name, Target& targ
   const auto choose = [&target, choices](const std::string& word) { target = choices.at(word); };
   return command.add_option_function<std::string>(name, choose, help)
       ->check(CLI::IsMember(choices));
-}
-
-void add_input(const std::string& assignment, std::vector<GivenInput>& inputs) {
-  const std::size_t equals = assignment.find('=');
-  if (equals == std::string::npos || equals + 1 == assignment.size()) {
-    throw CLI::ValidationError("--input",
-                               "expected NAME=FILE or NAME=JSON, not '" + assignment + "'");
-  }
-  const std::string source = assignment.substr(equals + 1);
-  const GivenInput input{assignment.substr(0, equals), source, is_literal(source)};
-  for (const GivenInput& earlier : inputs) {
-    if (earlier.name == input.name) {
-      throw CLI::ValidationError("--input", "'" + input.name + "' is given twice");
-    }
-  }
-  inputs.push_back(input);
 }
 
 // Any name may be a plugin's, so only the form and the commonest slips are checked here.
@@ -81,6 +65,18 @@ void add_profile_option(CLI::App& command, Arguments& arguments) {
       ->type_name("FILE");
 }
 
+CLI::Option* add_dim_option(CLI::App& command, Arguments& arguments, const std::string& help) {
+  return command.add_option("--dim", help)->take_all()->each([&](const std::string& assignment) {
+    add_dim(assignment, arguments.dims);
+  });
+}
+
+// --plan and --profile describe one graph, and so one set of sizes.
+void refuse_ranges(const Arguments& arguments, const std::string& option) {
+  if (!has_range(arguments.dims)) return;
+  throw CLI::ValidationError("--dim", option + " needs NAME=N, not a range");
+}
+
 void add_commands(CLI::App& app, Arguments& arguments) {
   CLI::App& devices =
       *app.add_subcommand("devices", "List the usable devices, and every plugin tried");
@@ -93,7 +89,13 @@ void add_commands(CLI::App& app, Arguments& arguments) {
                          "Print the optimised plan instead")
       ->expected(0, 1)
       ->default_str("text");
-  inspecting.callback([&] { inspect(arguments); });
+  add_dim_option(inspecting, arguments, "The size of a named dimension, in made-up inputs")
+      ->type_name("NAME=N")
+      ->needs("--plan");
+  inspecting.callback([&] {
+    refuse_ranges(arguments, "--plan");
+    inspect(arguments);
+  });
 
   CLI::App& running = add_model_command(app, "run", "Run a model once", arguments);
   running.add_option("--output-dir", arguments.output_dir, "Write the outputs here, as .npy")
@@ -102,11 +104,17 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   running.callback([&] { run(arguments); });
 
   CLI::App& timing = add_model_command(app, "bench", "Time a model", arguments);
+  add_dim_option(timing, arguments,
+                 "The size of a named dimension, or a range for runs to draw from")
+      ->type_name("NAME=N|LOW:HIGH");
   timing.add_option("--runs", arguments.runs, "How many runs; by default a second's worth")
       ->check(CLI::Range(1, kMaxRuns));
   timing.add_flag("--json", arguments.json, "Print JSON");
   add_profile_option(timing, arguments);
-  timing.callback([&] { bench(arguments); });
+  timing.callback([&] {
+    if (arguments.profile) refuse_ranges(arguments, "--profile");
+    bench(arguments);
+  });
 }
 
 int dispatch(int count, char** words) {

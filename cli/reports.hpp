@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/sizes.hpp"
+
 namespace tenon::cli {
 
 struct PlanSize {
@@ -22,6 +24,10 @@ struct BenchReport {
   std::string device;
   int threads;
   std::size_t runs;
+  NamedSizes sizes;
+  bool whole_runs;            // Calls of Model::run were timed, not replays.
+  std::uint64_t plans_built;  // During the timed runs.
+  double mean_us;
   double median_us;
   double p99_us;
   double min_us;

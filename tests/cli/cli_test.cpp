@@ -170,6 +170,7 @@ TEST_F(Command, BenchTimesAModelWhoseShapesDependOnItsData) {
   const Outcome outcome = run_tenon({"bench", choosing, npy_input(x), "--runs=3", "--json"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_EQ(json::parse(outcome.out)["runs"], 3);
+  EXPECT_EQ(json::parse(outcome.out)["whole_runs"], true);
 }
 
 TEST_F(Command, ProfileWritesATrace) {
