@@ -39,10 +39,22 @@ void Dataflow::run(Draft& draft, std::initializer_list<Pass> passes) {
 
 bool Dataflow::rewrite(Rule rule) {
   bool has_applied = false;
-  for (int position = 0; position < size(); ++position) {
-    while (!is_removed((*this)[position]) && rule(*this, position))
-      has_applied = true;
-  }
+  for (int position = 0; position < size(); ++position)
+    has_applied |= rewrite_at(position, rule);
+  return has_applied;
+}
+
+bool Dataflow::rewrite_backwards(Rule rule) {
+  bool has_applied = false;
+  for (int position = size() - 1; position >= 0; --position)
+    has_applied |= rewrite_at(position, rule);
+  return has_applied;
+}
+
+bool Dataflow::rewrite_at(int position, Rule rule) {
+  bool has_applied = false;
+  while (!is_removed((*this)[position]) && rule(*this, position))
+    has_applied = true;
   return has_applied;
 }
 

@@ -27,6 +27,8 @@ class Dataflow {
   // Applies the rule to each node in turn, again and again until it no longer applies there. Says
   // whether it ever did.
   bool rewrite(Rule rule);
+  // The same, from the last node to the first.
+  bool rewrite_backwards(Rule rule);
 
   int size() const { return static_cast<int>(draft_.nodes.size()); }
   Draft& draft() const { return draft_; }
@@ -58,6 +60,7 @@ class Dataflow {
   };
 
   explicit Dataflow(Draft& draft);
+  bool rewrite_at(int position, Rule rule);
   const Uses& uses_of(const Tensor& tensor) const;
   Uses& uses_to_change(const Tensor& tensor);
   void note_uses(int position);

@@ -87,8 +87,9 @@ void forward_copies(Dataflow& flow) {
 }
 
 void write_in_place_of_copies(Dataflow& flow) {
-  // Moving a concatenation can clear the way for the copies of its parts, which come earlier.
-  while (flow.rewrite(write_in_place_of_copy)) {
+  // Backwards, each node of a chain of copies moves once, straight to the last target. One move can
+  // still clear the way for another.
+  while (flow.rewrite_backwards(write_in_place_of_copy)) {
   }
 }
 
