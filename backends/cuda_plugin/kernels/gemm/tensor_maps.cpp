@@ -8,7 +8,7 @@ namespace tenon::cuda {
 namespace {
 
 constexpr int kElementBytes = 2;
-constexpr const char* kAction = "describe an operand to the GPU's copy engine";
+constexpr const char* kAction = "make a TMA descriptor for an operand";
 
 // The limits of a TMA tensor map.
 constexpr std::int64_t kLongestStride = std::int64_t{1} << 39;
