@@ -17,10 +17,12 @@ class RandomModel {
   explicit RandomModel(int seed)
       : choices_(seed), shape_{choices_.pick(1, 2), 2, one_of({3, 8, 19}), one_of({4, 8, 32})} {
     Array x = choices_.uniform(DType::float32, shape_);
-    if (one_in(4)) x.values[choices_.pick(0, x.size() - 1)] = one_of({kNan, kInfinity});
+    const double special = one_in(4) ? one_of({kNan, kInfinity}) : 0;
+    x.values[choices_.pick(0, x.size() - 1)] = special;
     std::string value = add_input(to_tensor(x, Device::cpu()));
     for (std::int64_t count = choices_.pick(1, 3); count > 0; --count) {
-      value = one_in(3) ? dense(value) : attention(value);
+      // The score of an infinite key hangs on the sign of a query, which rounding may flip.
+      value = one_in(3) || std::isinf(special) ? dense(value) : attention(value);
     }
     if (one_in(3)) value = one_in(2) ? offset_logits(value) : masked_pool(value);
     graph_.outputs = {untyped(value)};

@@ -25,7 +25,7 @@ Tensor arithmetic(Machine& m) {
     case 0: return a + b;
     case 1: return b - a;
     case 2: return a * b;
-    case 3: return a / b;
+    case 3: return a / (b + 0);  // Devices may differ in the sign of a maximum that is zero.
     case 4: return a * a;
     case 5: return sqrt(abs(a));
     case 6: return relu(-a);
