@@ -15,7 +15,7 @@ using Tokens = std::vector<std::int64_t>;
 
 tenon::Model load(const std::string& path, const tenon::Device& device) {
   tenon::ModelOptions options(device);
-  options.max_plans = 1;  // No length comes twice, and each plan holds a cache of its own length.
+  options.max_plans = 1;  // No length comes twice, so each plan can take over the last executable.
   return tenon::Model(path, options);
 }
 
