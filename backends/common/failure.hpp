@@ -1,6 +1,7 @@
 // Errors are exceptions inside a backend, and a status with a message at its edge.
 #pragma once
 
+#include <cstdint>
 #include <cstdio>
 #include <new>
 #include <stdexcept>
@@ -20,6 +21,13 @@ class Failure : public std::runtime_error {
  private:
   tenon_status status_;
 };
+
+// The error for an index that the node with this label found outside a dimension.
+inline Failure index_failure(const std::string& label, std::int64_t index, std::int64_t size) {
+  return {TENON_ERROR_OUT_OF_RANGE, label + ": index " + std::to_string(index) +
+                                        " is out of range for a dimension of size " +
+                                        std::to_string(size)};
+}
 
 // Writes the text to `error`, unless that is null, and returns the status.
 inline tenon_status report(tenon_message* error, tenon_status status, const char* text) {

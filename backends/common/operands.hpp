@@ -67,6 +67,26 @@ inline bool is_channels_last(const tenon_operand& operand) {
   return has_unit_stride(operand, 1);
 }
 
+// The inputs of attention.
+enum AttentionInput { kQuery, kKey, kValue, kMask, kKeyCounts };
+
+// How many of a cache's keys take part in attention.
+TENON_HOST_DEVICE inline std::int64_t clamp_key_count(std::int64_t count, std::int64_t capacity) {
+  if (count < 0) return 0;
+  return count < capacity ? count : capacity;
+}
+
+// Whether an append of `count` positions from `start` on stays within a dimension of `size`.
+TENON_HOST_DEVICE inline bool append_fits(std::int64_t start, std::int64_t count,
+                                          std::int64_t size) {
+  return start >= 0 && start <= size - count;
+}
+
+// The first position out of range, for an append that does not fit.
+TENON_HOST_DEVICE inline std::int64_t first_misfit(std::int64_t start, std::int64_t size) {
+  return start < 0 || start > size ? start : size;
+}
+
 // Each wish leaves `needs` alone if the operand is absent or already as wanted.
 
 inline void want_dtype(const tenon_operand& operand, tenon_operand_needs& needs,

@@ -35,6 +35,7 @@ const Family* find_family(tenon_node_kind kind) {
     case TENON_NODE_ATTENTION: return &kAttention;
     case TENON_NODE_GATHER: return &kGather;
     case TENON_NODE_SCATTER: return &kScatter;
+    case TENON_NODE_APPEND: return &kAppend;
     case TENON_NODE_SORT: return &kSort;
     case TENON_NODE_RANDOM: return &kRandom;
     case TENON_NODE_PACK: return &kPack;
@@ -111,8 +112,8 @@ Executable* unwrap(tenon_backend_executable* executable) {
 }
 
 tenon_status executable_create(tenon_backend_device* /*device*/, const tenon_node* const* nodes,
-                               std::int32_t node_count, tenon_backend_executable** executable,
-                               tenon_message* error) {
+                               std::int32_t node_count, std::uint64_t /*flags*/,
+                               tenon_backend_executable** executable, tenon_message* error) {
   return guard(error, [&] {
     auto calls = std::make_unique<Executable>(prepare(nodes, node_count));
     *executable = reinterpret_cast<tenon_backend_executable*>(calls.release());
@@ -120,7 +121,8 @@ tenon_status executable_create(tenon_backend_device* /*device*/, const tenon_nod
 }
 
 tenon_status executable_update(tenon_backend_executable* executable, const tenon_node* const* nodes,
-                               std::int32_t node_count, tenon_message* error) {
+                               std::int32_t node_count, std::uint64_t /*flags*/,
+                               tenon_message* error) {
   return guard(error, [&] { *unwrap(executable) = prepare(nodes, node_count); });
 }
 

@@ -141,13 +141,15 @@ void fill_events(tenon_backend& table) {
 }
 
 void fill_executables(tenon_backend& table) {
-  table.executable_create = [](auto* device, auto* nodes, int32_t count, auto** executable,
-                               auto* error) {
-    return enter(device, error,
-                 [&] { create<Executable>(executable, unwrap(device), Nodes(nodes, count)); });
+  table.executable_create = [](auto* device, auto* nodes, int32_t count, uint64_t flags,
+                               auto** executable, auto* error) {
+    return enter(device, error, [&] {
+      create<Executable>(executable, unwrap(device), Nodes(nodes, count), flags);
+    });
   };
-  table.executable_update = [](auto* executable, auto* nodes, int32_t count, auto* error) {
-    return enter(executable, error, [&] { unwrap(executable).update(Nodes(nodes, count)); });
+  table.executable_update = [](auto* executable, auto* nodes, int32_t count, uint64_t flags,
+                               auto* error) {
+    return enter(executable, error, [&] { unwrap(executable).update(Nodes(nodes, count), flags); });
   };
   table.executable_launch = [](auto* executable, auto* stream, auto* error) {
     return enter(stream, error, [&] { unwrap(executable).launch(unwrap(stream)); });

@@ -24,25 +24,27 @@ class BackendNodes {
 
 }  // namespace
 
-void Executable::load(const Plan& plan) {
+void Executable::load(const Plan& plan, std::uint64_t flags) {
   unload();
   launches_handle_ = device_->backend().executable_create && !plan.nodes.empty();
   if (launches_handle_) {
-    create_or_update(plan);
+    create_or_update(plan, flags);
   } else {
     nodes_ = plan.nodes;
   }
   is_loaded_ = true;
 }
 
-void Executable::create_or_update(const Plan& plan) {
+void Executable::create_or_update(const Plan& plan, std::uint64_t flags) {
   const tenon_backend& backend = device_->backend();
   const BackendNodes nodes(plan);
   if (handle_) {
-    return call_backend(backend.executable_update, handle_.get(), nodes.data(), nodes.count());
+    return call_backend(backend.executable_update, handle_.get(), nodes.data(), nodes.count(),
+                        flags);
   }
   tenon_backend_executable* made = nullptr;
-  call_backend(backend.executable_create, device_->handle(), nodes.data(), nodes.count(), &made);
+  call_backend(backend.executable_create, device_->handle(), nodes.data(), nodes.count(), flags,
+               &made);
   handle_.reset(made, backend.executable_destroy);
 }
 

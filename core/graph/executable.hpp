@@ -13,8 +13,9 @@ class Executable {
   explicit Executable(Device& device) : device_(&device) {}
 
   // Takes the plan's kernels and addresses, in place of any earlier ones. For a GPU that costs far
-  // less than a new executable, if the kernels are much the same.
-  void load(const Plan& plan);
+  // less than a new executable, if the kernels are much the same. `flags` are the ABI's hints, such
+  // as TENON_EXECUTABLE_TRANSIENT for a plan that will be launched only once or twice.
+  void load(const Plan& plan, std::uint64_t flags = 0);
 
   // Lets go of the plan's memory, and keeps what a later load can use again.
   void unload() {
@@ -27,7 +28,7 @@ class Executable {
   void launch(const Stream& stream) const;
 
  private:
-  void create_or_update(const Plan& plan);
+  void create_or_update(const Plan& plan, std::uint64_t flags);
 
   Device* device_;
   std::shared_ptr<tenon_backend_executable> handle_;

@@ -111,6 +111,9 @@ inline constexpr KindTable kKinds{
     kind_row<tenon_scatter_params>({
         .name = "scatter", .abi_kind = TENON_NODE_SCATTER,
         .updated_output = 0, .iterates_over_input = true}),
+    kind_row<tenon_append_params>({
+        .name = "append", .abi_kind = TENON_NODE_APPEND,
+        .updated_output = 0, .iterates_over_input = true}),
     kind_row<tenon_sort_params>({
         .name = "sort", .abi_kind = TENON_NODE_SORT}),
     kind_row<tenon_random_params>({

@@ -22,7 +22,7 @@ inline std::span<const std::uint8_t> arguments_of(const tenon_instruction& instr
 // The inputs of a matmul or a convolution, of a normalisation, and of attention.
 enum ProductInput { kLeft, kRight, kBias, kResidual };
 enum NormalizeInput { kNormalized, kScale, kShift };
-enum AttentionInput { kQuery, kKey, kValue, kMask };
+enum AttentionInput { kQuery, kKey, kValue, kMask, kKeyCounts };
 
 // An input whose place has been taken by the bytes of a pack node.
 struct PackedInput {

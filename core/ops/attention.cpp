@@ -83,7 +83,7 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, co
     dispatch(
         {kOp,
          tenon_attention_params{scale.value_or(usual_scale), is_causal, TENON_ZERO_MASKED_ROWS},
-         {q.flattened(batch), k.flattened(batch), v.flattened(batch), terms},
+         {q.flattened(batch), k.flattened(batch), v.flattened(batch), terms, {}},
          {Heads(result).flattened(batch)}});
   }
   const bool has_heads = query.rank() > 2 || key.rank() > 2 || value.rank() > 2;

@@ -7,6 +7,7 @@
 #include "core/ops/dispatch.hpp"
 #include "core/ops/elementwise.hpp"
 #include "core/ops/factories.hpp"
+#include "core/ops/indexing.hpp"
 #include "core/ops/matmul.hpp"
 #include "core/ops/normalize.hpp"
 #include "core/ops/reduce.hpp"
@@ -111,6 +112,30 @@ Tensor with_causal_mask(const Tensor& scores, int64_t first_query) {
              [](Expressions x) { return choose(x[1] <= x[2], x[0], x[0].constant(-kInfinity)); });
 }
 
+// The key counts of an attention node, clamped, as [B, 1, 1, 1, 1].
+Tensor clamped_key_counts(const Node& node) {
+  const Tensor counts =
+      apply(TENON_FN_CLAMP, {node.inputs[kKeyCounts], 0, node.inputs[kKey].size(2)});
+  return view(counts, {counts.size(0), 1, 1, 1, 1});
+}
+
+// Replaces the elements whose position along `dim`, which is -1 or -2, is not below `ends`.
+Tensor cut_off(const Tensor& x, int dim, const Tensor& ends, double filler) {
+  const Tensor positions = iota(x.size(dim), x.device());
+  const Tensor along_dim = dim == -1 ? positions : unsqueeze(positions, 1);
+  return where(apply(TENON_FN_LT, {along_dim, ends}), x, filler);
+}
+
+// Hides the keys past the counts. With a causal mask, `later_queries` come after the last row of
+// the scores, and each query sees one key fewer than the next.
+Tensor with_key_counts(const Tensor& scores, Tensor counts, bool causal, int64_t later_queries) {
+  if (causal) {
+    const int64_t rows = scores.size(-2);
+    counts = counts + (unsqueeze(iota(rows, scores.device()), 1) - (rows - 1 + later_queries));
+  }
+  return cut_off(scores, -1, counts, -kInfinity);
+}
+
 Tensor attention_weights(const Tensor& scores, tenon_zero_rows zero_rows) {
   Tensor weights = softmax(scores, -1);
   if (zero_rows == TENON_ZERO_MASKED_ROWS) {
@@ -134,7 +159,9 @@ void spell_attention(const Node& node, const tenon_attention_params& params) {
   };
   const Tensor& queries = node.inputs[kQuery];
   const Tensor keys = transpose(grouped(wide(node.inputs[kKey])), -1, -2);
-  const Tensor values = grouped(wide(node.inputs[kValue]));
+  const Tensor counts = node.inputs[kKeyCounts].defined() ? clamped_key_counts(node) : Tensor();
+  Tensor values = grouped(wide(node.inputs[kValue]));
+  if (counts.defined()) values = cut_off(values, -2, counts, 0);  // Zero times NaN is not zero.
   const int64_t scores_per_query = queries.size(0) * queries.size(1) * keys.size(-1);
   const int64_t block = std::max(kScoresPerBlock / scores_per_query, kLeastQueriesPerBlock);
 
@@ -144,23 +171,44 @@ void spell_attention(const Node& node, const tenon_attention_params& params) {
     };
     Tensor scores = matmul(wide(rows_of(queries)), keys) * params.scale;
     if (node.inputs[kMask].defined()) scores = to(scores + rows_of(node.inputs[kMask]), keys.dtype);
-    if (params.causal) scores = with_causal_mask(scores, first);
+    if (counts.defined()) {
+      const int64_t later_queries = queries.size(2) - first - scores.size(-2);
+      scores = with_key_counts(scores, counts, params.causal != 0, later_queries);
+    } else if (params.causal) {
+      scores = with_causal_mask(scores, first);
+    }
     copy(rows_of(node.outputs.front()),
          matmul(attention_weights(scores, params.zero_rows), values));
   }
 }
 
+// A scatter of whole slices. If they do not all fit, every index is put out of range.
+void spell_append(const Node& node, const tenon_append_params& params) {
+  const Tensor& x = node.inputs[0];
+  const Tensor& target = node.outputs.front();
+  const int64_t count = x.size(params.axis);
+  const int64_t size = target.size(params.axis);
+  const Tensor positions =
+      map(node.label, {node.inputs[1], iota(count, x.device())}, TENON_INT64, [&](Expressions in) {
+        const Expression fits =
+            (in[0] >= in[0].constant(0)) & (in[0] <= in[0].constant(size - count));
+        return choose(fits, in[0] + in[1], max(in[0], in[0].constant(size)));
+      });
+  index_scatter(target, params.axis, positions, x, TENON_COMBINE_ASSIGN);
+}
+
 }  // namespace
 
 void decompose(const Node& node) {
-  std::visit(Overloaded{[&](const ElementwiseProgram& program) { split_program(node, program); },
-                        [&](const tenon_matmul_params&) { split_epilogue(node); },
-                        [&](const tenon_convolution_params&) { split_epilogue(node); },
-                        [&](const tenon_softmax_params& p) { spell_softmax(node, p); },
-                        [&](const tenon_normalize_params& p) { spell_normalize(node, p); },
-                        [&](const tenon_attention_params& p) { spell_attention(node, p); },
-                        [](const auto&) {}},
-             node.params);
+  std::visit(
+      Overloaded{[&](const ElementwiseProgram& program) { split_program(node, program); },
+                 [&](const tenon_matmul_params&) { split_epilogue(node); },
+                 [&](const tenon_convolution_params&) { split_epilogue(node); },
+                 [&](const tenon_softmax_params& p) { spell_softmax(node, p); },
+                 [&](const tenon_normalize_params& p) { spell_normalize(node, p); },
+                 [&](const tenon_attention_params& p) { spell_attention(node, p); },
+                 [&](const tenon_append_params& p) { spell_append(node, p); }, [](const auto&) {}},
+      node.params);
 }
 
 }  // namespace tenon::core

@@ -129,6 +129,25 @@ void index_scatter(const Tensor& target, int64_t dim, const Tensor& indices,
   run_scatter(op, target, axis, positions, reshape(values, positions.shape), combiner);
 }
 
+void append_at(const Tensor& target, int axis, const Tensor& start, const Tensor& x) {
+  constexpr std::string_view op = "append";
+  axis = wrap_dim(op, axis, target.rank());
+  check_target(op, target);
+  require_same_type(op, target, x);
+  if (start.rank() != 0 || start.dtype != TENON_INT64) {
+    reject(op, "the start must be an int64 scalar, not ", start);
+  }
+  bool fits = x.rank() == target.rank();
+  for (int dim = 0; fits && dim < x.rank(); ++dim) {
+    fits = dim == axis ? x.shape[dim] <= target.shape[dim] : x.shape[dim] == target.shape[dim];
+  }
+  if (!fits) reject(op, "cannot put ", x.shape, " into ", target.shape, " along dimension ", axis);
+  dispatch({OriginScope::label_for(op),
+            tenon_append_params{axis},
+            {apart_from(target, x), apart_from(target, start)},
+            {target}});
+}
+
 Tensor nonzero_positions(const Tensor& x) {
   const Tensor mask = reshape(to(x, TENON_BOOL), {x.numel()});
   const int64_t count = item("nonzero", reduce(TENON_REDUCE_SUM, mask, {0}, false)).integer();

@@ -19,6 +19,10 @@ void scatter(const Tensor& target, int64_t dim, const Tensor& indices, const Arg
 void index_scatter(const Tensor& target, int64_t dim, const Tensor& indices,
                    const Argument& updates, tenon_combiner combiner);
 
+// In place: copies x to the positions of `target` from `start` on along `axis`. `start` is an int64
+// scalar on the device. If x does not fit there, nothing is written and the index is out of range.
+void append_at(const Tensor& target, int axis, const Tensor& start, const Tensor& x);
+
 // Where the elements that are not zero lie: row-major positions, or coordinates as [rank, count].
 // Both wait for the values.
 Tensor nonzero_positions(const Tensor& x);

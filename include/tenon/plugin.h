@@ -16,8 +16,9 @@
 extern "C" {
 #endif
 
-/* Changes only if a plugin and a core could no longer work together. Appending a slot does not. */
-enum { TENON_PLUGIN_ABI_VERSION = 1 };
+/* Changes only if a plugin and a core could no longer work together. A new slot, flag or kind of
+ * node does not change it. */
+enum { TENON_PLUGIN_ABI_VERSION = 2 };
 
 /* Each backend defines these as it likes. */
 typedef struct tenon_backend_instance tenon_backend_instance;
@@ -62,6 +63,13 @@ typedef struct tenon_needs {
   tenon_operand_needs* outputs;
   uint64_t workspace_bytes;
 } tenon_needs;
+
+/* Hints on how an executable will be used, until its next update. A backend may ignore any. */
+enum {
+  /* It will be launched once or a few times, and then updated to quite different nodes: other
+   * sizes, other kinds and another count. Preparation should cost little more than launching. */
+  TENON_EXECUTABLE_TRANSIENT = 1
+};
 
 /* The table that a plugin fills. Slots marked optional may stay null, a group at a time. */
 typedef struct tenon_backend {
@@ -122,11 +130,11 @@ typedef struct tenon_backend {
    * An update replaces the nodes, usually by ones that differ only in addresses or sizes. Like
    * destruction, it leaves earlier launches undisturbed; if it fails, nothing has changed. */
   tenon_status (*executable_create)(tenon_backend_device* device, const tenon_node* const* nodes,
-                                    int32_t node_count, tenon_backend_executable** executable,
-                                    tenon_message* error);
+                                    int32_t node_count, uint64_t flags,
+                                    tenon_backend_executable** executable, tenon_message* error);
   tenon_status (*executable_update)(tenon_backend_executable* executable,
                                     const tenon_node* const* nodes, int32_t node_count,
-                                    tenon_message* error);
+                                    uint64_t flags, tenon_message* error);
   tenon_status (*executable_launch)(tenon_backend_executable* executable,
                                     tenon_backend_stream* stream, tenon_message* error);
   void (*executable_destroy)(tenon_backend_executable* executable);

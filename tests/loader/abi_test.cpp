@@ -149,6 +149,7 @@ TEST(Abi, StructsOfOneField) {
   EXPECT_EQ(sizeof(tenon_matmul_params), 24U);
   EXPECT_EQ(sizeof(tenon_softmax_params), 4U);
   EXPECT_EQ(sizeof(tenon_gather_params), 4U);
+  EXPECT_EQ(sizeof(tenon_append_params), 4U);
   EXPECT_EQ(sizeof(tenon_sort_params), 4U);
   EXPECT_EQ(sizeof(tenon_random_params), 4U);
   EXPECT_EQ(sizeof(tenon_transfer_params), 4U);
@@ -194,8 +195,8 @@ TEST(Abi, Enumerators) {
                      TENON_NODE_MATMUL, TENON_NODE_CONVOLUTION, TENON_NODE_POOL, TENON_NODE_SOFTMAX,
                      TENON_NODE_NORMALIZE, TENON_NODE_ATTENTION, TENON_NODE_GATHER,
                      TENON_NODE_SCATTER, TENON_NODE_SORT, TENON_NODE_RANDOM, TENON_NODE_TRANSFER,
-                     TENON_NODE_PACK, TENON_NODE_CUSTOM}),
-            range(1, 17));
+                     TENON_NODE_PACK, TENON_NODE_CUSTOM, TENON_NODE_APPEND}),
+            range(1, 18));
   EXPECT_EQ((Numbers{TENON_COMBINE_SUM, TENON_COMBINE_PRODUCT, TENON_COMBINE_MAX, TENON_COMBINE_MIN,
                      TENON_COMBINE_ARGMAX, TENON_COMBINE_ARGMIN, TENON_COMBINE_MEAN,
                      TENON_COMBINE_ASSIGN}),
@@ -215,7 +216,8 @@ TEST(Abi, LimitsAndFlags) {
   EXPECT_EQ(TENON_MAX_OPERANDS, 12);
   EXPECT_EQ(TENON_OPERAND_CONSTANT, 1);
   EXPECT_EQ(TENON_NODE_ALLOW_TF32, 1);
-  EXPECT_EQ(TENON_PLUGIN_ABI_VERSION, 1);
+  EXPECT_EQ(TENON_EXECUTABLE_TRANSIENT, 1);
+  EXPECT_EQ(TENON_PLUGIN_ABI_VERSION, 2);
 }
 
 }  // namespace

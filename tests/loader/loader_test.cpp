@@ -140,7 +140,7 @@ TEST_F(Loader, ReportsADeviceThatWillNotOpen) {
 TEST_F(Loader, GivesBothVersionsOfAnAbiThatDiffers) {
   put("bin/libtenon-future.so");
   EXPECT_FALSE(mentions(probe({"report"}), {"started"}));
-  expect_rejection("bin/libtenon-future.so", {"ABI version 99", "has version 1"});
+  expect_rejection("bin/libtenon-future.so", {"ABI version 99", "has version 2"});
 }
 
 TEST_F(Loader, RejectsATableWithGaps) {

@@ -225,7 +225,8 @@ void add_work(tenon_backend& table) {
     });
   };
   table.executable_create = [](Device* device, const tenon_node* const* nodes, std::int32_t count,
-                               Executable** executable, tenon_message* error) {
+                               std::uint64_t /*flags*/, Executable** executable,
+                               tenon_message* error) {
     return fallible(error, [&] {
       auto work = std::make_shared<Work>(device->memory, std::span(nodes, count));
       *executable = new Executable{device, std::move(work)};
@@ -233,7 +234,7 @@ void add_work(tenon_backend& table) {
     });
   };
   table.executable_update = [](Executable* executable, const tenon_node* const* nodes,
-                               std::int32_t count, tenon_message* error) {
+                               std::int32_t count, std::uint64_t /*flags*/, tenon_message* error) {
     return fallible(error, [&] {
       executable->work =
           std::make_shared<Work>(executable->device->memory, std::span(nodes, count));

@@ -61,7 +61,8 @@ bool is_fused(const tenon_node& node) {
   switch (node.kind) {
     case TENON_NODE_SOFTMAX:
     case TENON_NODE_NORMALIZE:
-    case TENON_NODE_ATTENTION: return true;
+    case TENON_NODE_ATTENTION:
+    case TENON_NODE_APPEND: return true;
     case TENON_NODE_MATMUL: return has_epilogue(node, node.params.matmul->epilogue);
     case TENON_NODE_CONVOLUTION: return has_epilogue(node, node.params.convolution->epilogue);
     default: return false;
@@ -131,7 +132,7 @@ std::function<void()> Work::prepare(const Memory& memory, const tenon_node& node
 
   const tenon_node* const list = &moved;
   tenon_backend_executable* created = nullptr;
-  call_kernels(kernels().executable_create, nullptr, &list, 1, &created);
+  call_kernels(kernels().executable_create, nullptr, &list, 1, 0, &created);
   const std::shared_ptr<tenon_backend_executable> executable(created, kernels().executable_destroy);
   return [executable] { call_kernels(kernels().executable_launch, executable.get(), nullptr); };
 }

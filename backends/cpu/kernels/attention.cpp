@@ -47,6 +47,8 @@ class Attention {
         v_(node.inputs[2]),
         mask_(node.inputs[3]),
         y_(node.outputs[0]),
+        key_counts_(data_of<const std::int64_t>(node.inputs[backend::kKeyCounts])),
+        key_counts_stride_(stride_from_end(node.inputs[backend::kKeyCounts], -1)),
         params_(*node.params.attention),
         batch_(node.inputs[0].shape[0]),
         heads_(node.inputs[0].shape[1]),
@@ -86,6 +88,8 @@ class Attention {
     Matrix<const T> v;
     Matrix<const T> mask;
     Matrix<T> y;
+    std::int64_t keys;
+    std::int64_t diagonal;  // The last key that query 0 sees under a causal mask.
   };
 
   struct Running {
@@ -110,18 +114,27 @@ class Attention {
   }
 
   Head head_at(std::int64_t batch, std::int64_t head) const {
-    return {q_.at(batch, head), k_.at(batch, head / heads_per_key_),
-            v_.at(batch, head / heads_per_key_), mask_.at(batch, head), y_.at(batch, head)};
+    const bool is_counted = key_counts_ != nullptr;
+    const std::int64_t keys =
+        is_counted ? backend::clamp_key_count(key_counts_[batch * key_counts_stride_], keys_)
+                   : keys_;
+    return {q_.at(batch, head),
+            k_.at(batch, head / heads_per_key_),
+            v_.at(batch, head / heads_per_key_),
+            mask_.at(batch, head),
+            y_.at(batch, head),
+            keys,
+            is_counted ? keys - queries_ : 0};
   }
 
-  std::int64_t keys_seen_by(std::int64_t query) const {
-    return params_.causal != 0 ? std::min(keys_, query + 1) : keys_;
+  std::int64_t keys_seen_by(const Head& head, std::int64_t query) const {
+    return params_.causal != 0 ? std::min(head.keys, head.diagonal + query + 1) : head.keys;
   }
 
   void attend(const Head& head, std::int64_t first_query, std::int64_t count, T* scratch) const {
     Running running[kQueryBlock];
     const Split strips = Split::at_most(count, kStripRows);
-    const std::int64_t keys = keys_seen_by(first_query + count - 1);
+    const std::int64_t keys = keys_seen_by(head, first_query + count - 1);
     for (std::int64_t first = 0; first < keys; first += kKeyBlock) {
       const KeyBlock block{first, std::min(kKeyBlock, keys - first), scratch,
                            scratch + key_panels_size()};
@@ -145,7 +158,8 @@ class Attention {
 
   void attend_strip(const Head& head, const KeyBlock& block, std::int64_t query, int rows,
                     Running* running) const {
-    const std::int64_t seen = std::min(block.count, keys_seen_by(query + rows - 1) - block.first);
+    const std::int64_t seen =
+        std::min(block.count, keys_seen_by(head, query + rows - 1) - block.first);
     if (seen <= 0) return;
     alignas(kCacheLine) T scores[kStripRows * kKeyBlock];
     // Whole panels only, since their width is part of their layout.
@@ -193,7 +207,7 @@ class Attention {
              std::int64_t count, Running* running) const {
     const Routines<T>& vector = routines<T>();
     const auto seen = [&](int row) {
-      return std::clamp<std::int64_t>(keys_seen_by(query + row) - first_key, 0, count);
+      return std::clamp<std::int64_t>(keys_seen_by(head, query + row) - first_key, 0, count);
     };
     T peaks[kStripRows];
     for (int row = 0; row < rows; ++row) {
@@ -217,6 +231,8 @@ class Attention {
     if ((sum == 0 && params_.zero_rows != TENON_ZERO_NO_ROWS) ||
         (std::isnan(sum) && params_.zero_rows == TENON_ZERO_NAN_ROWS)) {
       std::fill_n(y, value_width_, T(0));
+    } else if (sum == 0) {  // If it saw no key at all, y has not been written.
+      std::fill_n(y, value_width_, std::numeric_limits<T>::quiet_NaN());
     } else {
       routines<T>().scale_row(y, 1 / sum, nullptr, value_width_);
     }
@@ -227,6 +243,8 @@ class Attention {
   Heads<const T> v_;
   Heads<const T> mask_;
   Heads<T> y_;
+  const std::int64_t* key_counts_;
+  std::int64_t key_counts_stride_;
   tenon_attention_params params_;
   std::int64_t batch_;
   std::int64_t heads_;
@@ -253,6 +271,8 @@ void want_dense_rows_once(const tenon_operand& operand, tenon_operand_needs& nee
 
 bool accept_attention(const tenon_node& node, tenon_needs& needs) {
   want_one_number_type(node, needs);
+  backend::want_dtype(node.inputs[backend::kKeyCounts], needs.inputs[backend::kKeyCounts],
+                      TENON_INT64);
   backend::want_unit_inner_stride(node.inputs[0], needs.inputs[0]);
   want_dense_rows_once(node.inputs[3], needs.inputs[3]);
   backend::want_unit_inner_stride(node.outputs[0], needs.outputs[0]);

@@ -1,6 +1,9 @@
-// Strided copies: row by row, or tile by tile when the two sides disagree on what a row is.
+// Strided copies: row by row, or tile by tile when the two sides disagree on what a row is. An
+// append is a copy whose target moves with a position that is read as it runs.
 #include <cstdlib>
+#include <string>
 
+#include "backends/common/failure.hpp"
 #include "backends/cpu/kernels/cursor.hpp"
 #include "backends/cpu/kernels/family.hpp"
 #include "backends/cpu/kernels/matrix.hpp"
@@ -24,6 +27,13 @@ class Copy {
     const int across = tile_dimension();
     if (across < 0) return copy_rows();
     copy_tiles(across);
+  }
+
+  // The same copy, to a target that lies `elements` further on.
+  Copy shifted(std::int64_t elements) const {
+    Copy copy = *this;
+    copy.to_ += elements;
+    return copy;
   }
 
  private:
@@ -97,8 +107,37 @@ class Copy {
   Dimensions<2> dimensions_;
 };
 
+template <class T>
+class Append {
+ public:
+  explicit Append(const tenon_node& node)
+      : copy_(node),
+        label_(node.label != nullptr ? node.label : "append"),
+        start_(data_of<const std::int64_t>(node.inputs[1])),
+        count_(node.inputs[0].shape[node.params.append->axis]),
+        size_(node.outputs[0].shape[node.params.append->axis]),
+        stride_(node.outputs[0].strides[node.params.append->axis]) {}
+
+  void run() const {
+    if (!backend::append_fits(*start_, count_, size_)) {
+      throw backend::index_failure(label_, backend::first_misfit(*start_, size_), size_);
+    }
+    copy_.shifted(*start_ * stride_).run();
+  }
+
+ private:
+  Copy<T> copy_;
+  std::string label_;
+  const std::int64_t* start_;
+  std::int64_t count_;
+  std::int64_t size_;
+  std::int64_t stride_;
+};
+
 }  // namespace
 
+const Family kAppend = {[](const tenon_node&, tenon_needs&) { return true; },
+                        by_element_size<Append>};
 const Family kCopy = {[](const tenon_node&, tenon_needs&) { return true; }, by_element_size<Copy>};
 
 }  // namespace tenon::cpu

@@ -58,10 +58,7 @@ class Indexer {
     for_each_position(dimensions_, 0, count(), [this](const Offsets<3>& at) {
       const std::int64_t index = index_at(at[kIndices]);
       if (is_in_range(index)) return;
-      throw backend::Failure(TENON_ERROR_OUT_OF_RANGE,
-                             label_ + ": index " + std::to_string(index) +
-                                 " is out of range for a dimension of size " +
-                                 std::to_string(axis_size_));
+      throw backend::index_failure(label_, index, axis_size_);
     });
   }
 

@@ -1,7 +1,8 @@
-// Chooses between the strided copy and the transpose.
+// Chooses between the strided copy and the transpose, and sets up appends.
 #include "backends/cuda_plugin/kernels/copy.hpp"
 
 #include "backends/cuda_plugin/kernels/families.hpp"
+#include "backends/cuda_plugin/kernels/fault.hpp"
 #include "backends/cuda_plugin/kernels/layout.hpp"
 
 namespace tenon::cuda {
@@ -68,6 +69,31 @@ void add_copy(const tenon_operand& x, const tenon_operand& y, CommandList& comma
 
 void emit_copy(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& commands) {
   add_copy(node.inputs[0], node.outputs[0], commands);
+}
+
+void emit_append(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& commands) {
+  const int axis = node.params.append->axis;
+  const tenon_operand& x = node.inputs[0];
+  const tenon_operand& y = node.outputs[0];
+  Dimensions<2> dimensions = dimensions_to_copy(x, y);
+
+  // Wide words must stay aligned at any start.
+  const std::int64_t axis_bytes = stride_of(y, axis) * size_of(y.dtype);
+  Dimensions<2> wide = dimensions;
+  int word_bytes = widen_words(wide, elements_of(x), elements_of(y));
+  if (axis_bytes % word_bytes == 0) {
+    dimensions = wide;
+  } else {
+    word_bytes = size_of(y.dtype);
+  }
+  commands.allow_faults();
+  commands.add({append_kernel(word_bytes), divide_up(dimensions.count, kBlockSize), kBlockSize},
+               AppendParams{{x.data, y.data, Indexer(dimensions)},
+                            static_cast<const std::int64_t*>(node.inputs[1].data),
+                            x.shape[axis],
+                            y.shape[axis],
+                            axis_bytes / word_bytes,
+                            lasting_label(node)});
 }
 
 }  // namespace tenon::cuda

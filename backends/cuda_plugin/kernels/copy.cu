@@ -3,8 +3,10 @@
 // copy_words takes any strides: a thread moves four words, each as wide as the layouts allow.
 // transpose is chosen when x and y are contiguous along different dimensions: a block passes one
 // tile of 32 by 32 elements through shared memory, so that both its loads and its stores coalesce.
+// append_words is a copy whose target moves with a position in device memory: a thread to a word.
 #include "backends/cuda_plugin/kernels/copy.hpp"
 #include "backends/cuda_plugin/kernels/device.cuh"
+#include "backends/cuda_plugin/kernels/fault.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -26,6 +28,16 @@ __global__ void copy_words(const __grid_constant__ CopyParams p) {
   for (int i = 0; i < kCopyWordsPerThread; ++i) {
     if (first + i * kBlockSize < p.words.count) static_cast<Word*>(p.y)[targets[i]] = words[i];
   }
+}
+
+template <class Word>
+__global__ void append_words(const __grid_constant__ AppendParams p, Fault* fault) {
+  const Offsets at = p.copy.words.offsets(thread_index());
+  grid_dependency_sync();
+  if (thread_index() >= p.copy.words.count) return;
+  const Word word = static_cast<const Word*>(p.copy.x)[at[0]];
+  const int64_t start = checked_start(*p.start, p.count, p.size, p.label, fault);
+  if (start >= 0) static_cast<Word*>(p.copy.y)[at[1] + start * p.axis_stride] = word;
 }
 
 template <class Word>
@@ -67,6 +79,11 @@ __global__ void transpose(const __grid_constant__ TransposeParams p) {
 Kernel copy_kernel(int word_bytes) {
   return for_word_size(word_bytes,
                        [](auto word) { return address_of(copy_words<decltype(word)>); });
+}
+
+Kernel append_kernel(int word_bytes) {
+  return for_word_size(word_bytes,
+                       [](auto word) { return address_of(append_words<decltype(word)>); });
 }
 
 Kernel transpose_kernel(int word_bytes) {

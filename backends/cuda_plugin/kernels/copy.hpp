@@ -13,6 +13,15 @@ struct CopyParams {
   Indexer<2> words;
 };
 
+// A copy to the part of y that begins at `start` along one axis.
+struct AppendParams {
+  CopyParams copy;
+  const std::int64_t* start;
+  std::int64_t count, size;  // Of x and of y, along the axis.
+  std::int64_t axis_stride;  // Of y, in words.
+  const char* label;
+};
+
 inline constexpr int kTransposeTile = 32;
 
 // Smaller words get smaller blocks, so that each thread keeps as many bytes in flight.
@@ -31,6 +40,7 @@ struct TransposeParams {
 };
 
 Kernel copy_kernel(int word_bytes);
+Kernel append_kernel(int word_bytes);
 Kernel transpose_kernel(int word_bytes);
 
 // Whether a copy from x to y would use the transpose kernel.

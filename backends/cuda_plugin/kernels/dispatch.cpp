@@ -29,6 +29,7 @@ Family family_of(tenon_node_kind kind) {
     case TENON_NODE_ATTENTION: return {emit_attention, query_attention};
     case TENON_NODE_GATHER: return {emit_gather};
     case TENON_NODE_SCATTER: return {emit_scatter, query_scatter};
+    case TENON_NODE_APPEND: return {emit_append};
     case TENON_NODE_SORT: return {emit_sort, query_sort};
     case TENON_NODE_RANDOM: return {emit_random, query_random};
     case TENON_NODE_TRANSFER: return {emit_transfer};

@@ -14,9 +14,9 @@ using Emitter = void(const GpuInfo& gpu, const tenon_node& node, CommandList& co
 Query query_attention, query_convolution, query_custom, query_elementwise, query_matmul, query_pool,
     query_random, query_reduce, query_rows, query_scan, query_scatter, query_sort;
 
-Emitter emit_attention, emit_convolution, emit_copy, emit_custom, emit_elementwise, emit_gather,
-    emit_matmul, emit_normalize, emit_pack, emit_pool, emit_random, emit_reduce, emit_scan,
-    emit_scatter, emit_softmax, emit_sort, emit_transfer;
+Emitter emit_append, emit_attention, emit_convolution, emit_copy, emit_custom, emit_elementwise,
+    emit_gather, emit_matmul, emit_normalize, emit_pack, emit_pool, emit_random, emit_reduce,
+    emit_scan, emit_scatter, emit_softmax, emit_sort, emit_transfer;
 
 // Fuses a matmul and the normalisation after it into one kernel. Returns false, and appends
 // nothing, if they cannot be fused or are faster apart.

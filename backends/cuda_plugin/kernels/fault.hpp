@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "backends/common/operands.hpp"
 #include "backends/cuda_plugin/kernels/kernel.hpp"
 
 namespace tenon::cuda {
@@ -24,10 +25,8 @@ const char* lasting_label(const tenon_node& node);
 Kernel route_faults_kernel();
 
 #ifdef __CUDACC__
-// The position that an index means in a dimension of `size`, or -1 once it has been reported.
-__device__ inline std::int64_t checked_position(std::int64_t index, std::int64_t size,
-                                                const char* label, Fault* fault) {
-  if (index >= -size && index < size) return index < 0 ? index + size : index;
+__device__ inline void report_index(std::int64_t index, std::int64_t size, const char* label,
+                                    Fault* fault) {
   volatile Fault& record = *fault->target;
   if (record.raised == 0) {
     record.label = label;
@@ -36,6 +35,21 @@ __device__ inline std::int64_t checked_position(std::int64_t index, std::int64_t
     __threadfence_system();
     record.raised = 1;
   }
+}
+
+// The position that an index means in a dimension of `size`, or -1 once it has been reported.
+__device__ inline std::int64_t checked_position(std::int64_t index, std::int64_t size,
+                                                const char* label, Fault* fault) {
+  if (index >= -size && index < size) return index < 0 ? index + size : index;
+  report_index(index, size, label, fault);
+  return -1;
+}
+
+// The start of an append of `count` positions, or -1 once it has been reported not to fit.
+__device__ inline std::int64_t checked_start(std::int64_t start, std::int64_t count,
+                                             std::int64_t size, const char* label, Fault* fault) {
+  if (backend::append_fits(start, count, size)) return start;
+  report_index(backend::first_misfit(start, size), size, label, fault);
   return -1;
 }
 #endif

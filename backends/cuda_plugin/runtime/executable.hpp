@@ -1,7 +1,10 @@
-// A list of nodes as an instantiated CUDA graph. Every call needs the context to be current.
+// A list of nodes, ready to launch. It is an instantiated CUDA graph or, if transient, just the
+// commands, which each launch issues on the stream. Every call needs the context to be current.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "backends/cuda_plugin/runtime/recording.hpp"
 #include "backends/cuda_plugin/runtime/stream.hpp"
@@ -10,26 +13,29 @@ namespace tenon::cuda {
 
 class Executable {
  public:
-  Executable(Device& device, Nodes nodes);
+  Executable(Device& device, Nodes nodes, std::uint64_t flags);
   ~Executable();
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
 
   Device& device() const { return device_; }
 
-  void update(Nodes nodes);
+  void update(Nodes nodes, std::uint64_t flags);
   void launch(Stream& stream);
 
  private:
-  void move_to(Stream& stream);
+  void update_graph(Nodes nodes);
+  void launch_graph(Stream& stream);
 
   Device& device_;
-  Recording recording_;
+  CommandList transient_commands_;
+  std::optional<Recording> recording_;  // What the graph was captured from, unless transient.
   Owned<CUevent> last_launch_;
+  std::shared_ptr<Fault> last_stream_;  // A stream is known by its record, which is never reused.
 
   // The graph's kernels are fixed on this record, whose target is that of the current stream.
   std::shared_ptr<Fault> fault_;
-  std::shared_ptr<Fault> stream_fault_;
+  std::shared_ptr<Fault> fault_target_;
 
   Owned<CUgraphExec> graph_;
 };

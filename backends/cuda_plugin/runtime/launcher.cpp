@@ -133,9 +133,11 @@ void Launcher::issue(const Command& command, CUstream stream, Fault* fault, Laun
         "launch a kernel");
 }
 
-void Launcher::issue(const CommandList& commands, CUstream stream, Fault* fault) {
+void Launcher::issue(const CommandList& commands, CUstream stream, Fault* fault, LaunchMode mode) {
+  bool follows_kernel = false;
   for (const Command& command : commands.items()) {
-    issue(command, stream, fault);
+    issue(command, stream, fault, follows_kernel ? mode : LaunchMode::kSerial);
+    follows_kernel = command.is_kernel();
   }
 }
 

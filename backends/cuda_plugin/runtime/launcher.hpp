@@ -28,7 +28,9 @@ class Launcher {
   // Kernels report indices that are out of range to `fault`.
   void issue(const Command& command, CUstream stream, Fault* fault,
              LaunchMode mode = LaunchMode::kSerial);
-  void issue(const CommandList& commands, CUstream stream, Fault* fault);
+  // `mode` is for the kernels that follow another of the list. What came before the list may be the
+  // host program's, or may make the constants that a kernel fetches early.
+  void issue(const CommandList& commands, CUstream stream, Fault* fault, LaunchMode mode);
 
  private:
   CUfunction function(Kernel kernel);

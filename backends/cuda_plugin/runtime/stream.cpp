@@ -1,7 +1,6 @@
 #include "backends/cuda_plugin/runtime/stream.hpp"
 
 #include <atomic>
-#include <string>
 
 namespace tenon::cuda {
 namespace {
@@ -11,9 +10,7 @@ namespace {
 void throw_if_raised(Fault& fault) {
   std::atomic_ref raised(fault.raised);
   if (raised.load() == 0 || raised.exchange(0) == 0) return;
-  throw Failure(TENON_ERROR_OUT_OF_RANGE,
-                std::string(fault.label) + ": index " + std::to_string(fault.index) +
-                    " is out of range for a dimension of size " + std::to_string(fault.size));
+  throw backend::index_failure(fault.label, fault.index, fault.size);
 }
 
 CUstream validated(Device& device, CUstream stream) {
@@ -41,9 +38,9 @@ Stream::~Stream() {
   backend::guard(nullptr, [&] { device_.deferred().keep_for(handle_, fault_); });
 }
 
-void Stream::issue(const CommandList& commands) {
+void Stream::issue(const CommandList& commands, LaunchMode mode) {
   if (commands.can_fault() && is_capturing(handle_)) device_.deferred().keep_for(handle_, fault_);
-  device_.launcher().issue(commands, handle_, fault_.get());
+  device_.launcher().issue(commands, handle_, fault_.get(), mode);
 }
 
 void Stream::synchronize() {

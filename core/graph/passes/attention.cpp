@@ -112,6 +112,7 @@ bool recognize_attention_at(Dataflow& flow, int position) {
                  last.precision};
   for (Tensor& input : attention.inputs)
     input = with_batch_and_heads(input);
+  attention.inputs.emplace_back();  // No key counts.
   attention.outputs.front() = with_batch_and_heads(attention.outputs.front());
   return flow.try_replace(position, std::move(attention));
 }

@@ -4,7 +4,9 @@
  * itself or another operand, except where its kind says so.
  *
  * The parameter structs never change. New meanings arrive as new kinds, opcodes and enumerators,
- * which a backend must decline when it does not know them. */
+ * which a backend must decline when it does not know them. It must look at a node's kind first: a
+ * later kind may have operands of new types, more operands than TENON_MAX_OPERANDS, or parameters
+ * that hold lists of nodes. Flags that it does not know, of a node or an operand, it ignores. */
 #ifndef TENON_PLUGIN_NODE_H
 #define TENON_PLUGIN_NODE_H
 
@@ -63,9 +65,12 @@ enum {
    * same view as x. */
   TENON_NODE_NORMALIZE = 9,
 
-  /* (q[B, H, L, D], k[B, G, S, D], v[B, G, S, E], mask[B, H, L, S]?) -> (y[B, H, L, E]).
-   * q, k, v and y have one floating type; the mask, of any floating type, is added to the scaled
-   * scores. G divides H, and head h of q uses head h / (H / G) of k and v. */
+  /* (q[B, H, L, D], k[B, G, S, D], v[B, G, S, E], mask[B, H, L, S]?, int64 key_counts[B]?) ->
+   * (y[B, H, L, E]). q, k, v and y have one floating type; the mask, of any floating type, is added
+   * to the scaled scores. G divides H, and head h of q uses head h / (H / G) of k and v.
+   *
+   * With key_counts, S is the capacity of a cache. Only the first key_counts[b] keys take part, a
+   * count being clamped to 0..S. What k, v and the mask hold past it, even NaN, has no effect. */
   TENON_NODE_ATTENTION = 10,
 
   /* (x, indices) -> (y): y[i, j, k] = x[i, indices[i, j, k], k] for axis 1. indices and y have one
@@ -94,7 +99,13 @@ enum {
   TENON_NODE_PACK = 16,
 
   /* Row-major operands, handed to an extension's function. */
-  TENON_NODE_CUSTOM = 17
+  TENON_NODE_CUSTOM = 17,
+
+  /* (x, int64 start[]) -> (y), which changes in place: x is copied to the positions from `start` on
+   * along `axis`, and the rest of y is kept. x and y have one type, and one shape but for `axis`,
+   * along which x is no longer. If start is negative or x would pass the end, nothing is written,
+   * and TENON_ERROR_OUT_OF_RANGE is given as for a gather. */
+  TENON_NODE_APPEND = 18
 };
 
 typedef struct tenon_elementwise_params {
@@ -188,13 +199,13 @@ typedef struct tenon_normalize_params {
 typedef int32_t tenon_zero_rows;
 enum {
   TENON_ZERO_NO_ROWS = 0,
-  TENON_ZERO_MASKED_ROWS = 1, /* Those whose scores are all minus infinity. */
+  TENON_ZERO_MASKED_ROWS = 1, /* Those that see no key, or only scores of minus infinity. */
   TENON_ZERO_NAN_ROWS = 2     /* Those whose softmax is NaN for any reason. */
 };
 
 typedef struct tenon_attention_params {
   double scale;
-  int32_t causal; /* Row l sees the keys 0 to l. */
+  int32_t causal; /* Row l sees the keys 0 to l or, with key_counts, 0 to count - L + l. */
   tenon_zero_rows zero_rows;
 } tenon_attention_params;
 
@@ -206,6 +217,10 @@ typedef struct tenon_scatter_params {
   int32_t axis;
   tenon_combiner combiner;
 } tenon_scatter_params;
+
+typedef struct tenon_append_params {
+  int32_t axis;
+} tenon_append_params;
 
 typedef struct tenon_sort_params {
   int32_t descending;
@@ -275,6 +290,7 @@ typedef struct tenon_node {
     const tenon_transfer_params* transfer;
     const tenon_pack_params* pack;
     const tenon_custom_params* custom;
+    const tenon_append_params* append;
   } params;
 
   /* The scratch memory that the query asked for, aligned like an allocation. It holds rubbish. */

@@ -36,6 +36,11 @@ Heads heads_of(const tenon_operand& operand, int alignment) {
   return heads;
 }
 
+KeyCounts key_counts_of(const tenon_node& node) {
+  const tenon_operand& counts = node.inputs[backend::kKeyCounts];
+  return {static_cast<const std::int64_t*>(elements_of(counts).data), stride_of(counts, 0)};
+}
+
 bool has_aligned_factors(const tenon_node& node) {
   return std::all_of(node.inputs, node.inputs + 3, [](const tenon_operand& operand) {
     return heads_of(operand, elements_per_chunk(operand)).is_aligned;
@@ -91,6 +96,7 @@ void emit_attention(const GpuInfo& gpu, const tenon_node& node, CommandList& com
       heads_of(node.inputs[2], chunk),
       heads_of(mask, 1),
       heads_of(node.outputs[0], chunk),
+      key_counts_of(node),
       static_cast<int>(q.shape[2]),
       static_cast<int>(k.shape[2]),
       FastDivmod<int>(divide_up(q.shape[2], shape.queries())),

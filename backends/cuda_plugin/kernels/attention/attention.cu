@@ -84,7 +84,6 @@ class AttentionBlock {
     head_ = head;
     // Under a causal mask the last queries take longest, so they go first.
     first_query_ = (p_.query_blocks.value - 1 - block) * kQueries;
-    end_key_ = p_.causal ? min(p_.keys, first_query_ + kQueries) : p_.keys;
   }
 
   __device__ void run() {
@@ -109,6 +108,7 @@ class AttentionBlock {
     };
     prefetch_params(p_);
     grid_dependency_sync();
+    find_visible_keys();
     // Each branch passes a constant hint, so that no copy has to test it.
     if (kHintsCache && is_only_reader_of_keys()) {
       load_first_tiles(CacheHint::kEvictFirst);
@@ -183,6 +183,13 @@ class AttentionBlock {
     return lane_index() % 4 * 2;
   }
 
+  // Reads the key count, and so must follow grid_dependency_sync.
+  __device__ void find_visible_keys() {
+    const int keys = p_.key_counts.of(batch_, p_.keys);
+    diagonal_ = first_query_ + (p_.key_counts.data != nullptr ? keys - p_.queries : 0);
+    end_key_ = p_.causal ? min(keys, diagonal_ + kQueries) : keys;
+  }
+
   __device__ bool is_only_reader_of_keys() const {
     return p_.query_blocks.value == 1 && p_.heads_per_group.value == 1;
   }
@@ -190,7 +197,7 @@ class AttentionBlock {
   // Counts the leading key tiles whose scores apply_masks would leave unchanged.
   __device__ int count_unmasked_tiles() const {
     if (p_.score_scale != 1 || p_.mask.data != nullptr) return 0;
-    return min(p_.keys, p_.causal ? first_query_ : p_.keys) / kKeysPerTile;
+    return (p_.causal ? min(end_key_, diagonal_) : end_key_) / kKeysPerTile;
   }
 
   // The query of the lane's row 0 or 1 in the accumulator layout.
@@ -235,8 +242,10 @@ class AttentionBlock {
       add_mask(Element{});
     }
     const int end = first_key + kWarpKeys;
-    if (end > p_.keys || (p_.causal && end > first_query_)) {
-      const auto last_key = [&](int row) { return min(p_.keys - 1, p_.causal ? query(row) : end); };
+    if (end > end_key_ || (p_.causal && end > diagonal_)) {
+      const auto last_key = [&](int row) {
+        return min(end_key_ - 1, p_.causal ? diagonal_ + query(row) - first_query_ : end);
+      };
       const int last_keys[] = {last_key(0), last_key(1)};
       for_each([&](float& score, int row, int key) {
         if (key > last_keys[row]) score = -INFINITY;
@@ -307,6 +316,7 @@ class AttentionBlock {
   const AttentionParams& p_;
   int batch_, head_;
   int first_query_, end_key_;
+  int diagonal_;  // The last key that the first query sees under a causal mask.
   Softmax softmax_;
 };
 

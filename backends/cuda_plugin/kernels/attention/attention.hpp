@@ -43,8 +43,21 @@ struct Heads : Elements {
   std::int64_t strides[4];
 };
 
+// How many keys of a cache take part, for each entry of the batch.
+struct KeyCounts {
+  const std::int64_t* data;  // Null if all do.
+  std::int64_t stride;
+
+#ifdef __CUDACC__
+  __device__ int of(int batch, int capacity) const {
+    return data == nullptr ? capacity : backend::clamp_key_count(data[batch * stride], capacity);
+  }
+#endif
+};
+
 struct AttentionParams {
   Heads q, k, v, mask, y;
+  KeyCounts key_counts;
   int queries, keys;
   FastDivmod<int> query_blocks, heads, heads_per_group;
   int last_mask_column;  // 0 if the mask repeats along its rows.

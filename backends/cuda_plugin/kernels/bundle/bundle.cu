@@ -2,7 +2,8 @@
 // most one block for each multiprocessor.
 //
 // Every block walks the list of tasks and runs those assigned to it. A thread takes one output of
-// an elementwise task or a gather, and a power of two of threads share each output of a sum.
+// an elementwise task, a gather or an append, and a power of two of threads share each output of a
+// sum.
 #include "backends/cuda_plugin/kernels/bundle/place.cuh"
 #include "backends/cuda_plugin/kernels/bundle/sums.cuh"
 #include "backends/cuda_plugin/kernels/elementwise/scalar_interpreter.cuh"
@@ -20,9 +21,25 @@ __device__ void run_elementwise(const Task& task, const ScalarInstruction* instr
   if (place.exists()) interpreter.run(slots);
 }
 
-template <class Word>
-__device__ void move_word(const Place& place, int64_t distance, bool is_valid) {
-  *place.address<Word>(0) = is_valid ? place.address<Word>(1)[distance] : 0;
+// Copies an element of operand 1 to operand 0, each at a distance from the thread's own place. If
+// the source is not valid it writes zero.
+__device__ void move_element(const Place& place, int64_t to, int64_t from, bool is_valid) {
+  const auto move = [&](auto word) {
+    using Word = decltype(word);
+    place.address<Word>(0)[to] = is_valid ? place.address<Word>(1)[from] : 0;
+  };
+  switch (place.operand(0).dtype) {
+    case TENON_FLOAT64:
+    case TENON_INT64:
+    case TENON_UINT64: return move(uint64_t{});
+    case TENON_FLOAT32:
+    case TENON_INT32:
+    case TENON_UINT32: return move(uint32_t{});
+    case TENON_BOOL:
+    case TENON_INT8:
+    case TENON_UINT8: return move(std::uint8_t{});
+    default: return move(std::uint16_t{});
+  }
 }
 
 __device__ void run_gather(const Task& task, const Place& place, Fault* fault) {
@@ -33,19 +50,15 @@ __device__ void run_gather(const Task& task, const Place& place, Fault* fault) {
     position = checked_position(load_index(place.operand(2), place.offset(2)), task.length,
                                 task.label, fault);
   }
-  const int64_t distance = position * task.term_strides[0];
-  switch (place.operand(0).dtype) {
-    case TENON_FLOAT64:
-    case TENON_INT64:
-    case TENON_UINT64: return move_word<uint64_t>(place, distance, position >= 0);
-    case TENON_FLOAT32:
-    case TENON_INT32:
-    case TENON_UINT32: return move_word<uint32_t>(place, distance, position >= 0);
-    case TENON_BOOL:
-    case TENON_INT8:
-    case TENON_UINT8: return move_word<std::uint8_t>(place, distance, position >= 0);
-    default: return move_word<std::uint16_t>(place, distance, position >= 0);
-  }
+  move_element(place, 0, position * task.term_strides[0], position >= 0);
+}
+
+__device__ void run_append(const Task& task, const Place& place, Fault* fault) {
+  wait_for_dependencies(task);
+  if (!place.exists()) return;
+  const int64_t start = checked_start(element<int64_t>(place.operand(2), 0), task.appended,
+                                      task.length, task.label, fault);
+  if (start >= 0) move_element(place, start * task.term_strides[0], 0, true);
 }
 
 __global__ void __launch_bounds__(kBundleThreads, 2)
@@ -63,6 +76,8 @@ __global__ void __launch_bounds__(kBundleThreads, 2)
       run_elementwise(task, p.instructions, place);
     } else if (task.kind == TaskKind::kGather) {
       run_gather(task, place, fault);
+    } else if (task.kind == TaskKind::kAppend) {
+      run_append(task, place, fault);
     } else if (place.operand(0).dtype == TENON_FLOAT64) {
       run_sum<double>(task, place, fault);
     } else {

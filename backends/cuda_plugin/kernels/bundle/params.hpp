@@ -15,9 +15,10 @@ inline constexpr int kMostTermsPerThread = 32;
 
 // The comments list each kind's operands. The last three kinds are sums in float32 or float64: for
 // each output they add up `length` terms, and then up to two further operands.
-enum class TaskKind {
+enum class TaskKind : std::uint8_t {
   kElementwise,  // (inputs..., outputs...)
   kGather,       // (y, x, indices?), which is a copy without the indices.
+  kAppend,       // (y, x, int64 start)
   kReduce,       // (y, x)
   kDot,          // (y, a, b)
   kSearch,  // (y, updates, int64 indices): a scatter-add, in which each output seeks its updates.
@@ -34,9 +35,10 @@ struct Task {
   int first_block, blocks;
   int first_thread, threads;  // The same in each block, and in whole warps.
   int outputs, outputs_per_block;
-  int lane_bits;              // log2 of the threads that share an output.
-  int length;                 // The terms in a sum, or the size of a gather's axis.
-  int term_strides[2];        // The strides of operands 1 and 2 along `length`.
+  int lane_bits;        // log2 of the threads that share an output.
+  int length;           // The terms in a sum, or the size of the axis that is indexed.
+  int term_strides[2];  // The strides of operands 1 and 2 along `length`.
+  int appended;         // For kAppend, the size of x along the axis. y's stride is term_strides[0].
   FastDivmod<int> positions;  // For kSearch, the size of the outputs' last dimension.
   int first_operand, operand_count;
   int first_instruction, instruction_count;  // Only for kElementwise.

@@ -144,6 +144,23 @@ std::optional<SmallNode> small_gather(const GpuInfo& gpu, const tenon_node& node
   return builder.finish_map();
 }
 
+std::optional<SmallNode> small_append(const GpuInfo& gpu, const tenon_node& node) {
+  const int axis = node.params.append->axis;
+  const tenon_operand& x = node.inputs[0];
+  const tenon_operand& y = node.outputs[0];
+  const View written = View(y).resize(axis, x.shape[axis]);
+  static constexpr std::int64_t kRepeated[TENON_MAX_RANK] = {};
+  tenon_operand start = node.inputs[1];
+  start.strides = kRepeated;
+
+  Builder builder(gpu, TaskKind::kAppend);
+  builder.set_operands(Operands{&written, &x, &start}, y.rank);
+  builder.set_axis(y.shape[axis], stride_of(y, axis));
+  builder.small().task.appended = static_cast<int>(x.shape[axis]);
+  builder.small().task.label = lasting_label(node);
+  return builder.finish_map();
+}
+
 std::optional<SmallNode> small_reduce(const GpuInfo& gpu, const tenon_node& node) {
   const tenon_combiner combiner = node.params.reduce->combiner;
   const tenon_operand& x = node.inputs[0];
@@ -203,11 +220,13 @@ std::optional<SmallNode> small_scatter(const GpuInfo& gpu, const tenon_node& nod
 
 std::optional<SmallNode> as_small_node(const GpuInfo& gpu, const tenon_node& node) {
   if (node.output_count == 0) return {};
-  if (element_count(node.outputs[0]) > gpu.multiprocessors * kBundleThreads) return {};
+  const tenon_operand& written = node.kind == TENON_NODE_APPEND ? node.inputs[0] : node.outputs[0];
+  if (element_count(written) > gpu.multiprocessors * kBundleThreads) return {};
   switch (node.kind) {
     case TENON_NODE_ELEMENTWISE: return small_elementwise(gpu, node);
     case TENON_NODE_COPY: return small_copy(gpu, node);
     case TENON_NODE_GATHER: return small_gather(gpu, node);
+    case TENON_NODE_APPEND: return small_append(gpu, node);
     case TENON_NODE_REDUCE: return small_reduce(gpu, node);
     case TENON_NODE_MATMUL: return small_matmul(gpu, node);
     case TENON_NODE_SCATTER: return small_scatter(gpu, node);

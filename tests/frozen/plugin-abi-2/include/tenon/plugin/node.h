@@ -1,0 +1,306 @@
+/* The work that a backend is asked to do: one node for each kernel. Part of <tenon/plugin.h>.
+ *
+ * The core has checked every shape and type. No operand is empty. An output never overlaps
+ * itself or another operand, except where its kind says so.
+ *
+ * The parameter structs never change. New meanings arrive as new kinds, opcodes and enumerators,
+ * which a backend must decline when it does not know them. It must look at a node's kind first: a
+ * later kind may have operands of new types, more operands than TENON_MAX_OPERANDS, or parameters
+ * that hold lists of nodes. Flags that it does not know, of a node or an operand, it ignores. */
+#ifndef TENON_PLUGIN_NODE_H
+#define TENON_PLUGIN_NODE_H
+
+#include <tenon/c/types.h>
+#include <tenon/plugin/program.h>
+
+enum { TENON_MAX_OPERANDS = 12 }; /* Inputs and outputs together. */
+
+enum { TENON_OPERAND_CONSTANT = 1 }; /* Nothing writes to it while the node is in use. */
+
+/* A strided view. An optional operand that is left out has the type TENON_DTYPE_NONE. */
+typedef struct tenon_operand {
+  void* data; /* The first element, aligned to its size and maybe no further. Null in a query. */
+  const int64_t* shape;
+  const int64_t* strides; /* In elements. Zero repeats an input; any value where the size is 1. */
+  int32_t rank;
+  tenon_dtype dtype;
+  uint64_t flags;
+  uint64_t packed_format; /* If not zero, `data` is what a pack node made of this view. */
+} tenon_operand;
+
+typedef int32_t tenon_node_kind;
+enum {
+  /* (x) -> (y), of one shape and type. The only kind whose input may have negative strides.
+   * Dimensions are merged and ordered as for an elementwise node. */
+  TENON_NODE_COPY = 1,
+
+  /* (inputs...) -> (outputs...), all of one shape and of any types. An output may be the very
+   * same view as an input. The rank is at least 1; dimensions are merged where every operand
+   * allows it, and ordered by the first output's strides, largest first. */
+  TENON_NODE_ELEMENTWISE = 2,
+
+  /* (x[kept..., reduced...]) -> (y[kept...]). */
+  TENON_NODE_REDUCE = 3,
+
+  /* (x) -> (y), of one shape and type, along the last dimension. */
+  TENON_NODE_SCAN = 4,
+
+  /* (a[batch..., M, K], b[batch..., K, N], bias[N]?, residual[batch..., M, N]?) ->
+   * (y[batch..., M, N]). a and b have one type, not bool. Only floats have an epilogue, and then
+   * bias, residual and y may each be of another floating type. Sums are in float32 or wider. */
+  TENON_NODE_MATMUL = 5,
+
+  /* (x[N, C, space...], weight[O, C / groups, window...], bias[O]?, residual[N, O, space...]?) ->
+   * (y[N, O, space...]), with two or three dimensions of space. Floats, typed as for a matmul. */
+  TENON_NODE_CONVOLUTION = 6,
+
+  /* (x[N, C, space...]) -> (y[N, C, space...]), of one floating type, with two or three
+   * dimensions of space. */
+  TENON_NODE_POOL = 7,
+
+  /* (x) -> (y), of one shape and floating type, along the last dimension. */
+  TENON_NODE_SOFTMAX = 8,
+
+  /* (x[..., N], weight[N]?, bias[N]?) -> (y[..., N]), each of any floating type. y may be the very
+   * same view as x. */
+  TENON_NODE_NORMALIZE = 9,
+
+  /* (q[B, H, L, D], k[B, G, S, D], v[B, G, S, E], mask[B, H, L, S]?, int64 key_counts[B]?) ->
+   * (y[B, H, L, E]). q, k, v and y have one floating type; the mask, of any floating type, is added
+   * to the scaled scores. G divides H, and head h of q uses head h / (H / G) of k and v.
+   *
+   * With key_counts, S is the capacity of a cache. Only the first key_counts[b] keys take part, a
+   * count being clamped to 0..S. What k, v and the mask hold past it, even NaN, has no effect. */
+  TENON_NODE_ATTENTION = 10,
+
+  /* (x, indices) -> (y): y[i, j, k] = x[i, indices[i, j, k], k] for axis 1. indices and y have one
+   * shape, which x shares but for `axis`. Indices are int32 or int64, and negative ones count from
+   * the end. One outside x touches no memory and gives TENON_ERROR_OUT_OF_RANGE, either at once
+   * or from the next wait on the stream. */
+  TENON_NODE_GATHER = 11,
+
+  /* (updates, indices) -> (y), which changes in place: y[i, indices[i, j, k], k] is combined with
+   * updates[i, j, k] for axis 1. Shapes and indices mirror a gather's. Of several assignments to
+   * one element the last along the axis wins; every combination gives the same bits each time. */
+  TENON_NODE_SCATTER = 12,
+
+  /* (x) -> (values, int64 positions), of one shape, along the last dimension. Stable; NaN sorts
+   * above everything. */
+  TENON_NODE_SORT = 13,
+
+  /* () -> (y[count], state[2]), both contiguous. y is float32, float64 or uint64. */
+  TENON_NODE_RANDOM = 14,
+
+  /* (uint8 source[bytes]) -> (uint8 target[bytes]), one of them in host memory. The core keeps
+   * that memory as it is until the stream has passed the node. */
+  TENON_NODE_TRANSFER = 15,
+
+  /* (x) -> (uint8 packed[bytes]). Sent only to a backend that asked for it, and never queried. */
+  TENON_NODE_PACK = 16,
+
+  /* Row-major operands, handed to an extension's function. */
+  TENON_NODE_CUSTOM = 17,
+
+  /* (x, int64 start[]) -> (y), which changes in place: x is copied to the positions from `start` on
+   * along `axis`, and the rest of y is kept. x and y have one type, and one shape but for `axis`,
+   * along which x is no longer. If start is negative or x would pass the end, nothing is written,
+   * and TENON_ERROR_OUT_OF_RANGE is given as for a gather. */
+  TENON_NODE_APPEND = 18
+};
+
+typedef struct tenon_elementwise_params {
+  const tenon_instruction* instructions;
+  int32_t instruction_count;
+} tenon_elementwise_params;
+
+typedef int32_t tenon_combiner;
+enum {
+  TENON_COMBINE_SUM = 0, /* Sums and products never see bools. */
+  TENON_COMBINE_PRODUCT = 1,
+  TENON_COMBINE_MAX = 2, /* NaN wins, here and in the next three. */
+  TENON_COMBINE_MIN = 3,
+  TENON_COMBINE_ARGMAX = 4, /* Reduce only: the first best position along one dimension. */
+  TENON_COMBINE_ARGMIN = 5,
+  TENON_COMBINE_MEAN = 6,  /* Reduce only, floats only. */
+  TENON_COMBINE_ASSIGN = 7 /* Scatter only. */
+};
+
+/* y has the type of x, but is int64 for positions. Floats accumulate in float32 or wider, with an
+ * error that grows far more slowly than the count. */
+typedef struct tenon_reduce_params {
+  tenon_combiner combiner;
+} tenon_reduce_params;
+
+/* Inclusive, with a sum, product, maximum or minimum. */
+typedef struct tenon_scan_params {
+  tenon_combiner combiner;
+} tenon_scan_params;
+
+typedef int32_t tenon_activation;
+enum {
+  TENON_ACTIVATION_NONE = 0,
+  TENON_ACTIVATION_RELU = 1,
+  TENON_ACTIVATION_CLAMP = 2, /* min(max(x, low), high), keeping NaN. */
+  TENON_ACTIVATION_GELU = 3,
+  TENON_ACTIVATION_GELU_TANH = 4,
+  TENON_ACTIVATION_SILU = 5
+};
+
+/* y = activation(product + bias + residual) */
+typedef struct tenon_epilogue {
+  tenon_activation activation;
+  double low;
+  double high;
+} tenon_epilogue;
+
+typedef struct tenon_matmul_params {
+  tenon_epilogue epilogue;
+} tenon_matmul_params;
+
+/* A sliding window, with one entry for each dimension of space. The output's shape says how many
+ * positions it takes; a pool's last one may hang over the padding. */
+typedef struct tenon_window {
+  int64_t size[3];
+  int64_t stride[3];
+  int64_t dilation[3];
+  int64_t pad_before[3];
+  int64_t pad_after[3];
+} tenon_window;
+
+typedef struct tenon_convolution_params {
+  tenon_window window;
+  int64_t groups;
+  tenon_epilogue epilogue;
+} tenon_convolution_params;
+
+typedef int32_t tenon_pool_mode;
+enum {
+  TENON_POOL_MAX = 0,           /* NaN wins; padding is minus infinity. */
+  TENON_POOL_AVERAGE = 1,       /* Divides by the taps inside x. */
+  TENON_POOL_AVERAGE_PADDED = 2 /* Divides by the taps inside x and its padding. */
+};
+
+typedef struct tenon_pool_params {
+  tenon_window window;
+  tenon_pool_mode mode;
+} tenon_pool_params;
+
+typedef struct tenon_softmax_params {
+  int32_t logarithm;
+} tenon_softmax_params;
+
+/* y = c / sqrt(mean(c * c) + epsilon) * weight + bias, where c is x, less its mean if `center`. */
+typedef struct tenon_normalize_params {
+  double epsilon;
+  int32_t center;
+} tenon_normalize_params;
+
+/* Which rows of attention give zeros instead of NaN. */
+typedef int32_t tenon_zero_rows;
+enum {
+  TENON_ZERO_NO_ROWS = 0,
+  TENON_ZERO_MASKED_ROWS = 1, /* Those that see no key, or only scores of minus infinity. */
+  TENON_ZERO_NAN_ROWS = 2     /* Those whose softmax is NaN for any reason. */
+};
+
+typedef struct tenon_attention_params {
+  double scale;
+  int32_t causal; /* Row l sees the keys 0 to l or, with key_counts, 0 to count - L + l. */
+  tenon_zero_rows zero_rows;
+} tenon_attention_params;
+
+typedef struct tenon_gather_params {
+  int32_t axis;
+} tenon_gather_params;
+
+typedef struct tenon_scatter_params {
+  int32_t axis;
+  tenon_combiner combiner;
+} tenon_scatter_params;
+
+typedef struct tenon_append_params {
+  int32_t axis;
+} tenon_append_params;
+
+typedef struct tenon_sort_params {
+  int32_t descending;
+} tenon_sort_params;
+
+typedef int32_t tenon_distribution;
+enum { TENON_RANDOM_UNIFORM = 0, TENON_RANDOM_NORMAL = 1, TENON_RANDOM_BITS = 2 };
+
+/* The uint64 state is {seed, draws}. A node takes the number `draws` and increments it, in one
+ * atomic step. Block i of its output comes from Philox4x32-10 with the key `seed` and the counter
+ * {i, draws}, low words first. Of a block's words w0 to w3:
+ *   uint64 bits:     two values, w0 + 2^32 w1 and w2 + 2^32 w3;
+ *   uniform float64: those two, each as (bits >> 11) / 2^53;
+ *   uniform float32: four values, each (w >> 8) / 2^24;
+ *   normal:          each uniform pair (u, v) becomes r cos(2 pi v) and r sin(2 pi v),
+ *                    where r = sqrt(-2 log(1 - u)). */
+typedef struct tenon_random_params {
+  tenon_distribution distribution;
+} tenon_random_params;
+
+typedef struct tenon_transfer_params {
+  int32_t to_host;
+} tenon_transfer_params;
+
+/* Results are shared between nodes, so the bytes must follow from the format and the view alone. */
+typedef struct tenon_pack_params {
+  uint64_t format;
+} tenon_pack_params;
+
+struct tenon_node;
+
+/* The backend calls `enqueue` with its device current and the native handle of the stream that the
+ * work belongs on: at every launch, or once while it records an executable. */
+typedef struct tenon_custom_params {
+  tenon_status (*enqueue)(void* context, const struct tenon_node* node, void* native_stream,
+                          tenon_message* error);
+  void* context;
+  uint64_t workspace_bytes;
+} tenon_custom_params;
+
+enum { TENON_NODE_ALLOW_TF32 = 1 }; /* Float32 factors may be rounded to 10 bits of fraction. */
+
+/* A node, and all that it points to but its operands' data, lives only for the call it is in. */
+typedef struct tenon_node {
+  uint32_t size;
+  tenon_node_kind kind;
+  const char* label; /* For error messages and profiles. */
+  uint64_t flags;    /* Permissions, which a backend may ignore. */
+  const tenon_operand* inputs;
+  const tenon_operand* outputs;
+  int32_t input_count;
+  int32_t output_count;
+  union {
+    const tenon_elementwise_params* elementwise;
+    const tenon_reduce_params* reduce;
+    const tenon_scan_params* scan;
+    const tenon_matmul_params* matmul;
+    const tenon_convolution_params* convolution;
+    const tenon_pool_params* pool;
+    const tenon_softmax_params* softmax;
+    const tenon_normalize_params* normalize;
+    const tenon_attention_params* attention;
+    const tenon_gather_params* gather;
+    const tenon_scatter_params* scatter;
+    const tenon_sort_params* sort;
+    const tenon_random_params* random;
+    const tenon_transfer_params* transfer;
+    const tenon_pack_params* pack;
+    const tenon_custom_params* custom;
+    const tenon_append_params* append;
+  } params;
+
+  /* The scratch memory that the query asked for, aligned like an allocation. It holds rubbish. */
+  void* workspace;
+  uint64_t workspace_bytes;
+
+  /* In an executable: the positions of the earlier nodes that must finish first, because of the
+   * data or because memory is reused. Running the nodes in order always satisfies them. */
+  const int32_t* dependencies;
+  int32_t dependency_count;
+} tenon_node;
+
+#endif /* TENON_PLUGIN_NODE_H */
