@@ -9,6 +9,9 @@ endfunction()
 tenon_add_benchmark(cpu_kernels cpu_kernels.cpp)
 tenon_compile_options(cpu_kernels)
 
+tenon_add_benchmark(loading loading.cpp)
+tenon_compile_options(loading)
+
 if(TARGET tenon_cuda)
   enable_language(CUDA)
   tenon_add_benchmark(gpu_costs gpu_costs.cu)

@@ -64,9 +64,9 @@ std::vector<onnx::GivenInput> inputs_from_c(const tenon_named_tensor* inputs, st
 tenon_status tenon_model_load(const char* path, const tenon_model_options* options,
                               tenon_model** model) {
   return produce_handle(model, [&] {
-    auto files = onnx::WeightsFiles::beside(required(path, "the path"));
-    const Extent bytes = files.open_model();
-    return about(path, [&] { return load(bytes, std::move(files), options); });
+    return parse_file(required(path, "the path"), [&](const Extent& bytes) {
+      return load(bytes, onnx::WeightsFiles::beside(path), options);
+    });
   });
 }
 

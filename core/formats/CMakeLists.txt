@@ -8,7 +8,9 @@ add_library(tenon_formats OBJECT
   replace_file.cpp
   safetensors.cpp
   safetensors_header.cpp
+  scratch_file.cpp
   tensor_file.cpp
+  weight_store.cpp
   onnx/attributes.cpp
   onnx/model_proto.cpp
   onnx/tensor_proto.cpp

@@ -8,16 +8,6 @@
 #include "core/tensor/layout.hpp"
 
 namespace tenon::core {
-namespace {
-
-void check_byte_count(std::uint64_t bytes, const Dims& shape, DType dtype) {
-  const std::uint64_t needed = byte_count(shape, dtype);
-  if (bytes == needed) return;
-  malformed(dtype_name(dtype), shape, " takes ", needed, " bytes, but there are ", bytes,
-            bytes < needed ? ": the data is cut off" : "");
-}
-
-}  // namespace
 
 std::uint64_t byte_count(const Dims& shape, DType dtype) {
   try {
@@ -28,19 +18,19 @@ std::uint64_t byte_count(const Dims& shape, DType dtype) {
   return shape.product() * dtype_size(dtype);
 }
 
+void check_byte_count(std::uint64_t bytes, const Dims& shape, DType dtype) {
+  const std::uint64_t needed = byte_count(shape, dtype);
+  if (bytes == needed) return;
+  malformed(dtype_name(dtype), shape, " takes ", needed, " bytes, but there are ", bytes,
+            bytes < needed ? ": the data is cut off" : "");
+}
+
 Tensor from_bytes(const Extent& bytes, const Dims& shape, DType dtype) {
   check_byte_count(bytes.size(), shape, dtype);
   const PauseRecording eagerly;
   Tensor result = empty(shape, dtype, host_device());
   bytes.read({result.data(), bytes.size()});
   return result;
-}
-
-Tensor from_source(Storage::Source source, std::uint64_t bytes, const Dims& shape, DType dtype) {
-  check_byte_count(bytes, shape, dtype);
-  const auto storage = std::make_shared<Storage>(host_device(), bytes);
-  storage->defer(std::move(source));
-  return {storage, dtype, shape, row_major_strides(shape)};
 }
 
 std::string to_bytes(std::string_view op, const Tensor& tensor, DType dtype) {

@@ -16,11 +16,11 @@ static_assert(std::endian::native == std::endian::little);
 // Refuses sizes that are negative, or so large that this would overflow.
 std::uint64_t byte_count(const Dims& shape, DType dtype);
 
+// Refuses any other number of bytes than that.
+void check_byte_count(std::uint64_t bytes, const Dims& shape, DType dtype);
+
 // A CPU tensor with a copy of the bytes, which must be exactly as many as it needs.
 Tensor from_bytes(const Extent& bytes, const Dims& shape, DType dtype);
-
-// The same, but frozen, and read only when its elements are needed.
-Tensor from_source(Storage::Source source, std::uint64_t bytes, const Dims& shape, DType dtype);
 
 // Waits for the tensor, and converts it to `dtype`.
 std::string to_bytes(std::string_view op, const Tensor& tensor, DType dtype);

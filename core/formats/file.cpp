@@ -41,7 +41,7 @@ Descriptor::~Descriptor() {
 
 // Without O_NONBLOCK, opening a pipe would wait for its writer.
 OpenFile::OpenFile(const std::string& path)
-    : path_(path), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   struct stat status {};
   if (descriptor_.number < 0 || fstat(descriptor_.number, &status) != 0) {
     fail(TENON_ERROR_IO, path, ": cannot open: ", errno_text());
@@ -66,8 +66,8 @@ void OpenFile::read(std::uint64_t offset, std::span<std::byte> target) const {
   if (fstat(descriptor_.number, &now) != 0) fail(TENON_ERROR_IO, "cannot read: ", errno_text());
   if (!target.empty() || version_of(now) != version_) {
     fail(TENON_ERROR_IO,
-         "this was written to after it was loaded, or while it was being loaded. Load it again; "
-         "to replace a file that is in use, write a new one and rename it");
+         "this was written to while it was being loaded. Load it again; to replace a file that "
+         "is in use, write a new one and rename it");
   }
 }
 

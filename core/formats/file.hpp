@@ -1,5 +1,5 @@
-// Reading files that another process may change at any moment. Nothing is mapped into memory, where
-// a truncation would raise SIGBUS.
+// Reading files that another process may change at any moment. They are not mapped into memory,
+// where a truncation would raise SIGBUS.
 #pragma once
 
 #include <cstdint>
@@ -46,17 +46,15 @@ class OpenFile {
 
   explicit OpenFile(const std::string& path);
 
-  const std::string& path() const { return path_; }
   const FileVersion& version() const { return version_; }
 
-  // Unbuffered, and safe on any number of threads.
+  // Unbuffered.
   void read(std::uint64_t offset, std::span<std::byte> target) const;
 
-  // A buffered read of at most kBufferBytes, for one thread. The view lasts until the next call.
+  // A buffered read of at most kBufferBytes. The view lasts until the next call.
   std::string_view peek(std::uint64_t offset, std::size_t count);
 
  private:
-  std::string path_;
   Descriptor descriptor_;
   FileVersion version_{};
   std::string buffer_;
@@ -85,7 +83,7 @@ class Extent {
   std::string_view peek(std::size_t count) const;
   bool starts_with(std::string_view prefix) const { return peek(prefix.size()) == prefix; }
   std::string to_string() const;
-  // Fills `target`, which has the extent's size. Thread-safe.
+  // Fills `target`, which has the extent's size.
   void read(std::span<std::byte> target) const;
 
  private:

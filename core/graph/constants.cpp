@@ -46,7 +46,7 @@ bool Constants::is_all_true(const Tensor& bools) const {
 
   Tensor computed = bools;
   computed.storage = allocate_like(*bools.storage);
-  compute(bools.storage.get(), computed.storage, Use::tested);
+  evaluate(bools.storage.get(), computed.storage);
   std::vector<std::uint8_t> values(computed.numel());
   read("capture", computed, TENON_BOOL, values.data());
 
@@ -55,20 +55,19 @@ bool Constants::is_all_true(const Tensor& bools) const {
 }
 
 void Constants::compute(const Storage* recorded, const std::shared_ptr<Storage>& result) {
-  compute(recorded, result, Use::kept);
+  evaluate(recorded, result);
   // With several writers, a reader between them needs contents that are now gone.
   if (writers_.at(recorded).size() == 1) computed_[recorded] = result;
 }
 
-void Constants::compute(const Storage* recorded, const std::shared_ptr<Storage>& result,
-                        Use use) const {
-  // A deferred weight that is only packed, converted or tested is never kept as it was.
+void Constants::evaluate(const Storage* recorded, const std::shared_ptr<Storage>& result) const {
+  // A mapped weight that is only packed, converted or tested does not stay resident.
   const auto memory_for = [&](const Tensor& operand) {
     Storage& storage = *operand.storage;
     if (const auto known = computed_.find(&storage); known != computed_.end()) return known->second;
     if (is_temporary(operand)) return allocate_like(storage);
-    const auto copy = use == Use::kept ? storage.take_passing_copy() : storage.peek();
-    return copy ? copy : operand.storage;
+    const auto view = storage.passing_view();
+    return view ? view : operand.storage;
   };
   std::unordered_map<const Storage*, std::shared_ptr<Storage>> real = {{recorded, result}};
   for (const std::size_t position : nodes_behind(recorded)) {

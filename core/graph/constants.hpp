@@ -49,11 +49,8 @@ class Constants {
   void compute(const Storage* recorded, const std::shared_ptr<Storage>& result);
 
  private:
-  // Whether a result is part of a plan, or only tested while planning.
-  enum class Use { kept, tested };
-
   bool is_all_true(const Tensor& bools) const;
-  void compute(const Storage* recorded, const std::shared_ptr<Storage>& result, Use use) const;
+  void evaluate(const Storage* recorded, const std::shared_ptr<Storage>& result) const;
   std::set<std::size_t> nodes_behind(const Storage* recorded) const;
 
   std::vector<Node> nodes_;

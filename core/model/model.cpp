@@ -19,12 +19,7 @@ LoadedModel load(const ModelProto& proto, WeightsFiles& files, const Model::Opti
     fail(TENON_ERROR_UNSUPPORTED, "the model needs what is not supported:\n  ",
          join(model.network.unsupported, "\n  "));
   }
-  model.tensors.reserve(proto.tensors.size());
-  for (const TensorProto& tensor : proto.tensors) {
-    model.tensors.push_back(
-        about(concat("weight '", tensor.name, "'"), [&] { return decode(tensor, files); }));
-    model.tensors.back().storage->freeze();
-  }
+  model.tensors = decode_weights(proto.tensors, files);
   recognize_idioms(model.network, model.tensors);
   model.generators = make_seeded_generators(model.network, model.device);
   log(TENON_LOG_INFO, "loaded a model of ", model.network.main.steps.size(), " nodes and ",

@@ -12,7 +12,7 @@
 namespace tenon::core::onnx {
 namespace {
 
-// Looking at more could read a deferred weight.
+// Looking at more could page in a mapped weight.
 constexpr int64_t kMostElementsToCompare = 4096;
 
 // Elements are all equal if each equals the next.

@@ -59,38 +59,17 @@ void Storage::borrow(void* data, std::function<void()> release) {
   mark_ready();
 }
 
-void Storage::defer(Source source) {
-  source_ = std::make_unique<const Source>(std::move(source));
-  state_ = State::deferred;
+void Storage::borrow_mapped(const void* data, std::function<void()> evict) {
+  borrow(const_cast<void*>(data), std::move(evict));
+  is_mapped_ = true;
   freeze();
 }
 
-std::shared_ptr<Storage> Storage::take_passing_copy() {
-  if (state() != State::deferred) return nullptr;
-  const std::lock_guard lock(mutex_);
-  if (!source_ || std::exchange(has_given_copy_, true)) return nullptr;
-  return read_source();
-}
-
-std::shared_ptr<Storage> Storage::peek() {
-  const std::lock_guard lock(mutex_);
-  return source_ ? read_source() : nullptr;
-}
-
-std::shared_ptr<Storage> Storage::read_source() const {
-  auto copy = std::make_shared<Storage>(device_, bytes_);
-  copy->allocate();
-  (*source_)({copy->data(), bytes_});
-  copy->freeze();
-  return copy;
-}
-
-void Storage::fill_from_source() {
-  const std::lock_guard lock(mutex_);
-  if (!source_) return;  // Another thread has done it.
-  data_ = std::exchange(read_source()->data_, nullptr);
-  source_.reset();
-  mark_ready();
+std::shared_ptr<Storage> Storage::passing_view() const {
+  if (!is_mapped_) return nullptr;
+  auto view = std::make_shared<Storage>(device_, bytes_);
+  view->borrow_mapped(data_, release_);
+  return view;
 }
 
 void Storage::require_ready(std::string_view op) const {

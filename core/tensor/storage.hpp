@@ -6,7 +6,6 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -20,12 +19,8 @@ class Storage {
   enum class State {
     recorded,         // No memory yet: it names a result of recorded work.
     awaiting_replay,  // A graph's output, before the first replay.
-    deferred,         // No memory yet: its source fills it when its address is first wanted.
     ready,
   };
-
-  // Gives the same bytes every time, or throws.
-  using Source = std::function<void(std::span<std::byte> target)>;
 
   Storage(Device& device, std::uint64_t bytes) : device_(device), bytes_(bytes) {}
   Storage(const Storage&) = delete;
@@ -37,21 +32,17 @@ class Storage {
   void allocate_pinned(Device& for_device);
   void borrow(void* data, std::function<void()> release);
 
-  // Freezes a recorded storage of the host's, with the contents that `source` will give.
-  void defer(Source source);
-  // For work that needs the contents only briefly: the first call gives a passing copy of a
-  // deferred storage. Later calls give null, since it is then cheaper to keep them.
-  std::shared_ptr<Storage> take_passing_copy();
-  // A passing copy that does not count as that first call. Null unless the storage is deferred.
-  std::shared_ptr<Storage> peek();
+  // Freezes a recorded storage of the host's over part of a mapped file. `evict` keeps the mapping
+  // alive, and takes that part's pages out of resident memory without losing their contents.
+  void borrow_mapped(const void* data, std::function<void()> evict);
+  // For work that needs a mapped storage only briefly: another storage over the same bytes, which
+  // evicts them when it goes. Null for any other kind.
+  std::shared_ptr<Storage> passing_view() const;
 
   Device& device() const { return device_; }
   std::uint64_t bytes() const { return bytes_; }
-  bool has_memory() const { return state() != State::deferred && data_ != nullptr; }
-  std::byte* data() {
-    if (state() == State::deferred) fill_from_source();
-    return static_cast<std::byte*>(data_);
-  }
+  bool has_memory() const { return data_ != nullptr; }
+  std::byte* data() const { return static_cast<std::byte*>(data_); }
   bool is_pinned() const { return is_pinned_; }
 
   State state() const { return state_.load(std::memory_order_acquire); }
@@ -81,8 +72,6 @@ class Storage {
   void set_transfer(std::shared_ptr<Event> done);
 
  private:
-  std::shared_ptr<Storage> read_source() const;
-  void fill_from_source();
   void share_with(const std::shared_ptr<Stream>& stream);
   void forget_abandoned_streams();
   void wait_until_unused();
@@ -91,8 +80,7 @@ class Storage {
   std::uint64_t bytes_;
   void* data_ = nullptr;
   std::function<void()> release_;  // Set unless the memory is from the device's allocator.
-  std::unique_ptr<const Source> source_;
-  bool has_given_copy_ = false;
+  bool is_mapped_ = false;
   bool is_pinned_ = false;
   bool is_read_only_ = false;
   std::atomic<State> state_ = State::recorded;

@@ -52,7 +52,7 @@ class Model {
   explicit Model(tenon_model* owned)
       : handle_(owned),
         info_(detail::take_info(detail::call<tenon_model_info*>(tenon_model_get_info, owned))) {}
-  // The files stay open. They may be removed or renamed over, but not rewritten.
+  // Everything is copied: the files may change or go after the call.
   explicit Model(const std::string& path, const ModelOptions& options = {})
       : Model(load(options, tenon_model_load, path.c_str())) {}
 

@@ -11,8 +11,7 @@ tenon_add_test(cpu LIBRARIES tenon_test_files SOURCES
   convolution_test.cpp
   instruction_set_test.cpp
   kernel_test.cpp
-  product_test.cpp
-  weights_reading_test.cpp)
+  product_test.cpp)
 # The references' loops.
 set_source_files_properties(kernel_test.cpp PROPERTIES COMPILE_OPTIONS -O2)
 

@@ -1,5 +1,6 @@
 # Scratch folders, ONNX files and programs, for the tests of formats, models and the command.
-add_library(tenon_test_files STATIC EXCLUDE_FROM_ALL folder.cpp onnx_writer.cpp program.cpp)
+add_library(tenon_test_files STATIC EXCLUDE_FROM_ALL
+  folder.cpp onnx_writer.cpp program.cpp scratch_files.cpp)
 tenon_test_options(tenon_test_files)
 target_link_libraries(tenon_test_files PUBLIC tenon_test_support)
 

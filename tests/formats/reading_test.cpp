@@ -35,8 +35,8 @@ namespace fs = std::filesystem;
 
 using Action = std::function<void()>;
 
-constexpr std::int64_t kSmall = 2'000;    // Elements of a weight that loading reads.
-constexpr std::int64_t kLarge = 250'000;  // And of one that it leaves for later.
+constexpr std::int64_t kSmall = 2'000;    // Elements of a weight that stays in memory.
+constexpr std::int64_t kLarge = 300'000;  // And of one that goes to a scratch file.
 
 class Reading : public testing::Test {
  protected:
@@ -108,25 +108,17 @@ TEST_F(Reading, AModelThatChangesIsAnError) {
   expect_every_change_to_fail("m.onnx", [&] { Model::inspect(path); });
 }
 
-// With many files, not all stay open, and the last is opened again for its second weight.
+// Only the latest weights file stays open, so this one is opened again for its second weight.
 TEST_F(Reading, AWeightsFileThatChangesBetweenTwoWeightsIsAnError) {
-  for (const int other_files : {0, 20}) {
-    const std::string zeros(kSmall * sizeof(float), '\0');
-    Messages weights;
-    for (int i = 0; i < other_files; ++i) {
-      const std::string name = "other" + std::to_string(i);
-      folder_.write(name, zeros);
-      weights.push_back(external_weight(name, {1}, name, 0));
-    }
-    folder_.write("w.bin", zeros);
-    weights.push_back(external_weight("a", {1}, "w.bin", 0));
-    weights.push_back(external_weight("between", {1}, "more.bin", 0));
-    weights.push_back(external_weight("b", {1}, "w.bin", 4));
-    folder_.write("more.bin", zeros);
-    const std::string path = folder_.write("m.onnx", model_with(weights));
-    const auto load = [&] { Model{path}; };
-    expect_every_change_to_fail("w.bin", load, /*first=*/interrupt(load, -1, {}) - 3);
-  }
+  const std::string zeros(kSmall * sizeof(float), '\0');
+  folder_.write("w.bin", zeros);
+  folder_.write("more.bin", zeros);
+  const Messages weights = {external_weight("a", {1}, "w.bin", 0),
+                            external_weight("between", {1}, "more.bin", 0),
+                            external_weight("b", {1}, "w.bin", 4)};
+  const std::string path = folder_.write("m.onnx", model_with(weights));
+  const auto load = [&] { Model{path}; };
+  expect_every_change_to_fail("w.bin", load, /*first=*/interrupt(load, -1, {}) - 3);
 }
 
 TEST_F(Reading, AFileThatIsReplacedGivesItsEarlierContents) {
@@ -136,12 +128,12 @@ TEST_F(Reading, AFileThatIsReplacedGivesItsEarlierContents) {
   EXPECT_GT(interrupt(load, 1, [&] { save_npy(path, zeros({kSmall})); }), 1);
 }
 
-TEST_F(Reading, InspectingAndLoadingStepOverLargeWeights) {
+TEST_F(Reading, InspectingStepsOverWeightsAndLoadingReadsThemOnce) {
   const Tensor large = ones({kLarge});
   const std::string path =
       folder_.write("m.onnx", model_with({weight("a", large), weight("b", large)}));
   EXPECT_LT(count_bytes_read([&] { Model::inspect(path); }), large.nbytes() / 10);
-  EXPECT_LT(count_bytes_read([&] { Model{path}; }), large.nbytes() / 10);
+  EXPECT_LT(count_bytes_read([&] { Model{path}; }), 2 * large.nbytes() + large.nbytes() / 10);
 }
 
 TEST_F(Reading, InspectingStepsOverTypedElements) {

@@ -7,6 +7,7 @@ set(support tenon_test_process tenon_test_files)
 # These fork and count threads, and so want no GPU driver around.
 tenon_add_test(process LIBRARIES ${support} SOURCES process_test.cpp)
 tenon_add_test(container LIBRARIES ${support} ${CMAKE_DL_LIBS} SOURCES container_test.cpp)
+tenon_add_test(scratch_file LIBRARIES ${support} SOURCES scratch_file_test.cpp)
 
 tenon_add_test(accelerator ON_DEVICES ALSO_ON standin:0
   LIBRARIES ${support}

@@ -1,14 +1,18 @@
-// Large weights, which stay in their files until a run needs them.
+// Large weights, of which a model keeps a copy of its own outside memory.
 #include <filesystem>
+#include <functional>
 #include <thread>
 
 #include "tests/formats/folder.hpp"
+#include "tests/formats/scratch_files.hpp"
 #include "tests/model/model_test.hpp"
 
 namespace tenon::test {
 namespace {
 
-constexpr std::int64_t kWidth = 256;
+namespace fs = std::filesystem;
+
+constexpr std::int64_t kWidth = 512;  // One matrix is then worth a scratch file.
 constexpr std::uint64_t kMatrixBytes = kWidth * kWidth * sizeof(float);
 
 class LargeWeights : public ModelTest {
@@ -42,68 +46,108 @@ class LargeWeights : public ModelTest {
     return is_close(model.run({x}).at(0).cpu(), roll(x, shift, 1));
   }
 
+  // Each layer's weight is in a file of its own, at an odd offset.
+  std::string write_external(const std::string& file, int layers) const {
+    Messages weights;
+    for (int layer = 0; layer < layers; ++layer) {
+      folder_.write(name(layer), "?" + bytes_of(rotation(layer + 1).to_vector<float>()));
+      weights.push_back(external_weight(name(layer), {kWidth, kWidth}, name(layer), 1));
+    }
+    return folder_.write(file, model_file(chain_of(weights)));
+  }
+
+  // `change` is applied to every file of a model that has run, and of one that has not.
+  void expect_to_outlive(const std::function<void(const std::string& file)>& change) const {
+    for (const bool is_external : {false, true}) {
+      const std::string path = is_external ? write_external("m.onnx", 1) : write("m.onnx", 1);
+      const Model warm(path, device());
+      ASSERT_TRUE(shifts_by(warm, 1));
+      const Model cold(path, device());
+      change("m.onnx");
+      if (is_external) change(name(0));
+      EXPECT_TRUE(shifts_by(cold, 1));
+      EXPECT_TRUE(shifts_by(warm, 1, /*rows=*/1));
+    }
+  }
+
   const Folder folder_;
+  const ScopedTmpdir default_folders_{""};
 };
 TENON_TEST_ON_DEVICES(LargeWeights);
 
 TEST_P(LargeWeights, AreHeldOnceForAllShapes) {
   constexpr int kLayers = 12;
-  const auto in_use = [] {
-    const std::uint64_t on_host = Device::cpu().memory().in_use;
+  const auto held = [] {
+    const std::uint64_t on_host = Device::cpu().memory().in_use + resident_scratch_bytes();
     return device().is_cpu() ? on_host : on_host + device().memory().in_use;
   };
   const std::string path = write("model.onnx", kLayers);
-  const std::uint64_t before = in_use();
-  const Model model(path, device());
-  for (const std::int64_t rows : {2, 3, 5}) {
-    EXPECT_TRUE(shifts_by(model, kLayers, rows));
+  const std::string bytes = folder_.read("model.onnx");
+  for (const bool is_from_bytes : {false, true}) {
+    const std::uint64_t before = held();
+    const Model model = is_from_bytes ? Model::from_bytes(bytes.data(), bytes.size(), device())
+                                      : Model(path, device());
+    EXPECT_LT(held() - before, kMatrixBytes);
+    for (const std::int64_t rows : {2, 3, 5}) {
+      EXPECT_TRUE(shifts_by(model, kLayers, rows));
+    }
+    EXPECT_GE(held() - before, kLayers * kMatrixBytes);
+    EXPECT_LT(held() - before, (kLayers + 1) * kMatrixBytes);
   }
-  EXPECT_GE(in_use() - before, kLayers * kMatrixBytes);
-  EXPECT_LT(in_use() - before, (kLayers + 1) * kMatrixBytes);
 }
 
-TEST_P(LargeWeights, OutliveTheirFilesName) {
-  const Model removed(write("removed.onnx", 1), device());
-  std::filesystem::remove(folder_.path("removed.onnx"));
-  EXPECT_TRUE(shifts_by(removed, 1));
-
-  const Model replaced(write("model.onnx", 1), device());
-  std::filesystem::rename(write("next.onnx", 1, 5), folder_.path("model.onnx"));
-  EXPECT_TRUE(shifts_by(replaced, 1));
+TEST_P(LargeWeights, LeaveNoPlainCopyWhenPreparedInSeveralForms) {
+  const GraphSpec graph{
+      {untyped("x")},
+      {untyped("y")},
+      {node("MatMul", {"x", "w"}, {"once"}), node("MatMul", {"once", "w"}, {"twice"}),
+       node("Gemm", {"twice", "w"}, {"y"}, {attribute("transB", 1)})},
+      {weight("w", rotation(3))}};
+  const Model model = load(graph);
+  EXPECT_TRUE(shifts_by(model, 3));
+  EXPECT_EQ(scratch_files().size(), 1U);
+  EXPECT_EQ(resident_scratch_bytes(), 0U);
 }
 
-TEST_P(LargeWeights, AFileThatWasRewrittenIsNamed) {
-  const std::string path = write("model.onnx", 1);
-  std::filesystem::last_write_time(path,
-                                   std::filesystem::last_write_time(path) - std::chrono::hours(1));
-  const Model prepared(path, device());
-  EXPECT_TRUE(shifts_by(prepared, 1));
-  const Model unprepared(path, device());
-  const auto run = [&] { unprepared.run({ones({1, kWidth})}); };
-
-  write("model.onnx", 1, 5);
-  EXPECT_TRUE(fails(run, ErrorCode::io, {path, "written to after it was loaded"}));
-  EXPECT_TRUE(shifts_by(Model(path, device()), 5));
-  folder_.write("model.onnx", "");
-  EXPECT_TRUE(fails(run, ErrorCode::io, {path}));
-  EXPECT_TRUE(shifts_by(prepared, 1, /*rows=*/3));
+TEST_P(LargeWeights, OutliveATouch) {
+  expect_to_outlive([&](const std::string& file) {
+    const std::string path = folder_.path(file);
+    fs::last_write_time(path, fs::last_write_time(path) + std::chrono::hours(1));
+  });
 }
 
-TEST_P(LargeWeights, InManyFilesKeepOnlyAFewOpen) {
-  constexpr int kLayers = 40;
-  const auto open_files = [] {
-    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
-  };
-  Messages weights;
-  for (int layer = 0; layer < kLayers; ++layer) {
-    folder_.write(name(layer), "?" + bytes_of(rotation(layer).to_vector<float>()));
-    weights.push_back(external_weight(name(layer), {kWidth, kWidth}, name(layer), 1));
-  }
-  const std::string path = folder_.write("model.onnx", model_file(chain_of(weights)));
+TEST_P(LargeWeights, OutliveARewriteThatKeepsTheSizeAndTime) {
+  expect_to_outlive([&](const std::string& file) {
+    const std::string path = folder_.path(file);
+    const fs::file_time_type time = fs::last_write_time(path);
+    folder_.write(file, std::string(fs::file_size(path), '\0'));
+    fs::last_write_time(path, time);
+  });
+}
+
+TEST_P(LargeWeights, OutliveATruncation) {
+  expect_to_outlive([&](const std::string& file) { fs::resize_file(folder_.path(file), 0); });
+}
+
+TEST_P(LargeWeights, OutliveARemoval) {
+  expect_to_outlive([&](const std::string& file) { fs::remove(folder_.path(file)); });
+}
+
+TEST_P(LargeWeights, OutliveTheCallersBytes) {
+  std::string bytes = model_file(chain_of({weight(name(0), rotation(1))}));
+  const Model model = Model::from_bytes(bytes.data(), bytes.size(), device());
+  std::ranges::fill(bytes, '\0');
+  EXPECT_TRUE(shifts_by(model, 1));
+}
+
+TEST_P(LargeWeights, KeepNoFileOpen) {
+  constexpr int kLayers = 4;
+  const auto open_files = [] { return std::distance(fs::directory_iterator("/proc/self/fd"), {}); };
+  const std::string path = write_external("model.onnx", kLayers);
+  ASSERT_TRUE(shifts_by(Model(path, device()), 1 + 2 + 3 + 4));  // A device may open files too.
   const auto before = open_files();
   const Model model(path, device());
-  EXPECT_LT(open_files() - before, kLayers / 4);
-  EXPECT_TRUE(shifts_by(model, kLayers * (kLayers - 1) / 2));
+  EXPECT_EQ(open_files(), before);
 }
 
 TEST_P(LargeWeights, ServeAsOutputsTablesAndInputsOfTheHost) {
@@ -128,6 +172,8 @@ TEST_P(LargeWeights, ThreadsMayRaceToTheFirstRun) {
 }
 
 TEST_P(LargeWeights, StayPreparedWhenATrimDropsALargeBatchsPlan) {
+  device().trim();
+  const std::uint64_t unloaded = device().memory().in_use;
   const Model model(write("model.onnx", 3), device());
   ASSERT_TRUE(shifts_by(model, 3));
   const std::uint64_t small = device().memory().in_use;
@@ -137,7 +183,7 @@ TEST_P(LargeWeights, StayPreparedWhenATrimDropsALargeBatchsPlan) {
   device().trim();
   EXPECT_LE(device().memory().in_use, small);
   EXPECT_EQ(model.plan_counts().kept, 0U);
-  folder_.write("model.onnx", "");  // Preparing them again would now fail.
+  EXPECT_GE(device().memory().in_use, unloaded + 3 * kMatrixBytes);
   EXPECT_TRUE(shifts_by(model, 3));
 }
 

@@ -2,12 +2,14 @@
 
 #include <charconv>
 #include <cstring>
+#include <functional>
 #include <optional>
 #include <utility>
 
 #include "core/formats/elements.hpp"
 #include "core/formats/mistakes.hpp"
 #include "core/formats/onnx/wire.hpp"
+#include "core/formats/weight_store.hpp"
 
 namespace tenon::core::onnx {
 namespace {
@@ -114,13 +116,6 @@ Contents read_contents(const Extent& message) {
   return contents;
 }
 
-Tensor from_raw(const Extent& bytes, const Dims& shape, DType dtype, const WeightsFiles& files) {
-  constexpr std::size_t kLeastBytesToDefer = 64 << 10;
-  Storage::Source source = bytes.size() >= kLeastBytesToDefer ? files.source_of(bytes) : nullptr;
-  if (!source) return from_bytes(bytes, shape, dtype);
-  return from_source(std::move(source), bytes.size(), shape, dtype);
-}
-
 // The part of a weights file that holds a tensor of `needed` bytes.
 Extent external_part(const Extent& file, const Contents& contents, std::uint64_t needed) {
   constexpr std::size_t kLargestPointerFile = 1024;
@@ -148,6 +143,37 @@ std::string low_bytes(const std::vector<int64_t>& numbers, std::size_t size) {
     std::memcpy(&bytes[i * size], &numbers[i], size);
   }
   return bytes;
+}
+
+using CopyElements = std::function<Tensor(const Extent& bytes, const Dims& shape, DType dtype)>;
+
+Tensor decode_with(const CopyElements& copy, const TensorProto& proto, WeightsFiles& files) {
+  const DType dtype = proto.type.supported();
+  const Dims shape(proto.shape);
+  const Contents contents = read_contents(proto.message);
+  if (proto.location) {
+    const std::uint64_t needed = byte_count(shape, dtype);
+    const Extent file = files.contents(*proto.location);
+    return about(concat("its weights file '", *proto.location, "'"),
+                 [&] { return copy(external_part(file, contents, needed), shape, dtype); });
+  }
+  if (contents.raw) return copy(*contents.raw, shape, dtype);
+  if (dtype == TENON_FLOAT32) return copy(as_bytes(contents.singles), shape, dtype);
+  if (dtype == TENON_FLOAT64) return copy(as_bytes(contents.doubles), shape, dtype);
+  return copy(Extent(low_bytes(contents.integers, dtype_size(dtype))), shape, dtype);
+}
+
+std::string weight_label(const TensorProto& proto) {
+  return concat("weight '", proto.name, "'");
+}
+
+std::uint64_t room_in_store(std::span<const TensorProto> protos) {
+  std::uint64_t room = 0;
+  for (const TensorProto& proto : protos) {
+    const auto count_bytes = [&] { return byte_count(Dims(proto.shape), proto.type.supported()); };
+    room += WeightStore::room_for(about(weight_label(proto), count_bytes));
+  }
+  return room;
 }
 
 }  // namespace
@@ -187,20 +213,19 @@ TensorProto parse_tensor(const Extent& message) {
 }
 
 Tensor decode(const TensorProto& proto, WeightsFiles& files) {
-  const DType dtype = proto.type.supported();
-  const Dims shape(proto.shape);
-  const Contents contents = read_contents(proto.message);
-  if (proto.location) {
-    const std::uint64_t needed = byte_count(shape, dtype);
-    const Extent file = files.contents(*proto.location);
-    return about(concat("its weights file '", *proto.location, "'"), [&] {
-      return from_raw(external_part(file, contents, needed), shape, dtype, files);
-    });
+  return decode_with(from_bytes, proto, files);
+}
+
+std::vector<Tensor> decode_weights(std::span<const TensorProto> protos, WeightsFiles& files) {
+  WeightStore store(room_in_store(protos));
+  const CopyElements add_to_store = std::bind_front(&WeightStore::add, &store);
+  std::vector<Tensor> weights;
+  weights.reserve(protos.size());
+  for (const TensorProto& proto : protos) {
+    weights.push_back(
+        about(weight_label(proto), [&] { return decode_with(add_to_store, proto, files); }));
   }
-  if (contents.raw) return from_raw(*contents.raw, shape, dtype, files);
-  if (dtype == TENON_FLOAT32) return from_bytes(as_bytes(contents.singles), shape, dtype);
-  if (dtype == TENON_FLOAT64) return from_bytes(as_bytes(contents.doubles), shape, dtype);
-  return from_bytes(Extent(low_bytes(contents.integers, dtype_size(dtype))), shape, dtype);
+  return weights;
 }
 
 }  // namespace tenon::core::onnx

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -33,8 +34,10 @@ struct TensorProto {
 
 TensorProto parse_tensor(const Extent& message);
 
-// A CPU tensor with the elements, whether they are raw, typed or in another file. A large one in a
-// file that is kept open is deferred.
+// A CPU tensor with the elements, whether they are raw, typed or in another file.
 Tensor decode(const TensorProto& proto, WeightsFiles& files);
+
+// The same for all of a model's tensors, which are frozen and kept as WeightStore describes.
+std::vector<Tensor> decode_weights(std::span<const TensorProto> protos, WeightsFiles& files);
 
 }  // namespace tenon::core::onnx

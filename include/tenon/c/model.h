@@ -42,8 +42,8 @@ typedef struct tenon_model_options {
 } tenon_model_options;
 
 /* `options` may be null. A model that needs anything unsupported is refused, with a message that
- * lists all of it. Buffers are copied. Files stay open, for large weights to be read as runs need
- * them: they may be removed or renamed over, but a run that finds one rewritten fails. */
+ * lists all of it. Everything is copied, so buffers and files may change or go after the call.
+ * Large weights are copied to an unnamed temporary file, in TMPDIR if that is set. */
 TENON_API tenon_status tenon_model_load(const char* path, const tenon_model_options* options,
                                         tenon_model** model);
 TENON_API tenon_status tenon_model_from_bytes(const void* data, size_t bytes,
