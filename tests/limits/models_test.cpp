@@ -170,8 +170,7 @@ TEST_F(CappedModels, ExternalWeightsThatAreOutOfReach) {
     EXPECT_TRUE(is_not_loaded(reading({1}, location, 0), ErrorCode::format, {"outside"}));
   }
   std::filesystem::resize_file(path, 8 * kGiga);  // A hole, which takes no space.
-  const Model huge(folder_.write("model.onnx", reading({2 * kGiga}, "w", 0)));
-  EXPECT_TRUE(fails([&] { huge.run({ones({1})}); }, ErrorCode::out_of_memory, {"8 GiB"}));
+  EXPECT_TRUE(is_not_loaded(reading({2 * kGiga}, "w", 0), ErrorCode::out_of_memory, {"8 GiB"}));
 }
 
 TEST_F(CappedModels, OutputsOfTerabytes) {
