@@ -1,5 +1,6 @@
 #include "core/graph/folding.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "core/support/process_mutex.hpp"
@@ -45,6 +46,15 @@ void allocate_results(const std::vector<Missing>& missing) {
     result->borrow(block->data() + offset, [block] {});
 }
 
+// While a weight is prepared it is resident in both forms, which adds least to the peak if the
+// others are still to come. The rest keep their order, in which a chain of constants takes linear
+// time.
+void move_largest_to_front(std::vector<Missing>& missing) {
+  const auto largest = std::ranges::max_element(
+      missing, {}, [](const Missing& constant) { return constant.result->bytes(); });
+  if (largest != missing.end()) std::rotate(missing.begin(), largest, largest + 1);
+}
+
 }  // namespace
 
 void fold_constants(Draft& draft) {
@@ -72,6 +82,7 @@ void fold_constants(Draft& draft) {
     });
   }
 
+  move_largest_to_front(missing);
   allocate_results(missing);
   for (const Missing& constant : missing) {
     constants.compute(constant.recorded, constant.result);

@@ -8,6 +8,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <fstream>
 #include <limits>
 
 #include "tests/formats/folder.hpp"
@@ -49,7 +50,7 @@ class ScratchFile : public testing::Test {
     set_log_callback([](LogLevel, const char* text) { warnings += text; }, LogLevel::warning);
   }
 
-  ~ScratchFile() override {
+  void TearDown() override {
     set_log_callback(nullptr);
     disk_bytes = kEndlessDisk;
   }
@@ -187,6 +188,49 @@ TEST_F(ScratchFile, LetsModelsAndWeightsFilesOutnumberTheDescriptors) {
     }
     EXPECT_EQ(scratch_files().size(), models.size());
   }));
+}
+
+// A size from /proc/self/status, such as that of "VmRSS:".
+std::uint64_t status_bytes(const std::string& key) {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != key) {
+  }
+  std::uint64_t kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes << 10;
+}
+
+// As in a language model, the last of its weights is by far the largest.
+Message decoder_like_model(std::int64_t width, int layers) {
+  GraphSpec graph{.inputs = {untyped("0")}, .outputs = {untyped(std::to_string(layers))}};
+  for (int i = 0; i < layers; ++i) {
+    const std::string name = "w" + std::to_string(i);
+    const std::int64_t columns = i + 1 < layers ? width : width * layers / 2;
+    graph.weights.push_back(weight(name, rand({width, columns}) / width));
+    graph.nodes.push_back(node("MatMul", {std::to_string(i), name}, {std::to_string(i + 1)}));
+  }
+  return model_file(graph);
+}
+
+TEST_F(ScratchFile, KeepsThePeakOfResidentMemoryNearTheWeights) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "the sanitizer's shadow memory is resident too";
+#endif
+  constexpr std::int64_t kWidth = 512;
+  constexpr std::string_view kResetPeak = "5";
+  set_num_threads(1);
+  const Folder folder;
+  const Message bytes = decoder_like_model(kWidth, /*layers=*/40);
+  const std::string path = folder.write("model.onnx", bytes);
+  for (const bool is_from_bytes : {false, true}) {
+    Device::cpu().trim();
+    std::ofstream("/proc/self/clear_refs") << kResetPeak;
+    const std::uint64_t before = status_bytes("VmRSS:");
+    const Model model = is_from_bytes ? Model::from_bytes(bytes.data(), bytes.size()) : Model(path);
+    model.run({ones({1, kWidth})});
+    EXPECT_LT(status_bytes("VmHWM:") - before, bytes.size() * 6 / 5) << is_from_bytes;
+  }
 }
 
 }  // namespace
