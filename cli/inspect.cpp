@@ -59,7 +59,7 @@ void print_description(const ModelInfo& info) {
 void print_plan(const Arguments& arguments) {
   const Model model(arguments.model, {set_up_device(arguments), arguments.precision});
   const NamedTensors inputs = place_inputs(model, InputMaker(model, arguments).next());
-  std::cout << CapturedRun(model, inputs).graph().plan(*arguments.plan) << '\n';
+  std::cout << RepeatedRun(model, inputs).plan(*arguments.plan) << '\n';
 }
 
 }  // namespace

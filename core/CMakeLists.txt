@@ -10,6 +10,7 @@ add_library(tenon_core OBJECT
   capi/model.cpp
   capi/nn.cpp
   capi/random.cpp
+  capi/runner.cpp
   capi/shape.cpp
   capi/stream.cpp
   capi/support.cpp
@@ -17,6 +18,7 @@ add_library(tenon_core OBJECT
   extension/custom_call.cpp
   extension/custom_op.cpp
   graph/arena.cpp
+  graph/arena_layout.cpp
   graph/bindings.cpp
   graph/capture.cpp
   graph/constants.cpp
@@ -27,11 +29,16 @@ add_library(tenon_core OBJECT
   graph/fingerprint.cpp
   graph/folding.cpp
   graph/graph.cpp
+  graph/inspection.cpp
+  graph/instance.cpp
+  graph/launcher.cpp
   graph/levels.cpp
+  graph/listing.cpp
   graph/occupancy.cpp
   graph/optimize.cpp
   graph/passes/activations.cpp
   graph/passes/attention.cpp
+  graph/passes/caches.cpp
   graph/passes/copies.cpp
   graph/passes/epilogues.cpp
   graph/passes/fusion.cpp
@@ -44,8 +51,10 @@ add_library(tenon_core OBJECT
   graph/passes/siblings.cpp
   graph/passes/term.cpp
   graph/plan.cpp
-  graph/plan_text.cpp
+  graph/program.cpp
   graph/remap.cpp
+  graph/stages.cpp
+  graph/variants.cpp
   node/backend_node.cpp
   node/describe.cpp
   node/expression.cpp
@@ -61,10 +70,12 @@ add_library(tenon_core OBJECT
   ops/einsum.cpp
   ops/elementwise.cpp
   ops/factories.cpp
+  ops/fold_rank.cpp
   ops/functions.cpp
   ops/indexing.cpp
   ops/join.cpp
   ops/legalize.cpp
+  ops/loop.cpp
   ops/matmul.cpp
   ops/normalize.cpp
   ops/pool.cpp
@@ -85,8 +96,12 @@ add_library(tenon_core OBJECT
   tensor/dims.cpp
   tensor/dtype.cpp
   tensor/layout.cpp
+  tensor/polynomial.cpp
   tensor/scalar.cpp
+  tensor/size.cpp
   tensor/storage.cpp
+  tensor/symbols.cpp
+  tensor/tensor.cpp
   tensor/views.cpp)
 tenon_compile_options(tenon_core)
 target_include_directories(tenon_core PRIVATE ${PROJECT_SOURCE_DIR})

@@ -4,22 +4,13 @@
 #include <memory>
 #include <vector>
 
-#include "core/capi/support.hpp"
+#include "core/capi/model_support.hpp"
 #include "core/model/info.hpp"
-#include "core/model/model.hpp"
 #include "core/runtime/range.hpp"
 
 using namespace tenon::core;
 
-struct tenon_model : Handle<std::unique_ptr<onnx::Model>> {};
-
 namespace {
-
-constexpr std::size_t kDefaultMaxPlans = 32;
-
-onnx::Model& model_from_c(const tenon_model* model) {
-  return *required(model, "the model")->value;
-}
 
 Precision precision_from_c(tenon_precision precision) {
   switch (precision) {
@@ -35,7 +26,7 @@ std::string_view bytes_from_c(const void* data, std::size_t size) {
   return {static_cast<const char*>(size > 0 ? required(data, "the data") : data), size};
 }
 
-std::unique_ptr<onnx::Model> load(const Extent& bytes, onnx::WeightsFiles files,
+std::shared_ptr<onnx::Model> load(const Extent& bytes, onnx::WeightsFiles files,
                                   const tenon_model_options* given) {
   const Range range("model load");
   const tenon_model_options options = given ? sized_from_c("load", *given) : tenon_model_options{};
@@ -44,19 +35,8 @@ std::unique_ptr<onnx::Model> load(const Extent& bytes, onnx::WeightsFiles files,
     files.supply(required(file.location, "a location"), bytes_from_c(file.data, file.bytes));
   }
   const onnx::Model::Options settings{device_or_host(options.device),
-                                      precision_from_c(options.precision),
-                                      options.max_plans > 0 ? options.max_plans : kDefaultMaxPlans};
-  return std::make_unique<onnx::Model>(onnx::parse_model(bytes), files, settings);
-}
-
-std::vector<onnx::GivenInput> inputs_from_c(const tenon_named_tensor* inputs, std::size_t count) {
-  std::vector<onnx::GivenInput> given;
-  for (std::size_t i = 0; i < count; ++i) {
-    const tenon_named_tensor& input = required(inputs, "the list of inputs")[i];
-    given.push_back({.tensor = optional_from_c(input.tensor)});
-    if (input.name) given.back().name = input.name;
-  }
-  return given;
+                                      precision_from_c(options.precision), options.max_plans};
+  return std::make_shared<onnx::Model>(onnx::parse_model(bytes), files, settings);
 }
 
 }  // namespace
@@ -99,12 +79,12 @@ tenon_status tenon_model_run(const tenon_model* model, const tenon_named_tensor*
       reject("run", "the model has ", expected, " outputs, not ", output_count);
     }
     if (output_count > 0) required(outputs, "the list of outputs");
-    store_handles(loaded.run(inputs_from_c(inputs, input_count)), outputs);
+    store_handles(loaded.run(named_from_c(inputs, input_count)), outputs);
   });
 }
 
 tenon_status tenon_model_plan_counts(const tenon_model* model, tenon_plan_counts* counts) {
-  return produce(counts, [&] { return model_from_c(model).plan_counts(); });
+  return produce(counts, [&] { return model_from_c(model).plans().counts(); });
 }
 
 tenon_status tenon_model_get_info(const tenon_model* model, tenon_model_info** info) {

@@ -121,11 +121,11 @@ void check_struct_size(std::string_view op, const void* given, std::size_t size,
   }
 }
 
-void check_buffer(std::string_view op, const void* data, std::size_t bytes, const Dims& shape,
+void check_buffer(std::string_view op, const void* data, std::size_t bytes, const Shape& shape,
                   DType dtype) {
   check_dtype(op, dtype);
   check_shape(op, shape);
-  const std::size_t needed = shape.product() * dtype_size(dtype);
+  const std::size_t needed = shape.product().fixed() * dtype_size(dtype);
   if (bytes != needed) {
     reject(op, dtype_name(dtype), shape, " has ", shape.product(), " elements in ", needed,
            " bytes, but the buffer has ", bytes, " bytes");

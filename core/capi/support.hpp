@@ -139,7 +139,7 @@ const Sized& sized_from_c(std::string_view op, const Sized& given) {
 }
 
 // Requires a buffer of the caller's to be exactly as large as the elements.
-void check_buffer(std::string_view op, const void* data, std::size_t bytes, const Dims& shape,
+void check_buffer(std::string_view op, const void* data, std::size_t bytes, const Shape& shape,
                   DType dtype);
 
 }  // namespace tenon::core

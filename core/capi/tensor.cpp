@@ -12,8 +12,8 @@ using namespace tenon::core;
 
 namespace {
 
-tenon_ints list_to_c(const Dims& dims) {
-  return {dims.begin(), static_cast<size_t>(dims.size())};
+tenon_ints list_to_c(const Shape& shape) {
+  return {as_integers(shape), static_cast<size_t>(shape.size())};
 }
 
 uint32_t flags_of(const Tensor& x) {
@@ -52,7 +52,7 @@ tenon_status tenon_tensor_get_info(const tenon_tensor* tensor, tenon_tensor_info
     return tenon_tensor_info{.device = to_c(x.device()),
                              .shape = list_to_c(x.shape),
                              .strides = list_to_c(x.strides),
-                             .element_count = x.numel(),
+                             .element_count = x.numel().fixed(),
                              .dtype = x.dtype,
                              .flags = flags_of(x)};
   });
@@ -61,7 +61,7 @@ tenon_status tenon_tensor_get_info(const tenon_tensor* tensor, tenon_tensor_info
 tenon_status tenon_tensor_size(const tenon_tensor* tensor, int64_t dim, int64_t* size) {
   return produce(size, [&] {
     const Tensor& x = from_c(tensor);
-    return x.shape[wrap_dim("size", dim, x.rank())];
+    return x.shape[wrap_dim("size", dim, x.rank())].fixed();
   });
 }
 

@@ -18,7 +18,7 @@ using Buffers = std::array<tenon_buffer, TENON_MAX_OPERANDS>;
 
 tenon_buffer shape_and_type_of(const Tensor& x) {
   tenon_buffer buffer{.rank = x.rank(), .dtype = x.dtype};
-  std::copy(x.shape.begin(), x.shape.end(), buffer.shape);
+  std::ranges::copy(fixed(x.shape), buffer.shape);
   return buffer;
 }
 
@@ -120,6 +120,11 @@ std::vector<Tensor> call_custom_op(const CustomOp& op, std::span<const Tensor> i
   if (inputs.empty() || inputs.size() + op.output_count() > TENON_MAX_OPERANDS) {
     reject(op.name(), "takes 1 to ", TENON_MAX_OPERANDS - op.output_count(), " inputs, not ",
            inputs.size());
+  }
+  for (const Tensor& input : inputs) {
+    if (input.rank() <= TENON_MAX_RANK) continue;
+    fail(TENON_ERROR_UNSUPPORTED, op.name(), ": ", input, " is past a custom op's limit of ",
+         int{TENON_MAX_RANK}, " dimensions");
   }
   const auto call = std::make_shared<BoundCall>(op, inputs, std::move(attributes));
   Node node{op.name(), Custom{{BoundCall::enqueue, call.get(), call->workspace_bytes()}, call}};

@@ -89,8 +89,8 @@ Managed* to_dlpack(const Tensor& x, const std::shared_ptr<Stream>& consumer) {
                        .device = {static_cast<DLDeviceType>(device_type), device.index()},
                        .ndim = x.rank(),
                        .dtype = type_to_dlpack(x.dtype),
-                       .shape = owner->tensor.shape.begin(),
-                       .strides = owner->tensor.strides.begin()};
+                       .shape = const_cast<int64_t*>(as_integers(owner->tensor.shape)),
+                       .strides = const_cast<int64_t*>(as_integers(owner->tensor.strides))};
   if constexpr (kIsVersioned<Managed>) {
     managed.version = {kMajorVersion, 0};
     managed.flags = x.storage->is_writable() ? 0 : kReadOnlyFlag;

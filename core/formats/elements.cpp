@@ -9,23 +9,23 @@
 
 namespace tenon::core {
 
-std::uint64_t byte_count(const Dims& shape, DType dtype) {
+std::uint64_t byte_count(const Shape& shape, DType dtype) {
   try {
     check_shape(dtype_name(dtype), shape);
   } catch (const Error& error) {
     malformed(error.what());
   }
-  return shape.product() * dtype_size(dtype);
+  return shape.product().fixed() * dtype_size(dtype);
 }
 
-void check_byte_count(std::uint64_t bytes, const Dims& shape, DType dtype) {
+void check_byte_count(std::uint64_t bytes, const Shape& shape, DType dtype) {
   const std::uint64_t needed = byte_count(shape, dtype);
   if (bytes == needed) return;
   malformed(dtype_name(dtype), shape, " takes ", needed, " bytes, but there are ", bytes,
             bytes < needed ? ": the data is cut off" : "");
 }
 
-Tensor from_bytes(const Extent& bytes, const Dims& shape, DType dtype) {
+Tensor from_bytes(const Extent& bytes, const Shape& shape, DType dtype) {
   check_byte_count(bytes.size(), shape, dtype);
   const PauseRecording eagerly;
   Tensor result = empty(shape, dtype, host_device());

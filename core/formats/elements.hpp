@@ -14,13 +14,13 @@ namespace tenon::core {
 static_assert(std::endian::native == std::endian::little);
 
 // Refuses sizes that are negative, or so large that this would overflow.
-std::uint64_t byte_count(const Dims& shape, DType dtype);
+std::uint64_t byte_count(const Shape& shape, DType dtype);
 
 // Refuses any other number of bytes than that.
-void check_byte_count(std::uint64_t bytes, const Dims& shape, DType dtype);
+void check_byte_count(std::uint64_t bytes, const Shape& shape, DType dtype);
 
 // A CPU tensor with a copy of the bytes, which must be exactly as many as it needs.
-Tensor from_bytes(const Extent& bytes, const Dims& shape, DType dtype);
+Tensor from_bytes(const Extent& bytes, const Shape& shape, DType dtype);
 
 // Waits for the tensor, and converts it to `dtype`.
 std::string to_bytes(std::string_view op, const Tensor& tensor, DType dtype);

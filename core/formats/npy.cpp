@@ -128,7 +128,7 @@ void swap_bytes(const Tensor& tensor) {
   }
 }
 
-std::string header_for(const Dims& shape, DType dtype) {
+std::string header_for(const Shape& shape, DType dtype) {
   constexpr std::size_t kAlignment = 64;
   constexpr std::size_t kPrefixBytes = kNpyMagic.size() + 4;
   const std::string_view code = traits_of(dtype).npy_code;

@@ -36,7 +36,7 @@ std::string header_for(const std::vector<NamedTensor>& tensors) {
   int64_t offset = 0;
   for (const auto& [name, tensor] : tensors) {
     const int64_t end = offset + byte_count(tensor.shape, tensor.dtype);
-    entries.push_back({name, tensor.dtype, tensor.shape, offset, end});
+    entries.push_back({name, tensor.dtype, fixed(tensor.shape), offset, end});
     offset = end;
   }
   std::string text = safetensors::print_header(entries);

@@ -2,17 +2,23 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
+#include "core/graph/occupancy.hpp"
 #include "core/node/node.hpp"
 
 namespace tenon::core {
 
-// The bytes that a block takes in an arena, with the padding that aligns the next.
-std::uint64_t padded_for_arena(std::uint64_t bytes);
+struct Placement {
+  std::vector<std::uint64_t> offsets;  // For each block.
+  std::uint64_t bytes = 0;             // Of the whole arena.
+};
 
-// Turns the temporaries into views of one storage, which has no memory yet. Two overlap only if no
-// level lies within the lives of both.
+// Gives each block an aligned offset. Two overlap only if no level lies within the lives of both.
+Placement place_blocks(std::span<const std::uint64_t> bytes, std::span<const Lifetime> lifetimes);
+
+// Turns the temporaries into views of one storage, which has no memory yet.
 std::shared_ptr<Storage> place_in_arena(std::vector<Node>& nodes,
                                         const std::vector<std::size_t>& levels, Device& device);
 

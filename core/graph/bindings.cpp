@@ -121,7 +121,7 @@ void Bindings::rebind(const Tensor& bound, const Tensor& replacement) {
     reject("rebind", "the graph uses more of the storage than the view ", bound,
            "; rebind the whole tensor");
   }
-  const int64_t distance = byte_range(replacement).begin - range.begin;
+  const Size distance = byte_range(replacement).begin - range.begin;
   const ByteRange extent{used.begin + distance, used.end + distance};
   for (const Binding& other : bindings_) {
     if (&other == &binding) continue;
@@ -130,7 +130,7 @@ void Bindings::rebind(const Tensor& bound, const Tensor& replacement) {
     }
   }
 
-  const int64_t shift = (extent.begin - binding.extent.begin) / bound.element_size();
+  const Size shift = (extent.begin - binding.extent.begin) / bound.element_size();
   for (Tensor* view : binding.views) {
     view->storage = replacement.storage;
     view->offset += shift;

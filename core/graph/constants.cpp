@@ -20,14 +20,13 @@ std::map<Fingerprint, bool>& known_verdicts() {
 }
 
 std::shared_ptr<Storage> allocate_like(const Storage& recorded) {
-  auto storage = std::make_shared<Storage>(recorded.device(), recorded.bytes());
-  storage->allocate();
-  return storage;
+  return new_storage(recorded.device(), recorded.bytes());
 }
 
 }  // namespace
 
 void Constants::add(Node node) {
+  fix_sizes(node);
   for (const Tensor& output : node.outputs)
     writers_[output.storage.get()].push_back(nodes_.size());
   fingerprints_.add(node);
@@ -47,7 +46,7 @@ bool Constants::is_all_true(const Tensor& bools) const {
   Tensor computed = bools;
   computed.storage = allocate_like(*bools.storage);
   evaluate(bools.storage.get(), computed.storage);
-  std::vector<std::uint8_t> values(computed.numel());
+  std::vector<std::uint8_t> values(computed.numel().fixed());
   read("capture", computed, TENON_BOOL, values.data());
 
   if (verdicts.size() == kMostVerdicts) verdicts.clear();

@@ -42,6 +42,8 @@ class Constants {
 
   bool empty() const { return nodes_.empty(); }
   bool contains(const Tensor& tensor) const;
+  // Whether a constant could be derived from this view without fixing a symbolic size.
+  bool is_foldable(const Tensor& view) const { return contains(view) && !is_symbolic(view); }
   Fingerprint fingerprint(const Storage* recorded) const { return fingerprints_.of(recorded); }
 
   // Fills `result` with the contents of `recorded`. What lies on the way to them is freed again.

@@ -9,36 +9,46 @@
 namespace tenon::core {
 namespace {
 
-struct Access {
-  ByteRange bytes;
-  std::int32_t position;
-  bool writes;
-};
+Access access_to(const Tensor& view, bool writes) {
+  // The backend may ask for more packed bytes or workspace at other sizes, so those stay open too.
+  if (is_symbolic(view) || covers_storage(view)) {
+    return {view.storage.get(), 0, Access::kToTheEnd, writes};
+  }
+  const ByteRange range = byte_range(view);
+  return {view.storage.get(), range.begin.fixed(), range.end.fixed(), writes};
+}
 
 // The accesses to one storage that later nodes may still have to wait for.
 class History {
  public:
-  void add(Access access, Dependencies& dependencies) {
+  void add(Access access, std::int32_t position, Dependencies& dependencies) {
     // A node that counts as writing everything clears the list, which keeps the cost linear.
-    if (accesses_.size() == kMostAccesses) access = {{0, INT64_MAX}, access.position, true};
-    for (const Access& earlier : accesses_) {
-      const bool conflicts =
-          (earlier.writes || access.writes) && earlier.bytes.overlaps(access.bytes);
-      if (conflicts && earlier.position != access.position)
-        dependencies.push_back(earlier.position);
+    if (entries_.size() == kMostEntries) access = {access.storage, 0, Access::kToTheEnd, true};
+    for (const auto& [earlier, earlier_position] : entries_) {
+      const bool overlaps = earlier.begin < access.end && access.begin < earlier.end;
+      if (overlaps && (earlier.writes || access.writes) && earlier_position != position) {
+        dependencies.push_back(earlier_position);
+      }
     }
     // A write replaces the accesses that it covers: a later node that conflicts with one of those
     // waits for this write, which waits for them.
     if (access.writes) {
-      std::erase_if(accesses_, [&](const Access& old) { return access.bytes.contains(old.bytes); });
+      std::erase_if(entries_, [&](const Entry& old) {
+        return access.begin <= old.access.begin && old.access.end <= access.end;
+      });
     }
-    accesses_.push_back(access);
+    entries_.push_back({access, position});
   }
 
  private:
-  static constexpr std::size_t kMostAccesses = 512;
+  static constexpr std::size_t kMostEntries = 512;
 
-  std::vector<Access> accesses_;
+  struct Entry {
+    Access access;
+    std::int32_t position;
+  };
+
+  std::vector<Entry> entries_;
 };
 
 // Transitive reduction: drops the dependencies that others imply. Looking back only 512 nodes keeps
@@ -61,17 +71,26 @@ void drop_implied(std::vector<Dependencies>& all) {
 
 }  // namespace
 
-std::vector<Dependencies> find_dependencies(const std::vector<Node>& nodes) {
+std::vector<Accesses> find_accesses(std::span<const Node> nodes) {
+  std::vector<Accesses> all;
+  all.reserve(nodes.size());
+  for (const Node& node : nodes) {
+    Accesses& own = all.emplace_back();
+    for_each_input(node, [&](const Tensor& input) {
+      if (!input.storage->is_frozen()) own.push_back(access_to(input, false));
+    });
+    for_each_output(node, [&](const Tensor& output) { own.push_back(access_to(output, true)); });
+  }
+  return all;
+}
+
+std::vector<Dependencies> find_dependencies(std::span<const Accesses> nodes) {
   std::unordered_map<const Storage*, History> histories;
   std::vector<Dependencies> all(nodes.size());
   for (std::int32_t position = 0; position < std::ssize(nodes); ++position) {
     Dependencies& own = all[position];
-    const auto note = [&](const Tensor& operand, bool writes) {
-      if (operand.storage->is_frozen()) return;
-      histories[operand.storage.get()].add({byte_range(operand), position, writes}, own);
-    };
-    for_each_input(nodes[position], [&](const Tensor& input) { note(input, false); });
-    for_each_output(nodes[position], [&](const Tensor& output) { note(output, true); });
+    for (const Access& access : nodes[position])
+      histories[access.storage].add(access, position, own);
     std::sort(own.begin(), own.end());
     own.erase(std::unique(own.begin(), own.end()), own.end());
   }

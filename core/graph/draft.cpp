@@ -35,8 +35,9 @@ bool keeps_to_abi(const Node& node) {
 // then rules out those that other work also writes, until nothing changes.
 class ConstantSearch {
  public:
-  explicit ConstantSearch(const Draft& draft) : draft_(draft) {
-    for (const Node& node : draft.nodes) {
+  ConstantSearch(std::span<const Node> nodes, const Constants& known)
+      : nodes_(nodes), known_(known) {
+    for (const Node& node : nodes) {
       if (!reads_only_constants(node)) continue;
       for_each_output(node, [&](const Tensor& output) {
         if (is_temporary(output)) candidates_.insert(output.storage.get());
@@ -59,9 +60,9 @@ class ConstantSearch {
   bool reads_only_constants(const Node& node) const {
     bool constant = node.traits().is_foldable;
     for_each_input(node, [&](const Tensor& input) {
-      constant = constant && (draft_.constants.contains(input) || is_candidate(input));
+      constant = constant && (known_.contains(input) || is_candidate(input));
     });
-    return constant;
+    return constant && !is_symbolic(node);
   }
 
   bool is_candidate(const Tensor& tensor) const {
@@ -72,7 +73,7 @@ class ConstantSearch {
     const std::size_t count = candidates_.size();
     // Constant work all runs first, so it must not overwrite what a replayed node has read.
     Storages read_at_replay;
-    for (const Node& node : draft_.nodes) {
+    for (const Node& node : nodes_) {
       const bool constant = is_constant(node);
       for_each_output(node, [&](const Tensor& output) {
         const Storage* storage = output.storage.get();
@@ -86,14 +87,25 @@ class ConstantSearch {
     return candidates_.size() < count;
   }
 
-  const Draft& draft_;
+  std::span<const Node> nodes_;
+  const Constants& known_;
   Storages candidates_;
 };
 
 }  // namespace
 
+std::vector<std::size_t> find_constant_nodes(std::span<const Node> nodes) {
+  const Constants none;
+  const ConstantSearch search(nodes, none);
+  std::vector<std::size_t> positions;
+  for (std::size_t position = 0; position < nodes.size(); ++position) {
+    if (search.is_constant(nodes[position])) positions.push_back(position);
+  }
+  return positions;
+}
+
 void Draft::separate_constants() {
-  const ConstantSearch search(*this);
+  const ConstantSearch search(nodes, constants);
   if (!search.has_found_any()) return;
   for (Node& node : take_nodes()) {
     if (search.is_constant(node)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -9,6 +10,9 @@
 #include "core/graph/constants.hpp"
 
 namespace tenon::core {
+
+// The positions of the nodes that depend on nothing but frozen tensors, and on no symbolic size.
+std::vector<std::size_t> find_constant_nodes(std::span<const Node> nodes);
 
 class Draft {
  public:

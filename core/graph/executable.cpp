@@ -14,8 +14,7 @@ class BackendNodes {
       pointers_.push_back(nodes_.emplace_back(plan.nodes[i], plan.dependencies[i]).get());
   }
 
-  const tenon_node* const* data() const { return pointers_.data(); }
-  std::int32_t count() const { return static_cast<std::int32_t>(pointers_.size()); }
+  std::span<const tenon_node* const> get() const { return pointers_; }
 
  private:
   std::deque<BackendNode> nodes_;
@@ -25,27 +24,28 @@ class BackendNodes {
 }  // namespace
 
 void Executable::load(const Plan& plan, std::uint64_t flags) {
-  unload();
-  launches_handle_ = device_->backend().executable_create && !plan.nodes.empty();
-  if (launches_handle_) {
-    create_or_update(plan, flags);
-  } else {
-    nodes_ = plan.nodes;
+  if (device_->backend().executable_create && !plan.nodes.empty()) {
+    return load(BackendNodes(plan).get(), flags);
   }
+  unload();
+  nodes_ = plan.nodes;
+  launches_handle_ = false;
   is_loaded_ = true;
 }
 
-void Executable::create_or_update(const Plan& plan, std::uint64_t flags) {
+void Executable::load(std::span<const tenon_node* const> nodes, std::uint64_t flags) {
+  unload();
   const tenon_backend& backend = device_->backend();
-  const BackendNodes nodes(plan);
+  const auto count = static_cast<std::int32_t>(nodes.size());
   if (handle_) {
-    return call_backend(backend.executable_update, handle_.get(), nodes.data(), nodes.count(),
-                        flags);
+    call_backend(backend.executable_update, handle_.get(), nodes.data(), count, flags);
+  } else {
+    tenon_backend_executable* made = nullptr;
+    call_backend(backend.executable_create, device_->handle(), nodes.data(), count, flags, &made);
+    handle_.reset(made, backend.executable_destroy);
   }
-  tenon_backend_executable* made = nullptr;
-  call_backend(backend.executable_create, device_->handle(), nodes.data(), nodes.count(), flags,
-               &made);
-  handle_.reset(made, backend.executable_destroy);
+  launches_handle_ = true;
+  is_loaded_ = true;
 }
 
 void Executable::launch(const Stream& stream) const {

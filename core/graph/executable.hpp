@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "core/graph/plan.hpp"
@@ -13,9 +14,10 @@ class Executable {
   explicit Executable(Device& device) : device_(&device) {}
 
   // Takes the plan's kernels and addresses, in place of any earlier ones. For a GPU that costs far
-  // less than a new executable, if the kernels are much the same. `flags` are the ABI's hints, such
-  // as TENON_EXECUTABLE_TRANSIENT for a plan that will be launched only once or twice.
+  // less than a new executable, if the kernels are much the same. `flags` are the ABI's hints.
   void load(const Plan& plan, std::uint64_t flags = 0);
+  // The same for a backend that has executables.
+  void load(std::span<const tenon_node* const> nodes, std::uint64_t flags);
 
   // Lets go of the plan's memory, and keeps what a later load can use again.
   void unload() {
@@ -28,8 +30,6 @@ class Executable {
   void launch(const Stream& stream) const;
 
  private:
-  void create_or_update(const Plan& plan, std::uint64_t flags);
-
   Device* device_;
   std::shared_ptr<tenon_backend_executable> handle_;
   bool is_loaded_ = false;

@@ -45,7 +45,7 @@ void Graph::record_again() const {
     for_each_operand(node, [&](Tensor& operand) {
       if (!is_temporary(operand)) return;
       std::shared_ptr<Storage>& storage = fresh[operand.storage.get()];
-      if (!storage) storage = new_storage(operand.device(), operand.storage->bytes());
+      if (!storage) storage = new_storage(operand.device(), operand.storage->size());
       operand.storage = storage;
     });
     current_recording()->nodes.push_back(std::move(node));

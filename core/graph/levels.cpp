@@ -14,20 +14,26 @@ namespace {
 // that writes this much, which bounds the cost in memory and in cache.
 constexpr double kMostBytesInStretch = 1 << 20;
 
+// A program may be traced at small sizes and run at large ones.
+constexpr double kLeastSymbolicBytes = kMostBytesInStretch / 8;
+
 // To write any part of a temporary is to hold all of it.
 double bytes_held(const Tensor& output) {
-  if (is_temporary(output)) return static_cast<double>(output.storage->bytes());
-  return static_cast<double>(output.numel()) * static_cast<double>(output.element_size());
+  const Size size =
+      is_temporary(output) ? output.storage->size() : output.numel() * output.element_size();
+  const auto bytes = static_cast<double>(size.hint());
+  return size.is_symbolic() && !size.grows() ? std::max(bytes, kLeastSymbolicBytes) : bytes;
 }
 
 double bytes_written(const Node& node) {
+  if (node.is<tenon_append_params>()) return 0;  // Its target is there already.
   double bytes = 0;
   for_each_output(node, [&](const Tensor& output) { bytes += bytes_held(output); });
   return bytes;
 }
 
 std::vector<std::size_t> earliest_levels(const std::vector<Node>& nodes) {
-  const std::vector<Dependencies> dependencies = find_dependencies(nodes);
+  const std::vector<Dependencies> dependencies = find_dependencies(find_accesses(nodes));
   std::vector<std::size_t> levels;
   std::size_t level_count = 0;
   std::size_t start_of_stretch = 0;

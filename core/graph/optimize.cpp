@@ -1,10 +1,15 @@
 #include "core/graph/optimize.hpp"
 
+#include <utility>
+
+#include "core/graph/folding.hpp"
 #include "core/graph/passes/passes.hpp"
+#include "core/support/error.hpp"
 
 namespace tenon::core {
+namespace {
 
-void optimize(Draft& draft) {
+void run_passes(Draft& draft) {
   // Reduce the recording to plain dataflow.
   rename_overwritten(draft);
   Dataflow::run(draft, {drop_dead_nodes, inline_fills, forward_copies});
@@ -12,8 +17,9 @@ void optimize(Draft& draft) {
 
   // Patterns come first, since they are easiest to see while every node is still one op.
   Dataflow::run(draft, {recognize_normalization, recognize_activations, recognize_attention,
-                        drop_dead_nodes, absorb_epilogues, merge_sibling_products, fuse_elementwise,
-                        share_repeated_nodes, write_in_place_of_copies});
+                        share_key_heads, drop_dead_nodes, absorb_epilogues, merge_sibling_products,
+                        fuse_elementwise, share_repeated_nodes, write_in_place_of_copies});
+  attend_to_capacity(draft);
   lower_precision(draft);
 
   // The backend's layouts and types bring new copies, most of which cancel out.
@@ -21,7 +27,32 @@ void optimize(Draft& draft) {
   draft.legalize_nodes();
   Dataflow::run(draft, {forward_copies, share_repeated_nodes, fuse_elementwise, forward_copies,
                         write_in_place_of_copies, drop_dead_nodes, normalize_in_place});
+  isolate_growth(draft);
   draft.lower_nodes();
+}
+
+// Work elsewhere is welcome only where it folds away.
+void require_on_device(const std::vector<Node>& nodes, const Device& device) {
+  for (const Node& node : nodes) {
+    const Device* other = &node.device() == &device ? nullptr : &node.device();
+    for_each_operand(node, [&](const Tensor& operand) {
+      if (is_temporary(operand) && &operand.device() != &device) other = &operand.device();
+    });
+    if (!other) continue;
+    fail(TENON_ERROR_CAPTURE, node.label, ": a capture for ", device, " cannot hold work on ",
+         *other, ", unless it is on constants alone");
+  }
+}
+
+}  // namespace
+
+std::vector<Node> optimize(Device& device, std::vector<Node> recorded) {
+  const PauseRecording pause;
+  Draft draft(std::move(recorded));
+  run_passes(draft);
+  require_on_device(draft.nodes, device);
+  fold_constants(draft);
+  return std::move(draft.nodes);
 }
 
 }  // namespace tenon::core

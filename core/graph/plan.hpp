@@ -1,4 +1,4 @@
-// Optimised work, with its constants and the layout of its arena: what an executable is made from.
+// A capture's optimised work, with its constants and the layout of its arena.
 #pragma once
 
 #include <tenon/c/graph.h>

@@ -14,7 +14,7 @@ class Digits {
  public:
   Digits(const Tensor& from, const Tensor& to) {
     for (const int64_t dim : dims_by_stride(from)) {
-      const int64_t size = from.shape[dim];
+      const Size size = from.shape[dim];
       if (size == 1) continue;
       if (bases_.empty() || to_strides_.back() != to.strides[dim] * size) {
         bases_.push_back(1);
@@ -25,14 +25,14 @@ class Digits {
       from_strides_.back() = from.strides[dim];
       to_strides_.back() = to.strides[dim];
     }
-    highest_ = Dims::filled(bases_.size(), 0);
+    highest_ = Shape::filled(bases_.size(), 0);
   }
 
   // The distance in `to` that matches `distance` in `from`. A view takes it up to `times` times.
-  int64_t translate(int64_t distance, int64_t times) {
-    int64_t translated = 0;
+  Size translate(Size distance, Size times) {
+    Size translated = 0;
     for (int i = 0; i < bases_.size(); ++i) {
-      const int64_t digit = distance / from_strides_[i];
+      const Size digit = distance / from_strides_[i];
       distance %= from_strides_[i];
       highest_[i] += digit * times;
       translated += digit * to_strides_[i];
@@ -47,10 +47,10 @@ class Digits {
   }
 
  private:
-  Dims bases_;
-  Dims from_strides_;
-  Dims to_strides_;
-  Dims highest_;
+  Shape bases_;
+  Shape from_strides_;
+  Shape to_strides_;
+  Shape highest_;
 };
 
 std::optional<Node> remap_operands(Node node, const Tensor& from, const Tensor& to) {
@@ -74,7 +74,7 @@ std::optional<Tensor> remap(const Tensor& view, const Tensor& from, const Tensor
   Tensor result{to.storage, to.dtype, view.shape, view.strides};
   result.offset = to.offset + digits.translate(view.offset - from.offset, 1);
   for (int dim = 0; dim < view.rank(); ++dim) {
-    const int64_t last_index = view.shape[dim] - 1;
+    const Size last_index = view.shape[dim] - 1;
     result.strides[dim] = last_index == 0 ? 1 : digits.translate(view.strides[dim], last_index);
   }
   if (digits.carries()) return std::nullopt;

@@ -1,5 +1,6 @@
 add_library(tenon_model OBJECT
   call.cpp
+  carried_state.cpp
   executor.cpp
   idioms.cpp
   info.cpp
@@ -9,11 +10,14 @@ add_library(tenon_model OBJECT
   network.cpp
   operator.cpp
   order.cpp
+  outputs.cpp
+  plan_cache.cpp
   runner.cpp
-  schedule.cpp
-  schedule_cache.cpp
   seeds.cpp
+  segment.cpp
   shape_arithmetic.cpp
+  signature.cpp
+  size_rules.cpp
   unsupported.cpp
   value.cpp
   weights_summary.cpp

@@ -21,6 +21,12 @@ bool Call::names_output_after(std::size_t output) const {
   return false;
 }
 
+Call Call::on_host(std::span<Value* const> inputs) const {
+  Context context = context_;
+  context.device = nullptr;
+  return {step_, inputs, context};
+}
+
 Device& Call::device() const {
   return context_.device ? *context_.device : host_device();
 }
@@ -54,33 +60,34 @@ void Call::wait_for_data() const {
   if (current_recording()) throw NeedsData{&step_};
 }
 
-const Tensor& Call::readable(const Value& value) const {
+Tensor Call::readable(const Value& value) const {
+  if (value.is_symbolic()) return value.evaluated(&Size::fixed).tensor();
   if (!value.is_known()) wait_for_data();
   return value.tensor();
 }
 
 std::vector<int64_t> Call::integers(std::size_t input) const {
-  const Tensor& tensor = readable(value(input));
+  const Tensor tensor = readable(value(input));
   if (is_known(input) && tensor.dtype == TENON_INT64 && is_contiguous(tensor)) {
     const auto* first = reinterpret_cast<const int64_t*>(tensor.data());
-    return {first, first + tensor.numel()};
+    return {first, first + tensor.numel().fixed()};
   }
   const PauseRecording eagerly;
   return read_integers("read", tensor);
 }
 
 std::vector<double> Call::reals(std::size_t input) const {
-  const Tensor& tensor = readable(value(input));
+  const Tensor tensor = readable(value(input));
   const PauseRecording eagerly;
   return read_reals("read", tensor);
 }
 
 Scalar Call::number(const Value& value) const {
-  const Tensor& tensor = readable(value);
+  const Tensor tensor = readable(value);
   if (tensor.numel() != 1) {
     fail(TENON_ERROR_INVALID_ARGUMENT, "one number is wanted, not ", tensor);
   }
-  return value.is_known() ? Scalar::load(tensor.data(), tensor.dtype) : item("read", tensor);
+  return value.is_computed() ? item("read", tensor) : Scalar::load(tensor.data(), tensor.dtype);
 }
 
 int64_t Call::integer(std::size_t input) const {
@@ -89,6 +96,23 @@ int64_t Call::integer(std::size_t input) const {
 
 std::vector<int64_t> Call::list(std::size_t input, std::string_view attribute) const {
   return has(input) ? integers(input) : attributes().integers(attribute);
+}
+
+std::vector<Size> Call::sizes(std::size_t input) const {
+  if (is_symbolic(input)) return value(input).as_sizes().value();
+  const std::vector<int64_t> numbers = integers(input);
+  return {numbers.begin(), numbers.end()};
+}
+
+Size Call::size(std::size_t input) const {
+  return is_symbolic(input) && shape_only(input).numel() == 1 ? sizes(input).front()
+                                                              : integer(input);
+}
+
+std::vector<Size> Call::size_list(std::size_t input, std::string_view attribute) const {
+  if (has(input)) return sizes(input);
+  const std::vector<int64_t> numbers = attributes().integers(attribute);
+  return {numbers.begin(), numbers.end()};
 }
 
 const Block& Call::block(std::string_view name) const {

@@ -42,6 +42,9 @@ class Call {
   int64_t output_count() const { return std::ssize(step_.outputs); }
   bool names_output_after(std::size_t output) const;
 
+  // The same call on the host, with other inputs.
+  Call on_host(std::span<Value* const> inputs) const;
+
   // Where the operator computes.
   Device& device() const;
   // The node's own if it has a seed, and otherwise the device's.
@@ -66,6 +69,7 @@ class Call {
   // The elements of an input. These wait for the data unless it is known, as those inputs that the
   // operator's row calls `steering` mostly are.
   bool is_known(std::size_t input) const { return value(input).is_known(); }
+  bool is_symbolic(std::size_t input) const { return value(input).is_symbolic(); }
   std::vector<int64_t> integers(std::size_t input) const;
   std::vector<double> reals(std::size_t input) const;
   Dims dims(std::size_t input) const { return Dims(integers(input)); }
@@ -73,15 +77,21 @@ class Call {
   Scalar number(const Value& value) const;
   int64_t integer(std::size_t input) const;
 
+  // The same as sizes, which stay symbolic. The functions above fix a symbolic input.
+  std::vector<Size> sizes(std::size_t input) const;
+  Shape shape(std::size_t input) const { return Shape(sizes(input)); }
+  Size size(std::size_t input) const;
+
   // A list that older opsets have as an attribute and newer ones as an input. Empty if absent.
   std::vector<int64_t> list(std::size_t input, std::string_view attribute) const;
+  std::vector<Size> size_list(std::size_t input, std::string_view attribute) const;
 
   // The graph in an attribute.
   const Block& block(std::string_view name) const;
   Values run(const Block& block, Values inputs) const;
 
  private:
-  const Tensor& readable(const Value& value) const;
+  Tensor readable(const Value& value) const;
 
   const Step& step_;
   std::span<Value* const> inputs_;

@@ -18,81 +18,53 @@ void drop_unneeded(const Block& block, std::size_t position, Environment& enviro
 // They are copied, since the caller may go on to change its own tensors.
 void read_steering_values(const Network& network, Environment& environment) {
   for (auto& [id, value] : environment) {
-    const Steering steering = network.values[id].steering;
-    value.for_each_tensor([&](Value& item) {
-      const Tensor& tensor = item.tensor();
-      if (item.is_known() || !is_worth_knowing(steering, tensor.dtype, tensor.shape)) return;
-      const Tensor snapshot = empty(tensor.shape, tensor.dtype, host_device());
-      copy(snapshot, tensor);
-      item = Value::known(snapshot);
-    });
+    if (!value.is_computed()) continue;
+    const Tensor& tensor = value.tensor();
+    if (!is_worth_knowing(network.values[id].steering, tensor.dtype, tensor.shape)) continue;
+    const Tensor snapshot = empty(tensor.shape, tensor.dtype, host_device());
+    copy(snapshot, tensor);
+    value = Value::known(snapshot);
   }
 }
 
-void append_contents(const Tensor& known, ScheduleKey& key) {
-  if (known.numel() > kMaxHostElements) {
-    key.insert(key.end(), {static_cast<int64_t>(known.storage->frozen_id()), known.offset});
-    key.insert(key.end(), known.strides.begin(), known.strides.end());
-    return;
+// A loop's body reads what lies outside it in place, so that is moved once, and not at every trip.
+void settle_outer_values(const Step& step, Device& device, Environment& environment) {
+  for (const Block& block : step.blocks) {
+    for (const ValueId outer : block.outer_values) {
+      const auto found = environment.find(outer);
+      if (!block.is_repeated || found == environment.end() || !found->second.is_computed())
+        continue;
+      found->second = Value::computed(contiguous(found->second.on(device)));
+    }
   }
-  const std::size_t start = key.size();
-  key.resize(start + known.numel());  // No element is wider than an entry.
-  read("run", known, known.dtype, key.data() + start);
-}
-
-ScheduleKey key_for(Environment& environment) {
-  constexpr int64_t kEndOfValue = -1;
-  ScheduleKey key;
-  for (auto& [id, value] : environment) {
-    key.push_back(static_cast<int64_t>(id));
-    value.for_each_tensor([&](const Value& item) {
-      const Tensor& tensor = item.tensor();
-      key.insert(key.end(), {tensor.dtype, item.is_known(), tensor.rank()});
-      key.insert(key.end(), tensor.shape.begin(), tensor.shape.end());
-      if (item.is_known()) append_contents(tensor, key);
-    });
-    key.push_back(kEndOfValue);
-  }
-  return key;
 }
 
 }  // namespace
 
-Executor::Executor(const LoadedModel& model, std::size_t max_plans)
-    : model_(model), cache_(std::make_shared<ScheduleCache>(model.device, max_plans)) {
-  model.device.add_cache(cache_);
-}
-
 Values Executor::run(Environment environment) {
-  std::unique_ptr<Runner> runner = cache_->borrow_runner();
-  Values outputs;
-  try {
-    outputs = run_block(*runner, model_.network.main, std::move(environment));
-  } catch (const Error&) {
-    // A bad request, such as an index out of range, does the runner no harm.
-    cache_->give_back(std::move(runner));
-    throw;
-  }
-  cache_->give_back(std::move(runner));
-  return outputs;
+  return run_block(model_.network.main, std::move(environment));
 }
 
-Values Executor::run_block(Runner& runner, const Block& block, Environment environment) {
+Values Executor::run_block(const Block& block, Environment environment) {
+  control_.check_cancelled();
   for (std::size_t position = 0; position < block.steps.size();) {
     drop_unneeded(block, position, environment);
     read_steering_values(model_.network, environment);
-    const std::shared_ptr<const Schedule> schedule = schedule_for(block, position, environment);
-    if (schedule->step_count() > 0) {
-      runner.run(schedule, environment);
-      position += schedule->step_count();
+    const std::shared_ptr<const ScheduledSegment> plan = plan_for(block, position, environment);
+    const Segment& segment = *plan->segment;
+    if (segment.step_count() > 0) {
+      segment.run(plan->schedule, launcher_, control_, targets_, environment);
+      position += segment.step_count();
     } else {
-      run_eagerly(runner, block.steps[position++], environment);
+      run_eagerly(block.steps[position++], environment);
     }
   }
   return look_up_outputs(model_, block, environment);
 }
 
-void Executor::run_eagerly(Runner& runner, const Step& step, Environment& environment) {
+void Executor::run_eagerly(const Step& step, Environment& environment) {
+  control_.check_cancelled();
+  settle_outer_values(step, model_.device, environment);
   interpret(model_, step, environment, [&](const Block& block, Values inputs) {
     Environment inner;
     for (const ValueId outer : block.outer_values) {
@@ -100,18 +72,41 @@ void Executor::run_eagerly(Runner& runner, const Step& step, Environment& enviro
       if (found != environment.end()) inner.insert(*found);
     }
     bind_inputs(block, std::move(inputs), inner);
-    return run_block(runner, block, std::move(inner));
+    return run_block(block, std::move(inner));
   });
 }
 
-std::shared_ptr<const Schedule> Executor::schedule_for(const Block& block, std::size_t position,
-                                                       Environment& environment) {
-  ScheduleKey key = key_for(environment);
-  std::shared_ptr<const Schedule> schedule = cache_->find(&block.steps[position], key);
-  if (schedule) return schedule;
-  schedule = std::make_shared<const Schedule>(model_, block, position, environment);
-  cache_->add(std::move(key), schedule);
-  return schedule;
+std::shared_ptr<const ScheduledSegment> Executor::plan_for(const Block& block, std::size_t position,
+                                                           const Environment& environment) {
+  const Step* const first_step = &block.steps[position];
+  Signature signature(environment);
+  std::shared_ptr<const ScheduledSegment> plan = plans_.find(first_step, signature);
+  if (plan) return plan;
+
+  const std::vector<std::shared_ptr<const Segment>> segments = plans_.segments(first_step);
+  std::vector<const Pattern*> unsuited;
+  for (const std::shared_ptr<const Segment>& segment : segments) {
+    plan = try_schedule(segment, signature);
+    if (plan) break;
+    unsuited.push_back(&segment->pattern());
+  }
+  if (!plan) {
+    plan = try_schedule(std::make_shared<const Segment>(model_, block, position, environment,
+                                                        Pattern(signature, unsuited)),
+                        signature);
+  }
+  if (!plan) fail(TENON_ERROR_INTERNAL, "a program does not suit the sizes that it was traced at");
+  plans_.add(first_step, std::move(signature), plan);
+  return plan;
+}
+
+std::shared_ptr<const ScheduledSegment> Executor::try_schedule(
+    const std::shared_ptr<const Segment>& segment, const Signature& signature) {
+  const auto symbol_values = segment->pattern().match(signature);
+  auto schedule =
+      symbol_values ? launcher_.schedule(segment->program(), *symbol_values) : std::nullopt;
+  if (!schedule) return nullptr;
+  return std::make_shared<const ScheduledSegment>(ScheduledSegment{segment, std::move(*schedule)});
 }
 
 }  // namespace tenon::core::onnx

@@ -17,7 +17,7 @@ namespace {
 // Its inputs are y and x, and then the test and the first choice of the Where that it replaces.
 // Their constants may have raised the rank.
 Results run_atan2(const Call& call) {
-  const Dims shape = broadcast_shapes("atan2", call.shape_only(2).shape, call.shape_only(3).shape);
+  const Shape shape = broadcast_shapes("atan2", call.shape_only(2).shape, call.shape_only(3).shape);
   return expand(apply(TENON_FN_ATAN2, {call[0], call[1]}), shape);
 }
 

@@ -40,7 +40,7 @@ std::size_t position_of(std::span<const Port> ports, std::string_view name) {
 
 bool fits(const ValueInfo& declared, const Tensor& input) {
   if (declared.type && declared.type->dtype() != input.dtype) return false;
-  const auto allows = [](const Dimension& dimension, int64_t size) {
+  const auto allows = [](const Dimension& dimension, Size size) {
     return dimension.size < 0 || dimension.size == size;
   };
   return !declared.shape || std::ranges::equal(*declared.shape, input.shape, allows);
@@ -56,6 +56,28 @@ void check_input(const Port& port, const Tensor& input, const Device& device) {
   if (&input.device() != &device && !input.device().is_host()) {
     reject(kOp, "input '", name, "' is on ", input.device(), ", but the model is on ", device);
   }
+}
+
+// Empty if there is none.
+std::string find_disagreement(std::span<const Port> ports, std::span<const Tensor> inputs) {
+  struct Use {
+    std::string_view input;
+    Size size;
+  };
+  std::map<std::string_view, Use> first_uses;
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    const ValueInfo& declared = ports[i].declared;
+    if (!declared.shape || !inputs[i].defined()) continue;
+    for (int dim = 0; dim < inputs[i].rank(); ++dim) {
+      const std::string& name = (*declared.shape)[dim].name;
+      const Use use{declared.name, inputs[i].shape[dim]};
+      const Use& first = first_uses.emplace(name, use).first->second;
+      if (name.empty() || first.size == use.size) continue;
+      return concat("the dimension '", name, "' is ", first.size, " in input '", first.input,
+                    "' but ", use.size, " in input '", use.input, "'");
+    }
+  }
+  return "";
 }
 
 }  // namespace
@@ -81,25 +103,11 @@ std::vector<Tensor> match_inputs(std::span<const Port> ports, std::span<const Gi
   return inputs;
 }
 
-std::string find_disagreement(std::span<const Port> ports, std::span<const Tensor> inputs) {
-  struct Use {
-    std::string_view input;
-    int64_t size;
-  };
-  std::map<std::string_view, Use> first_uses;
-  for (std::size_t i = 0; i < ports.size(); ++i) {
-    const ValueInfo& declared = ports[i].declared;
-    if (!declared.shape || !inputs[i].defined()) continue;
-    for (int dim = 0; dim < inputs[i].rank(); ++dim) {
-      const std::string& name = (*declared.shape)[dim].name;
-      const Use use{declared.name, inputs[i].shape[dim]};
-      const Use& first = first_uses.emplace(name, use).first->second;
-      if (name.empty() || first.size == use.size) continue;
-      return concat("the dimension '", name, "' is ", first.size, " in input '", first.input,
-                    "' but ", use.size, " in input '", use.input, "'");
-    }
-  }
-  return "";
+void rethrow_with_disagreement(const Error& error, std::span<const Port> ports,
+                               std::span<const Tensor> inputs) {
+  const std::string disagreement = find_disagreement(ports, inputs);
+  if (disagreement.empty()) fail(error.status(), error.what());
+  fail(error.status(), error.what(), "; note that ", disagreement);
 }
 
 }  // namespace tenon::core::onnx

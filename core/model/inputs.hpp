@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/model/network.hpp"
+#include "core/support/error.hpp"
 
 namespace tenon::core::onnx {
 
@@ -21,8 +22,10 @@ struct GivenInput {
 std::vector<Tensor> match_inputs(std::span<const Port> ports, std::span<const GivenInput> given,
                                  const Device& device);
 
-// Says which two inputs give one named dimension different sizes; empty if none do. That alone is
-// no error, since exporters also reuse a name for dimensions that are unrelated.
-std::string find_disagreement(std::span<const Port> ports, std::span<const Tensor> inputs);
+// Throws the error of a run again, adding which two inputs gave one named dimension different
+// sizes. That alone is no error, since exporters also reuse a name for dimensions that are
+// unrelated.
+[[noreturn]] void rethrow_with_disagreement(const Error& error, std::span<const Port> ports,
+                                            std::span<const Tensor> inputs);
 
 }  // namespace tenon::core::onnx

@@ -4,6 +4,7 @@
 
 #include "core/model/operator.hpp"
 #include "core/model/shape_arithmetic.hpp"
+#include "core/model/size_rules.hpp"
 #include "core/node/recording.hpp"
 
 namespace tenon::core::onnx {
@@ -23,6 +24,7 @@ Values compute(const LoadedModel& model, const Step& step, std::span<Value* cons
                const BlockRunner& run_block) {
   Call::Context context{model.tensors, &model.device, run_block, model.generators};
   if (step.op->route) return step.op->route(Call(step, inputs, context));
+  if (auto sizes = compute_on_sizes(*step.op, Call(step, inputs, context))) return *sizes;
 
   std::optional<PauseRecording> eagerly;
   if (belongs_on_host(step, inputs)) {
@@ -31,20 +33,12 @@ Values compute(const LoadedModel& model, const Step& step, std::span<Value* cons
   }
   Values results;
   for (Tensor& result : step.op->run(Call(step, inputs, context))) {
-    results.push_back((eagerly ? Value::known : Value::computed)(std::move(result)));
+    results.push_back(eagerly ? Value::known(result) : Value::computed(std::move(result)));
   }
   return results;
 }
 
 }  // namespace
-
-void for_each_computed(Environment& environment, const std::function<void(Value&)>& visit) {
-  for (auto& [id, value] : environment) {
-    value.for_each_tensor([&](Value& item) {
-      if (!item.is_known()) visit(item);
-    });
-  }
-}
 
 Value& look_up(const LoadedModel& model, Environment& environment, ValueId value) {
   const auto found = environment.find(value);

@@ -20,9 +20,6 @@ struct LoadedModel {
 // The values that have been given or worked out so far. Weights join it when they are first read.
 using Environment = std::map<ValueId, Value>;
 
-// Visits each tensor that is not known on the host, in sequences too.
-void for_each_computed(Environment& environment, const std::function<void(Value&)>& visit);
-
 Value& look_up(const LoadedModel& model, Environment& environment, ValueId value);
 
 // Adds the step's outputs to the environment. Steps on small known values run at once, on the

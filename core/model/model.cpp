@@ -1,14 +1,12 @@
 #include "core/model/model.hpp"
 
-#include <unordered_set>
 #include <utility>
 
 #include "core/graph/capture.hpp"
 #include "core/model/idioms.hpp"
-#include "core/ops/copy.hpp"
+#include "core/model/outputs.hpp"
 #include "core/runtime/range.hpp"
 #include "core/support/log.hpp"
-#include "core/tensor/layout.hpp"
 
 namespace tenon::core::onnx {
 namespace {
@@ -27,37 +25,28 @@ LoadedModel load(const ModelProto& proto, WeightsFiles& files, const Model::Opti
   return model;
 }
 
-std::vector<Tensor> separate_outputs(Values values, std::span<const Tensor> inputs,
-                                     Device& device) {
-  std::unordered_set<const Storage*> taken;
-  for (const Tensor& input : inputs) {
-    taken.insert(input.storage.get());
-  }
-  std::vector<Tensor> outputs;
-  outputs.reserve(values.size());
-  for (Value& value : values) {
-    const Tensor& output = value.on(device);
-    const bool is_own = !output.storage->is_frozen() && is_contiguous(output) &&
-                        covers_storage(output) && taken.insert(output.storage.get()).second;
-    outputs.push_back(is_own ? output : clone(output));
-  }
-  return outputs;
-}
-
 }  // namespace
 
 Model::Model(const ModelProto& proto, WeightsFiles& files, const Options& options)
-    : loaded_(load(proto, files, options)), executor_(loaded_, options.max_plans) {}
+    : loaded_(load(proto, files, options)),
+      plans_(std::make_shared<PlanCache>(options.device, options.max_plans)) {
+  options.device.add_cache(plans_);
+}
 
 std::vector<Tensor> Model::run(std::span<const GivenInput> given) {
   const Range range("model run");
   const std::vector<Tensor> inputs = match_inputs(network().inputs, given, device());
   try {
-    return separate_outputs(is_capturing() ? record(inputs) : execute(inputs), inputs, device());
+    Values values = is_capturing() ? record(inputs) : execute(inputs);
+    OutputSeparator separator(inputs, device());
+    std::vector<Tensor> outputs;
+    outputs.reserve(values.size());
+    for (Value& value : values) {
+      outputs.push_back(separator.take(value));
+    }
+    return outputs;
   } catch (const Error& error) {
-    const std::string disagreement = find_disagreement(network().inputs, inputs);
-    if (disagreement.empty()) throw;
-    fail(error.status(), error.what(), "; note that ", disagreement);
+    rethrow_with_disagreement(error, network().inputs, inputs);
   }
 }
 
@@ -90,7 +79,17 @@ Values Model::execute(std::span<const Tensor> inputs) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].defined()) environment[network().inputs[i].value] = Value::computed(inputs[i]);
   }
-  return executor_.run(std::move(environment));
+  std::unique_ptr<Launcher> launcher = plans_->borrow_launcher();
+  Values outputs;
+  try {
+    outputs = Executor(loaded_, *plans_, *launcher).run(std::move(environment));
+  } catch (const Error&) {
+    // A bad request, such as an index out of range, does the launcher no harm.
+    plans_->give_back(std::move(launcher));
+    throw;
+  }
+  plans_->give_back(std::move(launcher));
+  return outputs;
 }
 
 }  // namespace tenon::core::onnx

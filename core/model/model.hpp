@@ -1,5 +1,5 @@
-// A model is a function that gets captured: once for each set of input shapes, or into the capture
-// that its caller has open.
+// A model is a function that gets traced: into programs of its own, or into the capture that its
+// caller has open.
 #pragma once
 
 #include <span>
@@ -17,14 +17,15 @@ class Model {
   struct Options {
     Device& device;
     Precision precision;
-    std::size_t max_plans;
+    std::size_t max_plans;  // 0 for a bound in bytes.
   };
 
   Model(const ModelProto& proto, WeightsFiles& files, const Options& options);
 
   const Network& network() const { return loaded_.network; }
   Device& device() const { return loaded_.device; }
-  tenon_plan_counts plan_counts() const { return executor_.plan_counts(); }
+  const LoadedModel& loaded() const { return loaded_; }
+  PlanCache& plans() const { return *plans_; }
 
   // The outputs are row-major, and each has a new storage to itself.
   std::vector<Tensor> run(std::span<const GivenInput> given);
@@ -34,7 +35,7 @@ class Model {
   Values execute(std::span<const Tensor> inputs);
 
   const LoadedModel loaded_;
-  Executor executor_;
+  const std::shared_ptr<PlanCache> plans_;
 };
 
 }  // namespace tenon::core::onnx

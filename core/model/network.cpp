@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "core/formats/elements.hpp"
 #include "core/model/operator.hpp"
@@ -50,6 +51,13 @@ std::size_t footprint(const NodeProto& node) {
     bytes += sizeof attribute + attribute.first.size() + std::visit(of_value, attribute.second);
   }
   return bytes;
+}
+
+void mark_repeated(Block& block) {
+  if (std::exchange(block.is_repeated, true)) return;
+  for (Step& step : block.steps) {
+    std::ranges::for_each(step.blocks, mark_repeated);
+  }
 }
 
 class Linker {
@@ -151,6 +159,7 @@ class Linker {
       const GraphProto& graph = model_.subgraphs[static_cast<std::size_t>(id)];
       step.blocks.push_back(link_graph(graph, inner, body_arguments(step).size()));
       step.blocks.back().name = name;
+      if (step.op && step.op->iterates) mark_repeated(step.blocks.back());
     }
     return step;
   }

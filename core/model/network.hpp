@@ -42,6 +42,10 @@ struct Block {
   std::vector<ValueInfo> declared_outputs;
   std::vector<Step> steps;
 
+  bool is_repeated = false;  // It is the body of a loop, or lies inside one.
+  // A shape or a branch depends on the trip number, or on a value that passes between trips.
+  bool steers_by_trip = false;
+
   // What it reads of the blocks around it.
   std::vector<ValueId> outer_values;
   // The position of the last step to read each value; that of the end, for the outputs.

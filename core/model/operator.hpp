@@ -54,6 +54,7 @@ struct Operator {
   InputSet shape_only;  // Inputs of which it needs nothing but the shape and type.
   std::vector<Limit> limits;
   bool is_random = false;
+  bool iterates = false;    // It runs a body, or a cell, many times.
   Routing route = nullptr;  // In place of `run`.
 };
 

@@ -1,37 +1,61 @@
-// What one caller needs to run schedules: an arena, and executables that are bound to it.
+// One caller's way to run a model: its own memory, and state that passes from run to run.
 #pragma once
 
+#include <atomic>
 #include <memory>
-#include <unordered_map>
+#include <mutex>
+#include <span>
+#include <string_view>
+#include <vector>
 
-#include "core/graph/executable.hpp"
-#include "core/model/schedule.hpp"
+#include "core/model/carried_state.hpp"
+#include "core/model/model.hpp"
 
 namespace tenon::core::onnx {
 
-// The arena grows to the largest schedule that has run, so memory does not depend on how many there
-// are. One thread uses a runner at a time, on any stream.
-class Runner {
+// Thread-safe: calls take turns, except for cancel(). A run that fails leaves the state as it was.
+class Runner final : public Cache {
  public:
-  explicit Runner(Device& device) : device_(device) {}
+  static std::shared_ptr<Runner> create(std::shared_ptr<Model> model);
 
-  // Copies the schedule's inputs from the environment, and adds copies of its results.
-  void run(const std::shared_ptr<const Schedule>& schedule, Environment& environment);
+  void carry(std::string_view output, std::string_view input);
+  void carry_caches();
+  // Of the outputs that are not carried.
+  std::size_t output_count();
+
+  // Positions count the inputs and outputs that are not carried.
+  std::vector<Tensor> run(std::span<const GivenInput> inputs, std::size_t output_count);
+  void inspect(std::span<const GivenInput> inputs, Inspection& inspection);
+  void run_into(std::span<const GivenInput> inputs, std::span<const GivenInput> outputs);
+
+  void rewind(int64_t length);
+  void reset();
+  void cancel() { is_cancelled_ = true; }
+
+  // Gives up the arena and the executables, unless a run is using them.
+  void trim() override;
 
  private:
-  struct Bound {
-    std::weak_ptr<const Schedule> schedule;
-    const Step* first_step;
-    Executable executable;
-  };
+  class Run;
 
-  void grow_arena(std::uint64_t bytes);
-  Bound& find_or_add(const std::shared_ptr<const Schedule>& schedule);
+  explicit Runner(std::shared_ptr<Model> model);
+  void add_state(std::size_t output, std::size_t input);
+  void list_ports();
+  std::vector<Tensor> match_targets(std::span<const GivenInput> outputs) const;
+  std::vector<Tensor> execute(std::span<const GivenInput> given, std::span<const Tensor> targets,
+                              Inspection* inspection);
 
-  Device& device_;
-  std::shared_ptr<Storage> arena_;
+  const std::shared_ptr<Model> model_;
+  // Recursive, since a run's own allocations may ask for a trim.
+  std::recursive_mutex mutex_;
+  std::atomic<bool> is_cancelled_ = false;
+  std::unique_ptr<Launcher> launcher_;  // Null during a run.
   std::shared_ptr<Stream> last_stream_;
-  std::unordered_map<const Schedule*, Bound> bound_;
+
+  std::vector<CarriedState> states_;
+  std::vector<Port>
+      inputs_;  // The carried ones come last, in the order of the states, as optional.
+  std::vector<std::size_t> outputs_;  // The positions in the model of those that are not carried.
 };
 
 }  // namespace tenon::core::onnx

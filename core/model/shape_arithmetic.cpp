@@ -42,6 +42,8 @@ class Marker {
       if (step.steers_shapes) raise(output, Steering::indirect);
     }
     mark_block(inner);
+    inner.steers_by_trip =
+        std::ranges::any_of(inner.inputs, [&](ValueId value) { return steers(value); });
     const std::span<const ValueId> arguments = body_arguments(step);
     for (std::size_t i = 0; i < std::min(inner.inputs.size(), arguments.size()); ++i) {
       if (steers(inner.inputs[i])) raise(arguments[i], Steering::indirect);
@@ -69,7 +71,7 @@ class Marker {
 // The least that an input can be, as far as the model says.
 Dims smallest_shape(const ValueInfo& declared) {
   Dims shape;
-  if (!declared.shape || declared.shape->size() > TENON_MAX_RANK) return shape;
+  if (!declared.shape || declared.shape->size() > TENON_MAX_TENSOR_RANK) return shape;
   for (const Dimension& dimension : *declared.shape) {
     shape.push_back(std::max<int64_t>(dimension.size, 1));
   }
@@ -87,7 +89,7 @@ void mark_shape_arithmetic(const ModelProto& model, Network& network) {
   }
 }
 
-bool is_worth_knowing(Steering steering, DType dtype, const Dims& shape) {
+bool is_worth_knowing(Steering steering, DType dtype, const Shape& shape) {
   if (steering == Steering::none || shape.product() > kMaxHostElements) return false;
   // Images and token ids differ in every run, though the shapes that come of them may not.
   return steering == Steering::direct || (shape.size() <= 1 && !is_floating(dtype));

@@ -12,6 +12,6 @@ inline constexpr int64_t kMaxHostElements = 64;
 void mark_shape_arithmetic(const ModelProto& model, Network& network);
 
 // Whether a tensor that a plan is given should be read on the host and become part of its key.
-bool is_worth_knowing(Steering steering, DType dtype, const Dims& shape);
+bool is_worth_knowing(Steering steering, DType dtype, const Shape& shape);
 
 }  // namespace tenon::core::onnx

@@ -24,8 +24,9 @@ void check_port(std::string_view role, const Port& port, Reasons& reasons) {
   if (declared.type && declared.type->dtype() == TENON_DTYPE_NONE) {
     reasons.push_back(concat(subject, ", of the type ", declared.type->name()));
   }
-  if (rank > TENON_MAX_RANK) {
-    reasons.push_back(concat(subject, ", of rank ", rank, ": the limit is ", int{TENON_MAX_RANK}));
+  if (rank > TENON_MAX_TENSOR_RANK) {
+    reasons.push_back(
+        concat(subject, ", of rank ", rank, ": the limit is ", int{TENON_MAX_TENSOR_RANK}));
   }
 }
 

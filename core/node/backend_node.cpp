@@ -13,8 +13,8 @@ constexpr std::int64_t kUnitStride = 1;
 
 tenon_operand operand_of(const Tensor& tensor) {
   if (!tensor.defined()) return {};
-  return {.shape = tensor.shape.begin(),
-          .strides = tensor.strides.begin(),
+  return {.shape = as_integers(tensor.shape),
+          .strides = as_integers(tensor.strides),
           .rank = tensor.rank(),
           .dtype = tensor.dtype};
 }
@@ -32,7 +32,7 @@ bool can_merge(const Node& node, int64_t outer, int64_t inner) {
 void merge_dims(Node& node) {
   if (!node.is<ElementwiseProgram>()) return;
   const Tensor& output = node.outputs.front();
-  Dims shape;
+  Shape shape;
   Dims innermost;  // For each merged dimension, the old one whose stride it takes.
   for (const int64_t dim : dims_by_stride(output)) {
     if (output.shape[dim] == 1) continue;
@@ -46,11 +46,11 @@ void merge_dims(Node& node) {
   }
 
   for_each_operand(node, [&](Tensor& operand) {
-    Dims strides = innermost;
-    for (int64_t& entry : strides)
-      entry = operand.strides[entry];
-    operand.shape = shape.empty() ? Dims{1} : shape;
-    operand.strides = shape.empty() ? Dims{1} : strides;
+    Shape strides;
+    for (const int64_t dim : innermost)
+      strides.push_back(operand.strides[dim]);
+    operand.shape = shape.empty() ? Shape{1} : shape;
+    operand.strides = shape.empty() ? Shape{1} : strides;
   });
 }
 
@@ -61,10 +61,17 @@ BackendNode::BackendNode(const Node& node, std::span<const std::int32_t> depende
     set_address(operand++, input.defined() ? input.data() : nullptr);
   for (const Tensor& output : node.outputs)
     set_address(operand++, output.data());
-  if (node.workspace.defined()) {
-    node_.workspace = node.workspace.data();
-    node_.workspace_bytes = node.workspace.numel();
-  }
+  if (node.workspace.defined())
+    set_workspace(node.workspace.data(), node.workspace.numel().fixed());
+  set_dependencies(dependencies);
+}
+
+void BackendNode::set_workspace(void* data, std::uint64_t bytes) {
+  node_.workspace = bytes > 0 ? data : nullptr;
+  node_.workspace_bytes = bytes;
+}
+
+void BackendNode::set_dependencies(std::span<const std::int32_t> dependencies) {
   node_.dependencies = dependencies.data();
   node_.dependency_count = static_cast<std::int32_t>(dependencies.size());
 }
@@ -79,8 +86,8 @@ BackendNode::BackendNode(const Node& node, ForQuery /*tag*/) {
     operands_[input_count + i] = operand_of(node.outputs[i]);
   for (const PackedInput& packed : node.packed_inputs) {
     tenon_operand& operand = operands_[packed.index];
-    operand.shape = packed.shape.begin();
-    operand.strides = packed.strides.begin();
+    operand.shape = as_integers(packed.shape);
+    operand.strides = as_integers(packed.strides);
     operand.rank = packed.shape.size();
     operand.dtype = packed.dtype;
     operand.packed_format = packed.format;
@@ -115,7 +122,7 @@ void BackendNode::set_params(const Node& node) {
 }
 
 void BackendNode::see_operands_as_bytes(const Tensor& flat) {
-  byte_count_ = flat.numel() * flat.element_size();
+  byte_count_ = flat.numel().fixed() * flat.element_size();
   for (tenon_operand& operand : std::span(operands_).first(2)) {
     operand.shape = &byte_count_;
     operand.strides = &kUnitStride;

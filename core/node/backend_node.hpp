@@ -11,7 +11,8 @@ namespace tenon::core {
 // Gives an elementwise node the fewest dimensions, in the order of its output, as backends expect.
 void merge_dims(Node& node);
 
-// Points into the node and into itself, so neither may move or change while it is in use.
+// Points into the node and into itself, so neither may move while it is in use. The node's sizes
+// are plain, and a change to one of them shows here too.
 class BackendNode {
  public:
   struct ForQuery {};
@@ -26,6 +27,8 @@ class BackendNode {
 
   // Operands count through the inputs and then the outputs.
   void set_address(std::size_t operand, void* data) { operands_[operand].data = data; }
+  void set_workspace(void* data, std::uint64_t bytes);
+  void set_dependencies(std::span<const std::int32_t> dependencies);
 
  private:
   void set_params(const Node& node);

@@ -29,8 +29,8 @@ struct PackedInput {
   std::size_t index;
   std::uint64_t format;
   DType dtype;
-  Dims shape;
-  Dims strides;
+  Shape shape;
+  Shape strides;
 };
 
 struct Node {
@@ -100,5 +100,22 @@ void for_each_operand(NodeType& node, Visit&& visit) {
   for_each_input(node, visit);
   for_each_output(node, visit);
 }
+
+// Calls visit(size) for each size, stride and offset of the node's views.
+template <class NodeType, class Visit>
+void for_each_node_size(NodeType& node, Visit&& visit) {
+  for_each_operand(node, [&](auto& operand) { for_each_size(operand, visit); });
+  for (auto& packed : node.packed_inputs) {
+    std::for_each(packed.shape.begin(), packed.shape.end(), visit);
+    std::for_each(packed.strides.begin(), packed.strides.end(), visit);
+  }
+}
+
+// Whether any of its operands is symbolic.
+bool is_symbolic(const Node& node);
+// Whether any of its sizes follows the length of a carried cache.
+bool grows(const Node& node);
+bool any_grows(std::span<const Node> nodes);
+void fix_sizes(Node& node);
 
 }  // namespace tenon::core

@@ -11,6 +11,12 @@ thread_local const OriginScope* active_origin = nullptr;
 
 }  // namespace
 
+void Recording::truncate(std::size_t node_count) {
+  nodes.resize(node_count);
+  std::erase_if(repeats, [&](const Repeat& repeat) { return repeat.end > node_count; });
+  number_table = {};
+}
+
 Recording* current_recording() {
   return active_recording;
 }
@@ -47,7 +53,7 @@ std::string OriginScope::label_for(std::string_view op) {
   return active_origin ? active_origin->describe_() : std::string(op);
 }
 
-std::shared_ptr<Storage> new_storage(Device& device, std::uint64_t bytes) {
+std::shared_ptr<Storage> new_storage(Device& device, Size bytes) {
   auto storage = std::make_shared<Storage>(device, bytes);
   if (active_recording) {
     active_recording->storages.push_back(storage);
@@ -57,7 +63,7 @@ std::shared_ptr<Storage> new_storage(Device& device, std::uint64_t bytes) {
   return storage;
 }
 
-Tensor temporary(const Dims& shape, DType dtype, Device& device) {
+Tensor temporary(const Shape& shape, DType dtype, Device& device) {
   auto storage = std::make_shared<Storage>(device, shape.product() * dtype_size(dtype));
   return {std::move(storage), dtype, shape, row_major_strides(shape)};
 }

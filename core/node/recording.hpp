@@ -12,8 +12,22 @@
 
 namespace tenon::core {
 
+// The nodes from `first` up to `end` run `count` times, which is at least once.
+struct Repeat {
+  std::size_t first;
+  std::size_t end;
+  Size count;
+};
+
 struct Recording {
+  // Forgets the nodes from this position on.
+  void truncate(std::size_t node_count);
+
   std::vector<Node> nodes;
+  // Only a program can hold loops. An inner one comes before the one around it.
+  bool allows_repeats = false;
+  std::vector<Repeat> repeats;
+  Tensor number_table;  // What iota() and as_tensor() take views of, once either has needed it.
   // The storages made meanwhile, which have no memory.
   std::vector<std::weak_ptr<Storage>> storages;
 };
@@ -82,10 +96,16 @@ class OriginScope {
   const OriginScope* outer_;
 };
 
+// Keeps a recorded tensor from being a temporary, so that the optimiser leaves its contents as the
+// nodes wrote them. It still has no memory: a program's runner supplies that.
+inline void make_persistent(const Tensor& tensor) {
+  tensor.storage->mark_ready();
+}
+
 // Has memory at once if ops run eagerly, and otherwise joins the recording.
-std::shared_ptr<Storage> new_storage(Device& device, std::uint64_t bytes);
+std::shared_ptr<Storage> new_storage(Device& device, Size bytes);
 
 // A row-major tensor that has no memory and belongs to no recording, for rewriting nodes.
-Tensor temporary(const Dims& shape, DType dtype, Device& device);
+Tensor temporary(const Shape& shape, DType dtype, Device& device);
 
 }  // namespace tenon::core

@@ -21,15 +21,15 @@ struct Heads {
     if (x.rank() < 2) reject(kOp, "needs at least two dimensions, not ", x.shape);
   }
 
-  Dims batch() const { return tensor.shape.slice(0, tensor.rank() - 3); }
-  int64_t count() const { return tensor.size(-3); }
-  int64_t rows() const { return tensor.size(-2); }
-  int64_t columns() const { return tensor.size(-1); }
+  Shape batch() const { return tensor.shape.slice(0, tensor.rank() - 3); }
+  Size count() const { return tensor.size(-3); }
+  Size rows() const { return tensor.size(-2); }
+  Size columns() const { return tensor.size(-1); }
 
   // Broadcast to `batch`, which then becomes one dimension.
-  Tensor flattened(const Dims& batch) const {
-    const Dims inner{count(), rows(), columns()};
-    return reshape(broadcast_to(kOp, tensor, batch + inner), Dims{batch.product()} + inner);
+  Tensor flattened(const Shape& batch) const {
+    const Shape inner{count(), rows(), columns()};
+    return reshape(broadcast_to(kOp, tensor, batch + inner), Shape{batch.product()} + inner);
   }
 
   Tensor tensor;
@@ -67,24 +67,23 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, co
   const Heads k(key);
   const Heads v(value);
   check_shapes(q, k, v);
-  const Dims batch = broadcast_shapes(kOp, broadcast_shapes(kOp, q.batch(), k.batch()), v.batch());
+  const Shape batch = broadcast_shapes(kOp, broadcast_shapes(kOp, q.batch(), k.batch()), v.batch());
 
   Tensor terms;
   if (mask.defined()) {
-    const Dims scores = batch + Dims{q.count(), q.rows(), k.rows()};
+    const Shape scores = batch + Shape{q.count(), q.rows(), k.rows()};
     terms = Heads(broadcast_to(kOp, additive(mask), scores)).flattened(batch);
   }
   const Tensor result =
-      empty(batch + Dims{q.count(), q.rows(), v.columns()}, query.dtype, query.device());
+      empty(batch + Shape{q.count(), q.rows(), v.columns()}, query.dtype, query.device());
   if (k.rows() == 0) {
     fill(result, 0);
   } else {
-    const double usual_scale = 1 / std::sqrt(static_cast<double>(q.columns()));
-    dispatch(
-        {kOp,
-         tenon_attention_params{scale.value_or(usual_scale), is_causal, TENON_ZERO_MASKED_ROWS},
-         {q.flattened(batch), k.flattened(batch), v.flattened(batch), terms, {}},
-         {Heads(result).flattened(batch)}});
+    if (!scale) scale = 1 / std::sqrt(static_cast<double>(q.columns().fixed()));
+    dispatch({kOp,
+              tenon_attention_params{*scale, is_causal, TENON_ZERO_MASKED_ROWS},
+              {q.flattened(batch), k.flattened(batch), v.flattened(batch), terms, {}},
+              {Heads(result).flattened(batch)}});
   }
   const bool has_heads = query.rank() > 2 || key.rank() > 2 || value.rank() > 2;
   return has_heads ? result : select(result, 0, 0);

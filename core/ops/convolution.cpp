@@ -23,7 +23,7 @@ void check_weight(std::string_view op, const Tensor& x, const Tensor& weight, in
   }
 }
 
-void check_channels(std::string_view op, const Tensor& x, const Tensor& weight, int64_t expected) {
+void check_channels(std::string_view op, const Tensor& x, const Tensor& weight, Size expected) {
   if (x.size(1) == expected) return;
   reject(op, "the weight ", weight.shape, " takes ", expected, " channels, but the input ", x.shape,
          " has ", x.size(1));
@@ -31,13 +31,13 @@ void check_channels(std::string_view op, const Tensor& x, const Tensor& weight, 
 
 Tensor convolve(std::string_view op, const Tensor& x, const Tensor& weight, const Tensor& bias,
                 const Window& window, int64_t groups) {
-  const int64_t channels = weight.size(0);
+  const Size channels = weight.size(0);
   require_same_type(op, x, bias);
-  if (bias.defined() && bias.shape != Dims{channels}) {
+  if (bias.defined() && bias.shape != Shape{channels}) {
     reject(op, "the bias must be [", channels, "], not ", bias.shape);
   }
-  const Dims space = window.slide_over(op, x, false);
-  Tensor result = empty(Dims{x.size(0), channels} + space, x.dtype, x.device());
+  const Shape space = window.slide_over(op, x, false);
+  Tensor result = empty(Shape{x.size(0), channels} + space, x.dtype, x.device());
   if (x.size(1) == 0) {
     bias.defined() ? copy(move_dim(result, 1, -1), bias) : fill(result, 0);
     return result;
@@ -52,7 +52,7 @@ Tensor convolve(std::string_view op, const Tensor& x, const Tensor& weight, cons
 // `x` with stride - 1 zeros between its elements along each dimension of space.
 Tensor spread_out(const Tensor& x, const Dims& stride) {
   if (stride.product() == 1) return x;
-  Dims shape = x.shape;
+  Shape shape = x.shape;
   for (int dim = 0; dim < stride.size(); ++dim) {
     check_shape("conv_transpose", {shape[2 + dim], stride[dim]});
     shape[2 + dim] = (shape[2 + dim] - 1) * stride[dim] + 1;
@@ -67,11 +67,11 @@ Tensor spread_out(const Tensor& x, const Dims& stride) {
 
 // weight[C, O / groups, window...] as the mirrored weight[O, C / groups, window...].
 Tensor mirrored(const Tensor& weight, int64_t groups) {
-  const Dims window = weight.shape.slice(2);
-  const int64_t inputs = weight.size(0) / groups;
-  const Tensor grouped = view(weight, Dims{groups, inputs, weight.size(1)} + window);
+  const Shape window = weight.shape.slice(2);
+  const Size inputs = weight.size(0) / groups;
+  const Tensor grouped = view(weight, Shape{groups, inputs, weight.size(1)} + window);
   const Tensor flipped = flip(transpose(grouped, 1, 2), Dims::iota(grouped.rank()).slice(3));
-  return view(flipped, Dims{groups * weight.size(1), inputs} + window);
+  return view(flipped, Shape{groups * weight.size(1), inputs} + window);
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias, const Win
   check_weight("conv", x, weight, groups);
   check_shape("conv", {weight.size(1), groups});
   check_channels("conv", x, weight, weight.size(1) * groups);
-  const Window window("conv", space_rank, weight.shape.slice(2), options);
+  const Window window("conv", space_rank, fixed(weight.shape.slice(2)), options);
   return convolve("conv", x, weight, bias, window, groups);
 }
 
@@ -93,7 +93,7 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
   check_weight(op, x, weight, groups);
   check_channels(op, x, weight, weight.size(0));
   if (x.shape.slice(2).contains(0)) reject(op, "the input ", x.shape, " has no space");
-  const Window asked(op, space_rank, weight.shape.slice(2), options);
+  const Window asked(op, space_rank, fixed(weight.shape.slice(2)), options);
   const Dims extra = per_space_dim(op, "output padding", output_padding, space_rank, 0, 0);
 
   // It is a plain convolution over the spread-out input, whose padding is what `asked` leaves.
@@ -104,7 +104,7 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
     window.pad_after[dim] = asked.reach(dim) - 1 - asked.pad_after[dim] + extra[dim];
   }
   const Tensor input = spread_out(x, asked.stride);
-  const Dims space = window.slide_over(op, input, false);
+  const Shape space = window.slide_over(op, input, false);
 
   // Backends take no negative padding, so that is cropped from the output instead.
   Dims starts = Dims::filled(space_rank, 0);

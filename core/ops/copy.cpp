@@ -35,7 +35,7 @@ void transfer(const Tensor& target, const Tensor& source, bool non_blocking) {
   const bool to_host = target.device().is_host();
   const bool is_pinned = (to_host ? target : source).storage->is_pinned();
   const Transfer params{.direction = {to_host}, .blocking = !(non_blocking && is_pinned)};
-  dispatch({"copy", params, {flat_span(source)}, {flat_span(target)}});
+  dispatch({"copy", params, {fixed(flat_span(source))}, {fixed(flat_span(target))}});
 }
 
 bool same_layout(const Tensor& a, const Tensor& b) {
@@ -69,7 +69,7 @@ void download(const Tensor& target, const Tensor& source, bool non_blocking) {
 
 template <class T>
 std::vector<T> read_all(std::string_view op, const Tensor& x, DType dtype) {
-  std::vector<T> values(x.numel());
+  std::vector<T> values(x.numel().fixed());
   read(op, x, dtype, values.data());
   return values;
 }
@@ -78,18 +78,19 @@ std::vector<T> read_all(std::string_view op, const Tensor& x, DType dtype) {
 
 bool try_small_host_copy(const Tensor& target, const Tensor& source) {
   constexpr int64_t kMostBytes = 512;
-  const int64_t bytes = target.numel() * target.element_size();
+  if (current_recording()) return false;
+  const Size bytes = target.numel() * target.element_size();
   const auto is_plain = [](const Tensor& x) {
     return x.device().is_host() && x.storage->state() == Storage::State::ready && is_contiguous(x);
   };
-  if (current_recording() || bytes == 0 || bytes > kMostBytes) return false;
+  if (bytes == 0 || bytes > kMostBytes) return false;
   if (target.dtype != source.dtype || target.shape != source.shape) return false;
   if (!is_plain(target) || !is_plain(source)) return false;
 
   const std::shared_ptr<Stream>& stream = current_stream(target.device());
   target.storage->use_on(stream);
   source.storage->use_on(stream);
-  std::memmove(target.data(), source.data(), bytes);
+  std::memmove(target.data(), source.data(), bytes.fixed());
   return true;
 }
 
@@ -143,8 +144,8 @@ Tensor to(const Tensor& x, DType dtype, Device& device) {
   return result;
 }
 
-Tensor reshape(const Tensor& x, const Dims& shape) {
-  const Dims sizes = infer_shape("reshape", x, shape);
+Tensor reshape(const Tensor& x, const Shape& shape) {
+  const Shape sizes = infer_shape("reshape", x, shape);
   if (auto result = try_view(x, sizes)) return *result;
   return view(clone(x), sizes);
 }
@@ -154,8 +155,8 @@ Tensor flatten(const Tensor& x, int64_t first, int64_t last) {
   const int begin = wrap_dim("flatten", first, x.rank());
   const int end = wrap_dim("flatten", last, x.rank()) + 1;
   if (begin >= end) reject("flatten", "dimension ", first, " comes after dimension ", last);
-  const int64_t merged = x.shape.slice(begin, end).product();
-  return reshape(x, x.shape.slice(0, begin) + Dims{merged} + x.shape.slice(end));
+  const Size merged = x.shape.slice(begin, end).product();
+  return reshape(x, x.shape.slice(0, begin) + Shape{merged} + x.shape.slice(end));
 }
 
 Tensor as_new_tensor(const Tensor& result, std::span<const Tensor> inputs) {
@@ -164,7 +165,7 @@ Tensor as_new_tensor(const Tensor& result, std::span<const Tensor> inputs) {
 }
 
 Tensor along(const Tensor& vector, int dim, int rank) {
-  Dims shape = Dims::filled(rank, 1);
+  Shape shape = Shape::filled(rank, 1);
   shape[wrap_dim("axis", dim, rank)] = vector.numel();
   return reshape(vector, shape);
 }

@@ -33,7 +33,7 @@ Tensor contiguous(const Tensor& x);
 Tensor to(const Tensor& x, DType dtype);
 Tensor to(const Tensor& x, Device& device);
 Tensor to(const Tensor& x, DType dtype, Device& device);
-Tensor reshape(const Tensor& x, const Dims& shape);
+Tensor reshape(const Tensor& x, const Shape& shape);
 Tensor flatten(const Tensor& x, int64_t first = 0, int64_t last = -1);
 // A vector, seen as lying along dimension `dim` of a tensor of that rank.
 Tensor along(const Tensor& vector, int dim, int rank);

@@ -114,8 +114,8 @@ Tensor with_causal_mask(const Tensor& scores, int64_t first_query) {
 
 // The key counts of an attention node, clamped, as [B, 1, 1, 1, 1].
 Tensor clamped_key_counts(const Node& node) {
-  const Tensor counts =
-      apply(TENON_FN_CLAMP, {node.inputs[kKeyCounts], 0, node.inputs[kKey].size(2)});
+  const Tensor capacity = as_tensor(node.inputs[kKey].size(2), node.device());
+  const Tensor counts = apply(TENON_FN_CLAMP, {node.inputs[kKeyCounts], 0, capacity});
   return view(counts, {counts.size(0), 1, 1, 1, 1});
 }
 
@@ -128,10 +128,10 @@ Tensor cut_off(const Tensor& x, int dim, const Tensor& ends, double filler) {
 
 // Hides the keys past the counts. With a causal mask, `later_queries` come after the last row of
 // the scores, and each query sees one key fewer than the next.
-Tensor with_key_counts(const Tensor& scores, Tensor counts, bool causal, int64_t later_queries) {
+Tensor with_key_counts(const Tensor& scores, Tensor counts, bool causal, Size later_queries) {
   if (causal) {
-    const int64_t rows = scores.size(-2);
-    counts = counts + (unsqueeze(iota(rows, scores.device()), 1) - (rows - 1 + later_queries));
+    const Size rows = scores.size(-2);
+    counts = counts + unsqueeze(count_from(1 - rows - later_queries, rows, scores.device()), 1);
   }
   return cut_off(scores, -1, counts, -kInfinity);
 }
@@ -153,7 +153,7 @@ void spell_attention(const Node& node, const tenon_attention_params& params) {
 
   // Grouped-query attention: the heads that share a key get a dimension of their own, along which
   // the key is broadcast.
-  const int64_t groups = node.inputs[kKey].size(1);
+  const Size groups = node.inputs[kKey].size(1);
   const auto grouped = [&](const Tensor& x) {
     return view(x, {x.size(0), groups, x.size(1) / groups, x.size(2), x.size(3)});
   };
@@ -162,20 +162,23 @@ void spell_attention(const Node& node, const tenon_attention_params& params) {
   const Tensor counts = node.inputs[kKeyCounts].defined() ? clamped_key_counts(node) : Tensor();
   Tensor values = grouped(wide(node.inputs[kValue]));
   if (counts.defined()) values = cut_off(values, -2, counts, 0);  // Zero times NaN is not zero.
-  const int64_t scores_per_query = queries.size(0) * queries.size(1) * keys.size(-1);
-  const int64_t block = std::max(kScoresPerBlock / scores_per_query, kLeastQueriesPerBlock);
+  const Size scores_per_query = queries.size(0) * queries.size(1) * keys.size(-1);
+  Size block = queries.size(2);
+  if (scores_per_query * block > kScoresPerBlock) {
+    block = std::max(kScoresPerBlock / scores_per_query.fixed(), kLeastQueriesPerBlock);
+  }
 
-  for (int64_t first = 0; first < queries.size(2); first += block) {
+  for (Size first = 0; first < queries.size(2); first += block) {
     const auto rows_of = [&](const Tensor& x) {
       return slice(grouped(x), 3, first, first + block);
     };
     Tensor scores = matmul(wide(rows_of(queries)), keys) * params.scale;
     if (node.inputs[kMask].defined()) scores = to(scores + rows_of(node.inputs[kMask]), keys.dtype);
     if (counts.defined()) {
-      const int64_t later_queries = queries.size(2) - first - scores.size(-2);
+      const Size later_queries = queries.size(2) - first - scores.size(-2);
       scores = with_key_counts(scores, counts, params.causal != 0, later_queries);
     } else if (params.causal) {
-      scores = with_causal_mask(scores, first);
+      scores = with_causal_mask(scores, first.fixed());
     }
     copy(rows_of(node.outputs.front()),
          matmul(attention_weights(scores, params.zero_rows), values));
@@ -186,14 +189,16 @@ void spell_attention(const Node& node, const tenon_attention_params& params) {
 void spell_append(const Node& node, const tenon_append_params& params) {
   const Tensor& x = node.inputs[0];
   const Tensor& target = node.outputs.front();
-  const int64_t count = x.size(params.axis);
-  const int64_t size = target.size(params.axis);
+  const Size count = x.size(params.axis);
+  const Size size = target.size(params.axis);
+  Device& device = x.device();
+  const Tensor last_start = as_tensor(size - count, device);
   const Tensor positions =
-      map(node.label, {node.inputs[1], iota(count, x.device())}, TENON_INT64, [&](Expressions in) {
-        const Expression fits =
-            (in[0] >= in[0].constant(0)) & (in[0] <= in[0].constant(size - count));
-        return choose(fits, in[0] + in[1], max(in[0], in[0].constant(size)));
-      });
+      map(node.label, {node.inputs[1], iota(count, device), last_start, as_tensor(size, device)},
+          TENON_INT64, [](Expressions in) {
+            const Expression fits = (in[0] >= 0) & (in[0] <= in[2]);
+            return choose(fits, in[0] + in[1], max(in[0], in[3]));
+          });
   index_scatter(target, params.axis, positions, x, TENON_COMBINE_ASSIGN);
 }
 

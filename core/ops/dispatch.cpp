@@ -57,6 +57,7 @@ void dispatch(Node node) {
 
 void run_now(Node node) {
   const Range range(node.label.c_str());
+  fix_sizes(node);
   lower(std::move(node), allocate_and_launch);
 }
 

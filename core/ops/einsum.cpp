@@ -14,7 +14,7 @@
 namespace tenon::core {
 namespace {
 
-// A letter for each dimension. Those under an ellipsis get digits, counted from its end.
+// A letter for each dimension. Those under an ellipsis get other characters, from its end.
 using Labels = std::string;
 
 struct Factor {
@@ -23,7 +23,7 @@ struct Factor {
 };
 
 constexpr std::string_view kEllipsis = "...";
-constexpr std::string_view kEllipsisLabels = "76543210";
+constexpr std::string_view kEllipsisLabels = "#$%&98765432";
 
 bool has(const Labels& labels, char label) {
   return labels.find(label) != Labels::npos;
@@ -79,15 +79,15 @@ Labels output_labels(const std::optional<Labels>& written, const Labels& all) {
 
 // Afterwards a label has one size everywhere, and comes at most once in a term.
 void broadcast_and_take_diagonals(std::vector<Factor>& terms) {
-  std::map<char, int64_t> sizes;
+  std::map<char, Size> sizes;
   for (const auto& [tensor, labels] : terms) {
     for (int dim = 0; dim < tensor.rank(); ++dim) {
-      int64_t& size = sizes.emplace(labels[dim], 1).first->second;
+      Size& size = sizes.emplace(labels[dim], 1).first->second;
       if (size == 1) size = tensor.shape[dim];
     }
   }
   for (auto& [tensor, labels] : terms) {
-    Dims shape;
+    Shape shape;
     for (const char label : labels) {
       shape.push_back(sizes[label]);
     }
@@ -127,12 +127,12 @@ Factor multiply(const Factor& a, const Factor& b, const Labels& needed) {
   const Tensor right = arrange(b, batch + inner + columns);
 
   const int batch_rank = static_cast<int>(batch.size());
-  const Dims batch_shape = left.shape.slice(0, batch_rank);
-  const Dims row_shape = left.shape.slice(batch_rank, batch_rank + rows.size());
-  const int64_t depth = left.shape.slice(batch_rank + rows.size()).product();
-  const Dims column_shape = right.shape.slice(batch_rank + inner.size());
-  const Tensor product = matmul(reshape(left, batch_shape + Dims{row_shape.product(), depth}),
-                                reshape(right, batch_shape + Dims{depth, column_shape.product()}));
+  const Shape batch_shape = left.shape.slice(0, batch_rank);
+  const Shape row_shape = left.shape.slice(batch_rank, batch_rank + rows.size());
+  const Size depth = left.shape.slice(batch_rank + rows.size()).product();
+  const Shape column_shape = right.shape.slice(batch_rank + inner.size());
+  const Tensor product = matmul(reshape(left, batch_shape + Shape{row_shape.product(), depth}),
+                                reshape(right, batch_shape + Shape{depth, column_shape.product()}));
   return {reshape(product, batch_shape + row_shape + column_shape), batch + rows + columns};
 }
 

@@ -50,7 +50,7 @@ class Application {
   }
 
   const char* name() const { return function_.name; }
-  const Dims& shape() const { return shape_; }
+  const Shape& shape() const { return shape_; }
   Device& device() const { return *device_; }
   DType result_type() const { return rule() == TypeRule::comparison ? TENON_BOOL : common_; }
 
@@ -111,7 +111,7 @@ class Application {
 
   const Function& function_;
   Arguments arguments_;
-  Dims shape_;
+  Shape shape_;
   Device* device_ = nullptr;
   DType common_;
 };
@@ -147,7 +147,7 @@ void apply_into(tenon_function function, Arguments arguments, const Tensor& targ
 
 Tensor map(std::string_view op, std::initializer_list<Tensor> inputs, DType dtype,
            const Formula& formula) {
-  Dims shape;
+  Shape shape;
   for (const Tensor& input : inputs)
     shape = broadcast_shapes(op, shape, input.shape);
 

@@ -17,19 +17,20 @@ namespace tenon::core {
 namespace {
 
 // A checked tensor that still lacks its storage.
-Tensor without_storage(std::string_view op, const Dims& shape, DType dtype) {
+Tensor without_storage(std::string_view op, const Shape& shape, DType dtype) {
   check_dtype(op, dtype);
   check_shape(op, shape);
   return {nullptr, dtype, shape, row_major_strides(shape)};
 }
 
-void check_strides(std::string_view op, const Dims& shape, const Dims& strides) {
+void check_strides(std::string_view op, const Shape& shape, const Shape& strides) {
   if (strides.size() != shape.size()) {
     reject(op, "the strides ", strides, " do not match the shape ", shape);
   }
   for (int dim = 0; dim < shape.size(); ++dim) {
     if (strides[dim] < 0) reject(op, "the strides ", strides, " include a negative one");
-    if (static_cast<double>(strides[dim]) * static_cast<double>(shape[dim]) > 0x1p56) {
+    const auto stride = static_cast<double>(strides[dim].hint());
+    if (stride * static_cast<double>(shape[dim].hint()) > 0x1p56) {
       reject(op, "the strides ", strides, " reach too far: the limit is 2^56 elements");
     }
   }
@@ -41,7 +42,7 @@ Tensor borrowing(Tensor x, void* data, Device& device, std::function<void()> rel
   return x;
 }
 
-Tensor frozen_copy(const void* data, const Dims& shape, DType dtype) {
+Tensor frozen_copy(const void* data, const Shape& shape, DType dtype) {
   const PauseRecording pause;
   Tensor literal = from_host(data, shape, dtype, host_device());
   literal.storage->freeze();
@@ -63,15 +64,25 @@ int64_t count_steps(const Scalar& start, const Scalar& end, const Scalar& step) 
   return steps > 0 ? static_cast<int64_t>(std::ceil(steps)) : 0;
 }
 
+// Symbolic sizes become data as views of this constant table, so that no kernel needs to know them.
+constexpr int64_t kTableLength = 1 << 14;
+
+Tensor table_of_numbers(Device& device) {
+  Recording* const recording = current_recording();
+  if (!recording) return iota(kTableLength, device);
+  if (!recording->number_table.defined()) recording->number_table = iota(kTableLength, device);
+  return recording->number_table;
+}
+
 }  // namespace
 
-Tensor empty(const Dims& shape, DType dtype, Device& device) {
+Tensor empty(const Shape& shape, DType dtype, Device& device) {
   Tensor result = without_storage("empty", shape, dtype);
   result.storage = new_storage(device, result.numel() * result.element_size());
   return result;
 }
 
-Tensor empty_strided(const Dims& shape, const Dims& strides, DType dtype, Device& device) {
+Tensor empty_strided(const Shape& shape, const Shape& strides, DType dtype, Device& device) {
   Tensor result = without_storage("empty", shape, dtype);
   check_strides("empty", shape, strides);
   result.strides = strides;
@@ -79,21 +90,38 @@ Tensor empty_strided(const Dims& shape, const Dims& strides, DType dtype, Device
   return result;
 }
 
-Tensor empty_pinned(const Dims& shape, DType dtype, Device& for_device) {
+Tensor empty_pinned(const Shape& shape, DType dtype, Device& for_device) {
   Tensor result = without_storage("empty_pinned", shape, dtype);
   result.storage = std::make_shared<Storage>(host_device(), byte_range(result).end);
   result.storage->allocate_pinned(for_device);
   return result;
 }
 
-Tensor full(const Dims& shape, const Scalar& value, DType dtype, Device& device) {
+Tensor full(const Shape& shape, const Scalar& value, DType dtype, Device& device) {
   Tensor result = empty(shape, dtype, device);
   fill(result, value.converted("full", dtype));
   return result;
 }
 
-Tensor iota(int64_t count, Device& device) {
+Tensor iota(Size count, Device& device) {
+  const bool is_in_table = count.is_symbolic() && count >= 0 && count <= kTableLength;
+  if (is_in_table) return narrow(table_of_numbers(device), 0, 0, count);
   return scan(TENON_COMBINE_SUM, full({count}, 1, TENON_INT64, device), 0) - 1;
+}
+
+Tensor count_from(Size first, Size count, Device& device) {
+  const bool is_in_table = first.is_symbolic() && first >= 0 && count <= kTableLength - first;
+  if (is_in_table) return narrow(table_of_numbers(device), 0, first, count);
+  const Tensor numbers = iota(count, device);
+  return !first.is_symbolic() && first == 0 ? numbers : numbers + as_tensor(first, device);
+}
+
+Tensor as_tensor(Size size, Device& device) {
+  if (!size.is_symbolic()) return full({}, size.fixed(), TENON_INT64, device);
+  if (size < 0) return -1 - as_tensor(-1 - size, device);
+  if (size < kTableLength) return select(table_of_numbers(device), 0, size);
+  return as_tensor(size / kTableLength, device) * kTableLength +
+         as_tensor(size % kTableLength, device);
 }
 
 Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, DType dtype,
@@ -123,7 +151,7 @@ Tensor eye(int64_t rows, int64_t columns, DType dtype, Device& device) {
   return result;
 }
 
-Tensor from_host(const void* data, const Dims& shape, DType dtype, Device& device) {
+Tensor from_host(const void* data, const Shape& shape, DType dtype, Device& device) {
   Tensor result = empty(shape, dtype, device);
   if (result.numel() == 0) return result;
 
@@ -139,7 +167,7 @@ Tensor from_host(const void* data, const Dims& shape, DType dtype, Device& devic
   return result;
 }
 
-Tensor from_blob(void* data, const Dims& shape, const Dims& strides, DType dtype, Device& device,
+Tensor from_blob(void* data, const Shape& shape, const Shape& strides, DType dtype, Device& device,
                  std::function<void()> release) {
   Tensor result = without_storage("from_blob", shape, dtype);
   if (!strides.empty()) {

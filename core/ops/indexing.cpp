@@ -37,7 +37,7 @@ Tensor reachable_part(std::string_view op, Tensor x, int axis, const Tensor& ind
     fail(TENON_ERROR_OUT_OF_RANGE, op, ": every index is out of range for dimension ", axis, " of ",
          x.shape);
   }
-  const int64_t length = x.shape[axis];
+  const Size length = x.shape[axis];
   x.shape = indices.shape;
   x.shape[axis] = length;
   return x;
@@ -46,13 +46,13 @@ Tensor reachable_part(std::string_view op, Tensor x, int axis, const Tensor& ind
 // The indices as a list along `axis`, repeated across the other dimensions of `x`.
 Tensor spread(const Tensor& indices, const Tensor& x, int axis) {
   Tensor list = reshape(indices, {indices.numel()});
-  Tensor result{list.storage, list.dtype, x.shape, Dims::filled(x.rank(), 0), list.offset};
+  Tensor result{list.storage, list.dtype, x.shape, Shape::filled(x.rank(), 0), list.offset};
   result.shape[axis] = list.shape[0];
   result.strides[axis] = list.strides[0];
   return result;
 }
 
-Dims selected_shape(const Tensor& x, int axis, const Tensor& indices) {
+Shape selected_shape(const Tensor& x, int axis, const Tensor& indices) {
   return x.shape.slice(0, axis) + indices.shape + x.shape.slice(axis + 1);
 }
 
@@ -85,9 +85,13 @@ void run_scatter(std::string_view op, const Tensor& target, int axis, const Tens
             {part}});
 }
 
-Tensor triangle_of(std::string_view op, const Tensor& x, int64_t diagonal) {
+// bool[rows, columns]: whether column - row <= diagonal.
+Tensor triangle_of(std::string_view op, const Tensor& x, Size diagonal) {
   if (x.rank() < 2) reject(op, "needs at least two dimensions, not ", x.shape);
-  return lower_triangle(x.size(-2), x.size(-1), diagonal, x.device());
+  Device& device = x.device();
+  const Tensor rows = unsqueeze(iota(x.size(-2), device), 1);
+  return map("tril", {rows, iota(x.size(-1), device), as_tensor(diagonal, device)}, TENON_BOOL,
+             [](Expressions in) { return in[1] - in[0] <= in[2]; });
 }
 
 }  // namespace
@@ -101,7 +105,7 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& indices) {
   constexpr std::string_view op = "index_select";
   if (x.rank() == 0) return index_select(unsqueeze(x, 0), dim, indices);
   const int axis = wrap_dim(op, dim, x.rank());
-  const Dims shape = selected_shape(x, axis, indices);
+  const Shape shape = selected_shape(x, axis, indices);
   return view(run_gather(op, x, axis, spread(as_indices(op, indices), x, axis)), shape);
 }
 
@@ -157,26 +161,20 @@ Tensor nonzero_positions(const Tensor& x) {
 
 Tensor nonzero_coordinates(const Tensor& x) {
   const Tensor positions = nonzero_positions(x);
-  const auto column = [&](const Dims& values) {
-    return unsqueeze(as_vector(values, x.device()), 1);
+  const auto column = [&](const Shape& values) {
+    return unsqueeze(as_vector(fixed(values), x.device()), 1);
   };
   const Tensor quotients =
       apply(TENON_FN_TRUNC_DIVIDE, {positions, column(row_major_strides(x.shape))});
   return apply(TENON_FN_FMOD, {quotients, column(x.shape)});
 }
 
-Tensor tril(const Tensor& x, int64_t diagonal) {
+Tensor tril(const Tensor& x, Size diagonal) {
   return where(triangle_of("tril", x, diagonal), x, false);
 }
 
-Tensor triu(const Tensor& x, int64_t diagonal) {
-  return where(triangle_of("triu", x, std::max(diagonal, -INT64_MAX) - 1), false, x);
-}
-
-Tensor lower_triangle(int64_t rows, int64_t columns, int64_t diagonal, Device& device) {
-  const Tensor row = unsqueeze(iota(rows, device), 1);
-  return map("tril", {row, iota(columns, device)}, TENON_BOOL,
-             [&](Expressions in) { return in[1] - in[0] <= in[0].constant(diagonal); });
+Tensor triu(const Tensor& x, Size diagonal) {
+  return where(triangle_of("triu", x, std::max<Size>(diagonal, -INT64_MAX) - 1), false, x);
 }
 
 }  // namespace tenon::core

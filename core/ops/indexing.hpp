@@ -28,10 +28,7 @@ void append_at(const Tensor& target, int axis, const Tensor& start, const Tensor
 Tensor nonzero_positions(const Tensor& x);
 Tensor nonzero_coordinates(const Tensor& x);
 
-Tensor tril(const Tensor& x, int64_t diagonal);
-Tensor triu(const Tensor& x, int64_t diagonal);
-
-// bool[rows, columns]: whether column - row <= diagonal.
-Tensor lower_triangle(int64_t rows, int64_t columns, int64_t diagonal, Device& device);
+Tensor tril(const Tensor& x, Size diagonal);
+Tensor triu(const Tensor& x, Size diagonal);
 
 }  // namespace tenon::core

@@ -14,17 +14,18 @@
 namespace tenon::core {
 namespace {
 
-int64_t checked_sum(std::string_view op, int64_t a, int64_t b) {
-  int64_t sum = 0;
-  if (__builtin_add_overflow(a, b, &sum)) reject(op, "the result is too large");
-  return sum;
+// At other sizes than the traced ones, SymbolTable::evaluate() notices an overflow.
+Size checked_sum(std::string_view op, Size a, Size b) {
+  int64_t unused = 0;
+  if (__builtin_add_overflow(a.hint(), b.hint(), &unused)) reject(op, "the result is too large");
+  return a + b;
 }
 
 Tensor join_along(std::string_view op, std::span<const Tensor> parts, int64_t dim) {
   const Tensor& first = parts.front();
   const int axis = wrap_dim(op, dim, first.rank());
-  Dims shape = first.shape;
-  int64_t length = 0;
+  Shape shape = first.shape;
+  Size length = 0;
   DType dtype = first.dtype;
   for (const Tensor& part : parts) {
     if (part.rank() == first.rank()) shape[axis] = part.shape[axis];
@@ -38,7 +39,7 @@ Tensor join_along(std::string_view op, std::span<const Tensor> parts, int64_t di
   shape[axis] = length;
 
   Tensor result = empty(shape, dtype, first.device());
-  int64_t start = 0;
+  Size start = 0;
   for (const Tensor& part : parts) {
     const Tensor place = narrow(result, axis, start, part.shape[axis]);
     if (!try_small_host_copy(place, part)) dispatch(conversion(op, place, part));
@@ -47,26 +48,24 @@ Tensor join_along(std::string_view op, std::span<const Tensor> parts, int64_t di
   return result;
 }
 
-Dims with_ones_in_front(const Dims& dims, int rank) {
-  return Dims::filled(rank - dims.size(), 1) + dims;
+Shape with_ones_in_front(const Shape& dims, int rank) {
+  return Shape::filled(rank - dims.size(), 1) + dims;
 }
 
 // Where each of the positions, which run past both ends of a dimension, takes its element from.
-Tensor fold_positions(tenon_pad_mode mode, const Tensor& positions, int64_t size) {
-  if (mode == TENON_PAD_REPLICATE || size == 1)
-    return apply(TENON_FN_CLAMP, {positions, 0, size - 1});
-  if (mode == TENON_PAD_CIRCULAR) return apply(TENON_FN_REMAINDER, {positions, size});
-  const Tensor phase = apply(TENON_FN_REMAINDER, {positions, 2 * (size - 1)});
-  return (size - 1) - apply(TENON_FN_ABS, {phase - (size - 1)});
+Tensor fold_positions(tenon_pad_mode mode, const Tensor& positions, Size size) {
+  const Tensor last = as_tensor(size - 1, positions.device());
+  if (mode == TENON_PAD_REPLICATE || size == 1) return apply(TENON_FN_CLAMP, {positions, 0, last});
+  if (mode == TENON_PAD_CIRCULAR) return apply(TENON_FN_REMAINDER, {positions, last + 1});
+  const Tensor phase = apply(TENON_FN_REMAINDER, {positions, 2 * last});
+  return last - apply(TENON_FN_ABS, {phase - last});
 }
 
 // Afterwards no sum or negation of the three numbers overflows.
-void check_padding(int64_t size, int dim, int64_t before, int64_t after) {
-  const int64_t added =
-      checked_sum("pad", std::max<int64_t>(before, 0), std::max<int64_t>(after, 0));
+void check_padding(Size size, int dim, Size before, Size after) {
+  const Size added = checked_sum("pad", std::max<Size>(before, 0), std::max<Size>(after, 0));
   checked_sum("pad", size, added);
-  const int64_t cropped =
-      checked_sum("pad", std::min<int64_t>(before, 0), std::min<int64_t>(after, 0));
+  const Size cropped = checked_sum("pad", std::min<Size>(before, 0), std::min<Size>(after, 0));
   if (size + cropped < 0) {
     reject("pad", "cannot crop more than the ", size, " positions of dimension ", dim);
   }
@@ -102,18 +101,18 @@ Tensor flip(const Tensor& x, const Dims& dims) {
   return clone(backwards);
 }
 
-Tensor tile(const Tensor& x, const Dims& counts) {
+Tensor tile(const Tensor& x, const Shape& counts) {
   check_shape("tile", counts);
   const int rank = std::max(x.rank(), counts.size());
-  const Dims repeats = with_ones_in_front(counts, rank);
+  const Shape repeats = with_ones_in_front(counts, rank);
   Tensor result = view(x, with_ones_in_front(x.shape, rank));
   bool is_copy = false;
   for (int dim = 0; dim < rank; ++dim) {
     if (repeats[dim] == 1) continue;
     // Three dimensions are enough for any one step, whatever the rank.
-    Dims shape = result.shape;
-    const int64_t outer = shape.slice(0, dim).product();
-    const int64_t inner = shape.slice(dim).product();
+    Shape shape = result.shape;
+    const Size outer = shape.slice(0, dim).product();
+    const Size inner = shape.slice(dim).product();
     const Tensor blocks = expand(reshape(result, {outer, 1, inner}), {outer, repeats[dim], inner});
     shape[dim] *= repeats[dim];
     result = view(clone(blocks), shape);
@@ -122,8 +121,8 @@ Tensor tile(const Tensor& x, const Dims& counts) {
   return is_copy ? result : clone(result);
 }
 
-Tensor pad(const Tensor& x, const Dims& before, const Dims& after, const Scalar& value) {
-  Dims shape = x.shape;
+Tensor pad(const Tensor& x, const Shape& before, const Shape& after, const Scalar& value) {
+  Shape shape = x.shape;
   for (int dim = 0; dim < x.rank(); ++dim) {
     check_padding(shape[dim], dim, before[dim], after[dim]);
     shape[dim] += before[dim] + after[dim];
@@ -133,8 +132,8 @@ Tensor pad(const Tensor& x, const Dims& before, const Dims& after, const Scalar&
   Tensor inside = result;
   Tensor kept = x;
   for (int dim = 0; dim < x.rank(); ++dim) {
-    const int64_t skipped = std::max<int64_t>(-before[dim], 0);
-    const int64_t length = x.shape[dim] - skipped - std::max<int64_t>(-after[dim], 0);
+    const Size skipped = std::max<Size>(-before[dim], 0);
+    const Size length = x.shape[dim] - skipped - std::max<Size>(-after[dim], 0);
     kept = narrow(kept, dim, skipped, length);
     inside = narrow(inside, dim, before[dim] + skipped, length);
   }
@@ -142,16 +141,16 @@ Tensor pad(const Tensor& x, const Dims& before, const Dims& after, const Scalar&
   return result;
 }
 
-Tensor pad_from_itself(Tensor x, const Dims& before, const Dims& after, tenon_pad_mode mode) {
+Tensor pad_from_itself(Tensor x, const Shape& before, const Shape& after, tenon_pad_mode mode) {
   for (int dim = 0; dim < x.rank(); ++dim) {
     check_padding(x.shape[dim], dim, before[dim], after[dim]);
     if (before[dim] < 0) x = narrow(x, dim, -before[dim], x.shape[dim] + before[dim]);
     if (after[dim] < 0) x = narrow(x, dim, 0, x.shape[dim] + after[dim]);
-    const int64_t first = -std::max<int64_t>(before[dim], 0);
-    const int64_t end = x.shape[dim] + std::max<int64_t>(after[dim], 0);
+    const Size first = -std::max<Size>(before[dim], 0);
+    const Size end = x.shape[dim] + std::max<Size>(after[dim], 0);
     if (end - first == x.shape[dim]) continue;
     if (x.shape[dim] == 0) reject("pad", "cannot repeat elements of the empty ", x);
-    const Tensor positions = arange(first, end, 1, TENON_INT64, x.device());
+    const Tensor positions = count_from(first, end - first, x.device());
     x = index_select(x, dim, fold_positions(mode, positions, x.shape[dim]));
   }
   return x;

@@ -11,6 +11,7 @@
 #include "core/ops/decompose.hpp"
 #include "core/ops/dispatch.hpp"
 #include "core/ops/factories.hpp"
+#include "core/ops/fold_rank.hpp"
 #include "core/support/error.hpp"
 #include "core/tensor/layout.hpp"
 
@@ -21,7 +22,7 @@ namespace {
 constexpr int kMaxRounds = 8;
 
 Tensor empty_as_wanted(const Tensor& operand, const tenon_operand_needs& needs) {
-  const Dims strides = wanted_strides(needs, operand);
+  const Shape strides = wanted_strides(needs, operand);
   return empty_strided(operand.shape, strides, needs.dtype, operand.device());
 }
 
@@ -35,12 +36,12 @@ void convert(const std::string& label, const Tensor& target, Tensor source) {
 void adapt(const Node& node, const Needs& needs) {
   Node adapted = node;
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    if (satisfies(node.inputs[i], needs.input(i))) continue;
+    if (needs.accepts_input(i)) continue;
     adapted.inputs[i] = empty_as_wanted(node.inputs[i], needs.input(i));
     convert(node.label, adapted.inputs[i], node.inputs[i]);
   }
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-    if (satisfies(node.outputs[i], needs.output(i))) continue;
+    if (needs.accepts_output(i)) continue;
     adapted.outputs[i] = empty_as_wanted(node.outputs[i], needs.output(i));
     if (node.updates_in_place(i)) convert(node.label, adapted.outputs[i], node.outputs[i]);
   }
@@ -59,7 +60,9 @@ void rewrite_until_accepted(Node node, int round, const Accepted& accepted) {
 
   std::vector<Node> parts = record([&] {
     const PrecisionScope precision(node.precision);
-    if (needs.is_supported()) {
+    if (!fits_backend_rank(node)) {
+      fold_rank(node);
+    } else if (needs.is_supported()) {
       adapt(node, needs);
     } else {
       decompose(node);

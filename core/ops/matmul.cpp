@@ -10,17 +10,17 @@
 namespace tenon::core {
 namespace {
 
-Dims batch_of(const Tensor& matrices) {
+Shape batch_of(const Tensor& matrices) {
   return matrices.shape.slice(0, matrices.rank() - 2);
 }
 
 // Both factors have at least two dimensions, and their inner sizes agree.
 Tensor multiply(std::string_view op, Tensor a, Tensor b, const Tensor& bias) {
-  const int64_t rows = a.size(-2);
-  const int64_t depth = a.size(-1);
-  const int64_t columns = b.size(-1);
-  const Dims batch = broadcast_shapes(op, batch_of(a), batch_of(b));
-  Tensor result = empty(batch + Dims{rows, columns}, a.dtype, a.device());
+  const Size rows = a.size(-2);
+  const Size depth = a.size(-1);
+  const Size columns = b.size(-1);
+  const Shape batch = broadcast_shapes(op, batch_of(a), batch_of(b));
+  Tensor result = empty(batch + Shape{rows, columns}, a.dtype, a.device());
   if (depth == 0) {
     bias.defined() ? copy(result, bias) : fill(result, 0);
     return result;
@@ -29,13 +29,13 @@ Tensor multiply(std::string_view op, Tensor a, Tensor b, const Tensor& bias) {
   Tensor output = result;
   if (batch_of(b).product() == 1) {
     // A batch that shares its right factor is one tall product.
-    const int64_t all_rows = batch.product() * rows;
+    const Size all_rows = batch.product() * rows;
     a = reshape(a, {all_rows, depth});
     b = view(b, {depth, columns});
     output = view(result, {all_rows, columns});
   } else {
-    a = broadcast_to(op, a, batch + Dims{rows, depth});
-    b = broadcast_to(op, b, batch + Dims{depth, columns});
+    a = broadcast_to(op, a, batch + Shape{rows, depth});
+    b = broadcast_to(op, b, batch + Shape{depth, columns});
   }
   dispatch({std::string(op), tenon_matmul_params{}, {a, b, bias, {}}, {output}});
   return result;
@@ -57,7 +57,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (a.rank() == 0 || b.rank() == 0) {
     reject("matmul", "cannot multiply ", a.shape, " by ", b.shape, ": each needs a dimension");
   }
-  const int64_t depth = b.size(b.rank() == 1 ? 0 : -2);
+  const Size depth = b.size(b.rank() == 1 ? 0 : -2);
   if (a.size(-1) != depth) {
     reject("matmul", "cannot multiply ", a.shape, " by ", b.shape, ": inner sizes ", a.size(-1),
            " and ", depth, " differ");
@@ -71,7 +71,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
     reject("linear", "the weight ", weight.shape, " takes ", weight.size(1),
            " features, but the input is ", x.shape);
   }
-  if (bias.defined() && bias.shape != Dims{weight.size(0)}) {
+  if (bias.defined() && bias.shape != Shape{weight.size(0)}) {
     reject("linear", "the bias must be [", weight.size(0), "], not ", bias.shape);
   }
   require_same_type("linear", x, bias);

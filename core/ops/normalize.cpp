@@ -20,15 +20,16 @@ Tensor run_softmax(const char* op, const Tensor& x, int64_t dim, bool logarithm)
 
 // A weight, bias or statistic that has the shape `expected` or is left out, as one row.
 Tensor parameter(std::string_view op, std::string_view what, const Tensor& x,
-                 const Dims& expected) {
+                 const Shape& expected) {
   if (!x.defined()) return x;
   require_floating(op, x);
   if (x.shape != expected) reject(op, "the ", what, " must be ", expected, ", not ", x.shape);
   return reshape(x, {x.numel()});
 }
 
-Tensor normalize_last_dims(const char* op, const Tensor& x, const Dims& shape, const Tensor& weight,
-                           const Tensor& bias, tenon_normalize_params params) {
+Tensor normalize_last_dims(const char* op, const Tensor& x, const Shape& shape,
+                           const Tensor& weight, const Tensor& bias,
+                           tenon_normalize_params params) {
   require_floating(op, x);
   const int first = x.rank() - shape.size();
   if (shape.empty() || first < 0 || x.shape.slice(first) != shape) {
@@ -41,7 +42,7 @@ Tensor normalize_last_dims(const char* op, const Tensor& x, const Dims& shape, c
   return result;
 }
 
-int64_t channels_of(std::string_view op, const Tensor& x) {
+Size channels_of(std::string_view op, const Tensor& x) {
   require_floating(op, x);
   if (x.rank() < 2) reject(op, "the input must be [batch, channels, ...], not ", x.shape);
   return x.size(1);
@@ -52,7 +53,7 @@ Tensor per_channel(std::string_view op, std::string_view what, const Tensor& val
                    const Tensor& x) {
   const Tensor row = parameter(op, what, values, {x.size(1)});
   if (!row.defined()) return {};
-  return view(to(row, widened(x.dtype)), row.shape + Dims::filled(x.rank() - 2, 1));
+  return view(to(row, widened(x.dtype)), row.shape + Shape::filled(x.rank() - 2, 1));
 }
 
 }  // namespace
@@ -65,19 +66,19 @@ Tensor log_softmax(const Tensor& x, int64_t dim) {
   return run_softmax("log_softmax", x, dim, true);
 }
 
-Tensor layer_norm(const Tensor& x, const Dims& shape, const Tensor& weight, const Tensor& bias,
+Tensor layer_norm(const Tensor& x, const Shape& shape, const Tensor& weight, const Tensor& bias,
                   double epsilon) {
   return normalize_last_dims("layer_norm", x, shape, weight, bias, {epsilon, true});
 }
 
-Tensor rms_norm(const Tensor& x, const Dims& shape, const Tensor& weight, double epsilon) {
+Tensor rms_norm(const Tensor& x, const Shape& shape, const Tensor& weight, double epsilon) {
   return normalize_last_dims("rms_norm", x, shape, weight, {}, {epsilon, false});
 }
 
-Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias,
+Tensor group_norm(const Tensor& x, Size groups, const Tensor& weight, const Tensor& bias,
                   double epsilon) {
   constexpr const char* op = "group_norm";
-  const int64_t channels = channels_of(op, x);
+  const Size channels = channels_of(op, x);
   if (groups < 1 || channels % groups != 0) {
     reject(op, "cannot split the ", channels, " channels of ", x.shape, " into ", groups,
            " groups");

@@ -17,7 +17,7 @@ const char* name_of(tenon_pool_mode mode) {
 
 // The means of `count` bins along a dimension. Bins overlap where they do not divide it.
 Tensor average_bins(const Tensor& x, int dim, int64_t count) {
-  const int64_t length = x.shape[dim];
+  const int64_t length = x.shape[dim].fixed();
   const Tensor bins = unsqueeze(iota(count, x.device()), 1);
   const Tensor starts = apply(TENON_FN_TRUNC_DIVIDE, {bins * length, count});
   const Tensor ends = apply(TENON_FN_TRUNC_DIVIDE, {(bins + 1) * length + (count - 1), count});
@@ -31,7 +31,7 @@ Tensor average_bins(const Tensor& x, int dim, int64_t count) {
 
 }  // namespace
 
-Tensor pool(tenon_pool_mode mode, const Tensor& x, const Window& window, const Dims& positions) {
+Tensor pool(tenon_pool_mode mode, const Tensor& x, const Window& window, const Shape& positions) {
   const char* op = name_of(mode);
   for (int dim = 0; dim < window.size.size(); ++dim) {
     if (std::max(window.pad_before[dim], window.pad_after[dim]) >= window.reach(dim)) {
@@ -59,11 +59,11 @@ Tensor adaptive_avg_pool(const Tensor& x, const Dims& output_size) {
   constexpr std::string_view op = "adaptive_avg_pool";
   const int space_rank = space_rank_of(op, x);
   const Dims counts = per_space_dim(op, "output size", output_size, space_rank, 0, 1);
-  Dims window = x.shape.slice(2);
-  if (window.contains(0)) reject(op, "the input ", x.shape, " has no space");
+  if (x.shape.slice(2).contains(0)) reject(op, "the input ", x.shape, " has no space");
   if (counts.product() == 1)
     return reduce(TENON_REDUCE_MEAN, x, Dims::iota(x.rank()).slice(2), true);
 
+  Dims window = fixed(x.shape.slice(2));
   bool divides = true;
   for (int dim = 0; dim < space_rank; ++dim) {
     divides = divides && window[dim] % counts[dim] == 0;

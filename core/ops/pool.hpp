@@ -6,7 +6,7 @@
 namespace tenon::core {
 
 // The window takes this many positions along each dimension, and the last may overhang the padding.
-Tensor pool(tenon_pool_mode mode, const Tensor& x, const Window& window, const Dims& positions);
+Tensor pool(tenon_pool_mode mode, const Tensor& x, const Window& window, const Shape& positions);
 
 // The stride is the window's size unless the options give one.
 Tensor pool(tenon_pool_mode mode, const Tensor& x, const Dims& size, WindowOptions options,

@@ -42,7 +42,7 @@ std::string format_element(const Scalar& value) {
 // Row-major, and padded to one width.
 std::vector<std::string> format_elements(const Tensor& x) {
   const DType dtype = widened(x.dtype);
-  std::vector<std::uint64_t> buffer(x.numel());
+  std::vector<std::uint64_t> buffer(x.numel().fixed());
   read("print", x, dtype, buffer.data());
 
   const auto* bytes = reinterpret_cast<const std::byte*>(buffer.data());
@@ -99,7 +99,7 @@ class Printer {
     }
   }
 
-  Dims shape_;
+  Shape shape_;
   Tensor shown_;
   std::vector<std::string> elements_;
   std::size_t next_ = 0;

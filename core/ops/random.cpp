@@ -44,7 +44,7 @@ void Generator::reseed(std::uint64_t seed) const {
   copy(state_, first_state(seed, host_device()));
 }
 
-Tensor Generator::draw(const char* op, tenon_distribution distribution, const Dims& shape,
+Tensor Generator::draw(const char* op, tenon_distribution distribution, const Shape& shape,
                        DType dtype) const {
   check_shape(op, shape);
   const Tensor values = empty({shape.product()}, dtype, device());
@@ -52,7 +52,7 @@ Tensor Generator::draw(const char* op, tenon_distribution distribution, const Di
   return view(values, shape);
 }
 
-Tensor Generator::uniform(const Dims& shape, DType dtype) const {
+Tensor Generator::uniform(const Shape& shape, DType dtype) const {
   require_floating_type("rand", dtype);
   Tensor values = draw("rand", TENON_RANDOM_UNIFORM, shape, widened(dtype));
   if (!is_half(dtype)) return values;
@@ -62,12 +62,12 @@ Tensor Generator::uniform(const Dims& shape, DType dtype) const {
              [&](Expressions in) { return compute(TENON_OP_FLOOR, in[0] * steps) / steps; });
 }
 
-Tensor Generator::normal(const Dims& shape, DType dtype) const {
+Tensor Generator::normal(const Shape& shape, DType dtype) const {
   require_floating_type("randn", dtype);
   return to(draw("randn", TENON_RANDOM_NORMAL, shape, widened(dtype)), dtype);
 }
 
-Tensor Generator::integers(int64_t low, int64_t high, const Dims& shape, DType dtype) const {
+Tensor Generator::integers(int64_t low, int64_t high, const Shape& shape, DType dtype) const {
   check_dtype("randint", dtype);
   if (low >= high) reject("randint", "no number is at least ", low, " and less than ", high);
   Scalar(low).converted("randint", dtype);

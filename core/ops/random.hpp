@@ -15,12 +15,12 @@ class Generator {
   Device& device() const { return state_.device(); }
   void reseed(std::uint64_t seed) const;
 
-  Tensor uniform(const Dims& shape, DType dtype) const;
-  Tensor normal(const Dims& shape, DType dtype) const;
-  Tensor integers(int64_t low, int64_t high, const Dims& shape, DType dtype) const;
+  Tensor uniform(const Shape& shape, DType dtype) const;
+  Tensor normal(const Shape& shape, DType dtype) const;
+  Tensor integers(int64_t low, int64_t high, const Shape& shape, DType dtype) const;
 
  private:
-  Tensor draw(const char* op, std::int32_t distribution, const Dims& shape, DType dtype) const;
+  Tensor draw(const char* op, std::int32_t distribution, const Shape& shape, DType dtype) const;
 
   Tensor state_;
 };

@@ -59,8 +59,8 @@ class ArgumentKey {
  private:
   const Device* device_ = nullptr;  // Null for a number.
   DType dtype_;
-  Dims shape_;
-  Dims strides_;
+  Shape shape_;
+  Shape strides_;
   std::uint64_t detail_;
 };
 
@@ -130,7 +130,7 @@ std::unique_ptr<RecentCall>& place_for(tenon_function function,
   std::uint64_t hash = function * kMixer;
   for (const Argument& argument : arguments) {
     const Tensor* x = argument.tensor();
-    hash = (hash + (x ? x->numel() + x->dtype : bits_of(argument.number()))) * kMixer;
+    hash = (hash + (x ? x->numel().hint() + x->dtype : bits_of(argument.number()))) * kMixer;
   }
   return thread_state<RecentCalls>().places[hash >> (64 - kPlaceBits)];
 }

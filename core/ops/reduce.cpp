@@ -34,7 +34,7 @@ class Axes {
   }
 
   // Of the elements that go into each result.
-  int64_t count() const { return count_; }
+  Size count() const { return count_; }
 
   // The result keeps the rank of `x`.
   Tensor combine(tenon_combiner combiner, const Tensor& x) const {
@@ -45,7 +45,7 @@ class Axes {
       fill(result, identity(combiner, x));
     } else {
       Tensor input = permute(x, kept_ + reduced_);
-      if (finds_position || reduced_.empty()) input = reshape(input, kept_shape_ + Dims{count_});
+      if (finds_position || reduced_.empty()) input = reshape(input, kept_shape_ + Shape{count_});
       dispatch({std::string(op_), tenon_reduce_params{combiner}, {input}, {result}});
     }
     return view(result, full_rank_shape_);
@@ -66,9 +66,9 @@ class Axes {
   std::string_view op_;
   Dims kept_;
   Dims reduced_;
-  Dims kept_shape_;
-  Dims full_rank_shape_;
-  int64_t count_ = 1;
+  Shape kept_shape_;
+  Shape full_rank_shape_;
+  Size count_ = 1;
 };
 
 Tensor as_summand(const Tensor& x) {
@@ -122,6 +122,16 @@ Tensor norm_over(const Axes& axes, const Tensor& x, double p) {
   return apply(TENON_FN_POW, {total, 1 / p});
 }
 
+// Of rank 0, with the type and device of `like`.
+Tensor degrees_of_freedom(Size count, double correction, const Tensor& like) {
+  if (!count.is_symbolic()) {
+    const double freedom = std::max(static_cast<double>(count.fixed()) - correction, 0.0);
+    return full({}, freedom, like.dtype, like.device());
+  }
+  return map("var", {as_tensor(count, like.device())}, like.dtype,
+             [&](Expressions in) { return max(cast(in[0], TENON_FLOAT64) - correction, 0); });
+}
+
 }  // namespace
 
 Tensor reduce(tenon_reduction reduction, const Tensor& x, const Dims& dims, bool keepdim) {
@@ -136,8 +146,8 @@ Tensor var(const Tensor& x, const Dims& dims, double correction, bool keepdim) {
   const Axes axes("var", x, dims);
   const Tensor values = as_wide_real(x);
   const Tensor centred = values - axes.combine(TENON_COMBINE_MEAN, values);
-  const double freedom = std::max(static_cast<double>(axes.count()) - correction, 0.0);
-  const Tensor result = axes.combine(TENON_COMBINE_SUM, centred * centred) / freedom;
+  const Tensor result = axes.combine(TENON_COMBINE_SUM, centred * centred) /
+                        degrees_of_freedom(axes.count(), correction, values);
   return axes.finish(to(result, real_type(x)), keepdim);
 }
 
@@ -167,9 +177,9 @@ Sorted sort(const Tensor& x, int64_t dim, bool descending) {
   return result;
 }
 
-Sorted topk(const Tensor& x, int64_t k, int64_t dim, bool largest) {
+Sorted topk(const Tensor& x, Size k, int64_t dim, bool largest) {
   if (x.rank() == 0 && k == 1) return sort(x, dim, largest);
-  const int64_t size = x.size(wrap_dim("topk", dim, x.rank()));
+  const Size size = x.size(wrap_dim("topk", dim, x.rank()));
   if (k < 0 || k > size) {
     reject("topk", "cannot take ", k, " of the ", size, " elements along dimension ", dim, " of ",
            x.shape);

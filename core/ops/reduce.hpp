@@ -21,6 +21,6 @@ struct Sorted {
 };
 
 Sorted sort(const Tensor& x, int64_t dim, bool descending);
-Sorted topk(const Tensor& x, int64_t k, int64_t dim, bool largest);
+Sorted topk(const Tensor& x, Size k, int64_t dim, bool largest);
 
 }  // namespace tenon::core

@@ -167,6 +167,34 @@ Tensor resize(const Tensor& x, std::vector<ResizeAxis> axes, const ResizeOptions
   return y;
 }
 
+bool repeats_at_whole_scales(const ResizeOptions& options) {
+  if (options.mode != "nearest") return false;
+  if (options.coordinates == "asymmetric")
+    return options.rounding == "floor" || options.rounding.empty();
+  const bool is_centred =
+      options.coordinates == "half_pixel" || options.coordinates == "pytorch_half_pixel";
+  return is_centred && options.rounding.starts_with("round_prefer");
+}
+
+std::optional<Tensor> repeat_elements(const Tensor& x, const Dims& factors) {
+  constexpr int64_t kLargestExactSize = 1 << 20;  // For positions in float32, with room to spare.
+  constexpr int64_t kLargestFactor = 1 << 10;
+  const int enlarged_count = factors.size() - static_cast<int>(std::ranges::count(factors, 1));
+  if (x.rank() + enlarged_count > TENON_MAX_TENSOR_RANK) return std::nullopt;
+
+  Shape shape = x.shape;
+  Tensor repeated = x;
+  for (int dim = x.rank() - 1; dim >= 0; --dim) {
+    if (factors[dim] == 1) continue;
+    if (factors[dim] < 1 || factors[dim] > kLargestFactor) return std::nullopt;
+    shape[dim] *= factors[dim];
+    if (shape[dim] > kLargestExactSize) return std::nullopt;
+    repeated.shape.insert(dim + 1, factors[dim]);
+    repeated.strides.insert(dim + 1, 0);
+  }
+  return reshape(repeated, shape);
+}
+
 Tensor interpolate(const Tensor& x, const Dims& size, const ResizeOptions& options) {
   constexpr std::string_view op = "interpolate";
   const int space_rank = space_rank_of(op, x);
@@ -175,7 +203,7 @@ Tensor interpolate(const Tensor& x, const Dims& size, const ResizeOptions& optio
   if (blends && !is_floating(x.dtype)) reject(op, "can only blend floats, not ", x);
   std::vector<ResizeAxis> axes;
   for (int dim = 0; dim < space_rank; ++dim) {
-    const int64_t old_size = x.shape[2 + dim];
+    const int64_t old_size = x.shape[2 + dim].fixed();
     const auto new_size = static_cast<double>(sizes[dim]);
     axes.push_back({2 + dim, old_size, whole_size(new_size), new_size / old_size});
   }

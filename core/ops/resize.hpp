@@ -1,6 +1,7 @@
 // Resampling a tensor to other sizes.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,11 @@ int64_t whole_size(double size);
 
 // Blending needs floats. Gives `x` itself if no size changes and nothing is cropped.
 Tensor resize(const Tensor& x, std::vector<ResizeAxis> axes, const ResizeOptions& options);
+
+// Whether enlarging by a whole factor then only repeats each element.
+bool repeats_at_whole_scales(const ResizeOptions& options);
+// Repeats each element along each dimension. Nothing past the sizes at which resize() would agree.
+std::optional<Tensor> repeat_elements(const Tensor& x, const Dims& factors);
 
 // Resizes the space of x[N, C, space...].
 Tensor interpolate(const Tensor& x, const Dims& size, const ResizeOptions& options);

@@ -32,22 +32,21 @@ Window::Window(std::string_view op, int space_rank, const Dims& sizes, const Win
   pad_after = per_space_dim(op, "padding", after, space_rank, 0, 0);
 }
 
-Dims Window::slide_over(std::string_view op, const Tensor& x, bool ceil_mode,
-                        Oversize oversize) const {
+Shape Window::slide_over(std::string_view op, const Tensor& x, bool ceil_mode,
+                         Oversize oversize) const {
   const int64_t fewest_positions = oversize == Oversize::tolerated ? 0 : 1;
-  Dims space;
+  Shape space;
   for (int dim = 0; dim < size.size(); ++dim) {
-    const int64_t length = x.shape[2 + dim];
-    const int64_t room = slack(dim, x);
-    int64_t positions = room / stride[dim] + 1;
-    if (ceil_mode && room % stride[dim] > 0) ++positions;
+    const Size length = x.shape[2 + dim];
+    const Size room = slack(dim, x);
+    Size positions = (ceil_mode ? ceil_div(room, stride[dim]) : room / stride[dim]) + 1;
     const bool may_overhang = ceil_mode || oversize == Oversize::tolerated;
     if (length == 0 || positions < fewest_positions || (room < 0 && !may_overhang)) {
       reject(op, "the window ", size, " with dilation ", dilation, " does not fit in ", x.shape,
              " and its padding");
     }
     // Rounding up adds no window that would start past the input.
-    if (ceil_mode && (positions - 1) * stride[dim] >= length + pad_before[dim]) --positions;
+    if (ceil_mode && (positions - 1) * stride[dim] >= length + pad_before[dim]) positions -= 1;
     space.push_back(positions);
   }
   return space;

@@ -39,13 +39,13 @@ struct Window {
   int64_t reach(int dim) const { return (size[dim] - 1) * dilation[dim] + 1; }
 
   // How far it can move within x and its padding. Negative if it is too large for them.
-  int64_t slack(int dim, const Tensor& x) const {
+  Size slack(int dim, const Tensor& x) const {
     return x.shape[2 + dim] + pad_before[dim] + pad_after[dim] - reach(dim);
   }
 
   // The sizes of the output's space.
-  Dims slide_over(std::string_view op, const Tensor& x, bool ceil_mode,
-                  Oversize oversize = Oversize::refused) const;
+  Shape slide_over(std::string_view op, const Tensor& x, bool ceil_mode,
+                   Oversize oversize = Oversize::refused) const;
 
   // Backends know two or three dimensions of space, so a single one gains another in front.
   tenon_window for_backend() const;

@@ -61,7 +61,6 @@ class Device {
 
   tenon_memory_usage memory_usage() const;
   void set_memory_limit(std::uint64_t bytes) { limit_ = bytes; }
-  bool is_limited() const { return limit_ != 0; }
   // Trims the caches that are still alive, and then the backend.
   void trim();
   void add_cache(const std::shared_ptr<Cache>& cache);

@@ -5,78 +5,114 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdint>
 #include <initializer_list>
+#include <numeric>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "core/tensor/size.hpp"
+
 namespace tenon::core {
 
-using std::int64_t;
+[[noreturn]] void refuse_rank(std::size_t rank);
 
-// At most TENON_MAX_RANK integers, held inline. Growing past that throws.
-class Dims {
+// An entry for each dimension, held inline. Growing past TENON_MAX_TENSOR_RANK throws.
+template <class T>
+class PerDimension {
  public:
-  Dims() = default;
-  Dims(std::initializer_list<int64_t> values) : Dims(std::span(values.begin(), values.size())) {}
-  explicit Dims(std::span<const int64_t> values) : size_(checked_size(values.size())) {
+  PerDimension() = default;
+  PerDimension(std::initializer_list<T> values)
+      : PerDimension(std::span(values.begin(), values.size())) {}
+  explicit PerDimension(std::span<const T> values) : size_(checked_size(values.size())) {
     std::copy(values.begin(), values.end(), begin());
   }
+  // Integers become sizes.
+  template <std::convertible_to<T> Other>
+  PerDimension(const PerDimension<Other>& other) : size_(other.size()) {
+    std::copy(other.begin(), other.end(), begin());
+  }
 
-  static Dims filled(int size, int64_t value);
+  static PerDimension filled(int size, T value) {
+    PerDimension result;
+    result.size_ = checked_size(size);
+    std::fill(result.begin(), result.end(), value);
+    return result;
+  }
   // 0, 1, ..., size - 1.
-  static Dims iota(int size);
+  static PerDimension iota(int size) {
+    PerDimension result = filled(size, 0);
+    std::iota(result.begin(), result.end(), 0);
+    return result;
+  }
 
   int size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  int64_t* begin() { return values_.data(); }
-  int64_t* end() { return begin() + size_; }
-  const int64_t* begin() const { return values_.data(); }
-  const int64_t* end() const { return begin() + size_; }
-  int64_t& operator[](int64_t i) { return values_[i]; }
-  int64_t operator[](int64_t i) const { return values_[i]; }
-  int64_t& back() { return values_[size_ - 1]; }
-  int64_t back() const { return values_[size_ - 1]; }
+  T* begin() { return values_.data(); }
+  T* end() { return begin() + size_; }
+  const T* begin() const { return values_.data(); }
+  const T* end() const { return begin() + size_; }
+  T& operator[](int64_t i) { return values_[i]; }
+  T operator[](int64_t i) const { return values_[i]; }
+  T& back() { return values_[size_ - 1]; }
+  T back() const { return values_[size_ - 1]; }
 
-  bool contains(int64_t value) const { return std::find(begin(), end(), value) != end(); }
-  int64_t product() const {
-    std::uint64_t result = 1;
-    for (const int64_t value : *this)
-      result *= static_cast<std::uint64_t>(value);
-    return static_cast<int64_t>(result);
-  }
+  bool contains(T value) const { return std::find(begin(), end(), value) != end(); }
+  // Wraps around, unless check_shape() has passed it.
+  Size product() const { return std::accumulate(begin(), end(), Size(1), std::multiplies<Size>()); }
 
   // The entries from `first` up to, but not including, `last`.
-  Dims slice(int first, int last) const { return Dims(std::span(begin() + first, begin() + last)); }
-  Dims slice(int first) const { return slice(first, size_); }
+  PerDimension slice(int first, int last) const {
+    return PerDimension(std::span(begin() + first, begin() + last));
+  }
+  PerDimension slice(int first) const { return slice(first, size_); }
 
-  void push_back(int64_t value) { insert(size_, value); }
-  void insert(int position, int64_t value);
-  void erase(int position);
+  void push_back(T value) { insert(size_, value); }
+  void insert(int position, T value) {
+    size_ = checked_size(size_ + 1);
+    std::copy_backward(begin() + position, end() - 1, end());
+    values_[position] = value;
+  }
+  void erase(int position) {
+    std::copy(begin() + position + 1, end(), begin() + position);
+    --size_;
+  }
 
-  friend Dims operator+(Dims front, const Dims& back) {
-    for (const int64_t value : back)
+  friend PerDimension operator+(PerDimension front, const PerDimension& back) {
+    for (const T value : back)
       front.push_back(value);
     return front;
   }
-  friend bool operator==(const Dims& a, const Dims& b) {
+  friend bool operator==(const PerDimension& a, const PerDimension& b) {
     return std::equal(a.begin(), a.end(), b.begin(), b.end());
   }
 
  private:
   static int checked_size(std::size_t size) {
-    if (size > TENON_MAX_RANK) refuse_size(size);
+    if (size > TENON_MAX_TENSOR_RANK) refuse_rank(size);
     return static_cast<int>(size);
   }
-  [[noreturn]] static void refuse_size(std::size_t size);
 
   int size_ = 0;
-  std::array<int64_t, TENON_MAX_RANK> values_{};
+  std::array<T, TENON_MAX_TENSOR_RANK> values_{};
 };
 
+// Plain integers, such as axes or the extents of a window.
+using Dims = PerDimension<int64_t>;
+// Sizes or strides, which may be symbolic.
+using Shape = PerDimension<Size>;
+
+// Fixes each size.
+Dims fixed(const Shape& shape);
+
+// The entries of a shape that has no symbolic ones, as the C API and the plugin ABI take them.
+inline const int64_t* as_integers(const Shape& plain) {
+  static_assert(sizeof(Size) == sizeof(int64_t));
+  return reinterpret_cast<const int64_t*>(plain.begin());
+}
+
 // Such as "[2, 3]".
-void append(std::string& out, const Dims& dims);
+void append(std::string& out, const Shape& shape);
 
 // A dimension that may count from the end, as one of 0 to rank - 1.
 int wrap_dim(std::string_view op, int64_t dim, int rank);
@@ -85,9 +121,9 @@ int wrap_dim(std::string_view op, int64_t dim, int rank);
 Dims wrap_dims(std::string_view op, const Dims& dims, int rank);
 
 // Refuses negative sizes, and shapes whose strides or bytes could overflow.
-void check_shape(std::string_view op, const Dims& shape);
+void check_shape(std::string_view op, const Shape& shape);
 
-Dims broadcast_shapes(std::string_view op, const Dims& a, const Dims& b);
-Dims row_major_strides(const Dims& shape);
+Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b);
+Shape row_major_strides(const Shape& shape);
 
 }  // namespace tenon::core

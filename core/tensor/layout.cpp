@@ -6,11 +6,11 @@ namespace tenon::core {
 namespace {
 
 // Seen as rows of `pitch` elements, the columns that a view keeps to, if it does keep to some.
-std::optional<ByteRange> columns_of(const Tensor& view, int64_t pitch) {
-  const int64_t first = view.offset % pitch;
-  int64_t last = first;
+std::optional<ByteRange> columns_of(const Tensor& view, Size pitch) {
+  const Size first = view.offset % pitch;
+  Size last = first;
   for (int dim = 0; dim < view.rank(); ++dim) {
-    const int64_t stride = view.strides[dim];
+    const Size stride = view.strides[dim];
     if (stride < 0) return std::nullopt;
     last += (view.shape[dim] - 1) * (stride % pitch);
   }
@@ -20,7 +20,7 @@ std::optional<ByteRange> columns_of(const Tensor& view, int64_t pitch) {
 
 // True of two slices along an inner dimension, whose byte ranges interleave.
 bool keep_to_different_columns(const Tensor& a, const Tensor& b) {
-  for (const int64_t pitch : a.strides) {
+  for (const Size pitch : a.strides) {
     if (pitch <= 1) continue;
     const auto columns_a = columns_of(a, pitch);
     const auto columns_b = columns_of(b, pitch);
@@ -30,7 +30,7 @@ bool keep_to_different_columns(const Tensor& a, const Tensor& b) {
 }
 
 ByteRange address_range(const Tensor& view) {
-  const auto base = reinterpret_cast<int64_t>(view.storage->data());
+  const auto base = reinterpret_cast<std::intptr_t>(view.storage->data());
   const ByteRange range = byte_range(view);
   return {base + range.begin, base + range.end};
 }
@@ -39,16 +39,16 @@ ByteRange address_range(const Tensor& view) {
 
 ByteRange byte_range(const Tensor& view) {
   if (view.numel() == 0) return {};
-  int64_t lowest = view.offset;
-  int64_t highest = view.offset;
+  Size lowest = view.offset;
+  Size highest = view.offset;
   for (int dim = 0; dim < view.rank(); ++dim) {
-    const int64_t reach = (view.shape[dim] - 1) * view.strides[dim];
+    const Size reach = (view.shape[dim] - 1) * view.strides[dim];
     (reach < 0 ? lowest : highest) += reach;
   }
   return {lowest * view.element_size(), (highest + 1) * view.element_size()};
 }
 
-bool same_strides(const Dims& shape, const Dims& a, const Dims& b) {
+bool same_strides(const Shape& shape, const Shape& a, const Shape& b) {
   for (int dim = 0; dim < shape.size(); ++dim) {
     if (shape[dim] > 1 && a[dim] != b[dim]) return false;
   }
@@ -62,7 +62,7 @@ bool same_view(const Tensor& a, const Tensor& b) {
 
 bool is_contiguous(const Tensor& view) {
   if (view.numel() == 0) return true;
-  int64_t stride = 1;
+  Size stride = 1;
   for (int dim = view.rank() - 1; dim >= 0; --dim) {
     if (view.shape[dim] > 1 && view.strides[dim] != stride) return false;
     stride *= view.shape[dim];
@@ -77,21 +77,20 @@ bool is_dense(const Tensor& view) {
 }
 
 bool covers_storage(const Tensor& view) {
-  const auto bytes = static_cast<std::uint64_t>(view.numel() * view.element_size());
-  return bytes == view.storage->bytes() && is_dense(view);
+  return view.numel() * view.element_size() == view.storage->size() && is_dense(view);
 }
 
 bool runs_backwards(const Tensor& view) {
-  return std::any_of(view.strides.begin(), view.strides.end(), [](int64_t s) { return s < 0; });
+  return std::any_of(view.strides.begin(), view.strides.end(), [](Size s) { return s < 0; });
 }
 
 bool may_overlap_itself(const Tensor& view) {
   if (is_contiguous(view)) return false;
   const Dims order = dims_by_stride(view);
-  int64_t inner_reach = 0;
+  Size inner_reach = 0;
   for (int i = view.rank() - 1; i >= 0; --i) {
-    const int64_t size = view.shape[order[i]];
-    const int64_t stride = view.strides[order[i]];
+    const Size size = view.shape[order[i]];
+    const Size stride = view.strides[order[i]];
     if (size == 1) continue;
     if (stride <= inner_reach) return true;
     inner_reach += (size - 1) * stride;
@@ -118,18 +117,18 @@ Dims dims_by_stride(const Tensor& view) {
   return order;
 }
 
-std::optional<Tensor> try_view(const Tensor& view, const Dims& shape) {
+std::optional<Tensor> try_view(const Tensor& view, const Shape& shape) {
   Tensor result{view.storage, view.dtype, shape, row_major_strides(shape), view.offset};
   if (is_contiguous(view)) return result;
 
   // From the inside out, deal the new dimensions out of runs of evenly spaced elements.
   int next = view.rank() - 1;
-  int64_t run = 1;
-  int64_t stride = 1;
+  Size run = 1;
+  Size stride = 1;
   for (int dim = shape.size() - 1; dim >= 0; --dim) {
     while (run % shape[dim] != 0) {
-      const int64_t size = view.shape[next];
-      const int64_t spacing = view.strides[next--];
+      const Size size = view.shape[next];
+      const Size spacing = view.strides[next--];
       if (run == 1) stride = spacing;
       if (size > 1 && spacing != run * stride) return std::nullopt;
       run *= size;
@@ -143,7 +142,7 @@ std::optional<Tensor> try_view(const Tensor& view, const Dims& shape) {
 
 Tensor without_repeats(Tensor view) {
   for (int dim = 0; dim < view.rank(); ++dim) {
-    if (view.strides[dim] == 0) view.shape[dim] = std::min<int64_t>(view.shape[dim], 1);
+    if (view.strides[dim] == 0) view.shape[dim] = std::min<Size>(view.shape[dim], 1);
   }
   return view;
 }

@@ -9,8 +9,8 @@ namespace tenon::core {
 
 // The bytes of a storage from a view's lowest element to the end of its highest.
 struct ByteRange {
-  int64_t begin = 0;
-  int64_t end = 0;
+  Size begin = 0;
+  Size end = 0;
 
   bool overlaps(const ByteRange& other) const { return begin < other.end && other.begin < end; }
   bool contains(const ByteRange& other) const { return begin <= other.begin && other.end <= end; }
@@ -19,7 +19,7 @@ struct ByteRange {
 ByteRange byte_range(const Tensor& view);
 
 // Whether two lists of strides agree wherever `shape` has more than one position.
-bool same_strides(const Dims& shape, const Dims& a, const Dims& b);
+bool same_strides(const Shape& shape, const Shape& a, const Shape& b);
 
 // The same elements of the same storage, in the same order.
 bool same_view(const Tensor& a, const Tensor& b);
@@ -46,7 +46,7 @@ bool may_overlap(const Tensor& a, const Tensor& b);
 Dims dims_by_stride(const Tensor& view);
 
 // The same elements in the same row-major order under another shape, if strides can express it.
-std::optional<Tensor> try_view(const Tensor& view, const Dims& shape);
+std::optional<Tensor> try_view(const Tensor& view, const Shape& shape);
 
 // `view` with each broadcast dimension cut down to one position.
 Tensor without_repeats(Tensor view);

@@ -17,7 +17,7 @@ Storage::~Storage() {
   if (release_) {
     release_();
   } else if (data_) {
-    device_.deallocate(home_.get(), data_, bytes_);
+    device_.deallocate(home_.get(), data_, bytes());
   }
 }
 
@@ -35,18 +35,19 @@ void Storage::wait_until_unused() {
 }
 
 void Storage::allocate(State state) {
+  size_ = size_.fixed();
   if (device_.is_asynchronous()) home_ = current_stream(device_)->shared_from_this();
-  if (bytes_ > 0) data_ = device_.allocate(home_.get(), bytes_);
+  if (bytes() > 0) data_ = device_.allocate(home_.get(), bytes());
   state_.store(state, std::memory_order_release);
 }
 
 void Storage::allocate_pinned(Device& for_device) {
   const tenon_backend& backend = for_device.backend();
   is_pinned_ = true;
-  if (!backend.pinned_allocate || bytes_ == 0) return allocate();
+  if (!backend.pinned_allocate || bytes() == 0) return allocate();
 
   void* data = nullptr;
-  call_backend(backend.pinned_allocate, for_device.handle(), bytes_, &data);
+  call_backend(backend.pinned_allocate, for_device.handle(), bytes(), &data);
   borrow(data, [&for_device, data] {
     for_device.backend().pinned_deallocate(for_device.handle(), data);
   });
@@ -67,7 +68,7 @@ void Storage::borrow_mapped(const void* data, std::function<void()> evict) {
 
 std::shared_ptr<Storage> Storage::passing_view() const {
   if (!is_mapped_) return nullptr;
-  auto view = std::make_shared<Storage>(device_, bytes_);
+  auto view = std::make_shared<Storage>(device_, size_);
   view->borrow_mapped(data_, release_);
   return view;
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/runtime/stream.hpp"
+#include "core/tensor/size.hpp"
 
 namespace tenon::core {
 
@@ -22,7 +23,7 @@ class Storage {
     ready,
   };
 
-  Storage(Device& device, std::uint64_t bytes) : device_(device), bytes_(bytes) {}
+  Storage(Device& device, Size bytes) : device_(device), size_(bytes) {}
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage();
@@ -40,7 +41,9 @@ class Storage {
   std::shared_ptr<Storage> passing_view() const;
 
   Device& device() const { return device_; }
-  std::uint64_t bytes() const { return bytes_; }
+  // In bytes. Only a storage that will never have memory of its own has a symbolic size.
+  Size size() const { return size_; }
+  std::uint64_t bytes() const { return size_.fixed(); }
   bool has_memory() const { return data_ != nullptr; }
   std::byte* data() const { return static_cast<std::byte*>(data_); }
   bool is_pinned() const { return is_pinned_; }
@@ -77,7 +80,7 @@ class Storage {
   void wait_until_unused();
 
   Device& device_;
-  std::uint64_t bytes_;
+  Size size_;
   void* data_ = nullptr;
   std::function<void()> release_;  // Set unless the memory is from the device's allocator.
   bool is_mapped_ = false;

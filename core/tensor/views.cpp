@@ -14,15 +14,15 @@ void drop_dim(Tensor& x, int dim) {
   x.strides.erase(dim);
 }
 
-int64_t clamp_position(int64_t position, int64_t size) {
-  return std::clamp<int64_t>(position < 0 ? position + size : position, 0, size);
+Size clamp_position(Size position, Size size) {
+  return std::clamp<Size>(position < 0 ? position + size : position, 0, size);
 }
 
 }  // namespace
 
-Dims infer_shape(std::string_view op, const Tensor& x, Dims shape) {
-  const Dims asked = shape;
-  int64_t* unknown = std::find(shape.begin(), shape.end(), -1);
+Shape infer_shape(std::string_view op, const Tensor& x, Shape shape) {
+  const Shape asked = shape;
+  Size* unknown = std::find(shape.begin(), shape.end(), -1);
   if (unknown != shape.end()) {
     if (std::count(shape.begin(), shape.end(), -1) > 1) {
       reject(op, "only one size of ", asked, " may be -1");
@@ -39,7 +39,7 @@ Dims infer_shape(std::string_view op, const Tensor& x, Dims shape) {
   return shape;
 }
 
-Tensor view(const Tensor& x, const Dims& shape) {
+Tensor view(const Tensor& x, const Shape& shape) {
   if (auto result = try_view(x, infer_shape("view", x, shape))) return *result;
   reject("view", "no view of ", x.shape, " with strides ", x.strides, " has the shape ", shape,
          "; reshape makes a copy");
@@ -70,8 +70,8 @@ Tensor transpose(Tensor x, int64_t dim0, int64_t dim1) {
 Tensor move_dim(Tensor x, int64_t from, int64_t to) {
   const int source = wrap_dim("move_dim", from, x.rank());
   const int target = wrap_dim("move_dim", to, x.rank());
-  const int64_t size = x.shape[source];
-  const int64_t stride = x.strides[source];
+  const Size size = x.shape[source];
+  const Size stride = x.strides[source];
   drop_dim(x, source);
   x.shape.insert(target, size);
   x.strides.insert(target, stride);
@@ -87,7 +87,7 @@ Tensor squeeze(Tensor x, const Dims& dims) {
   const Dims chosen =
       dims.empty() ? Dims::iota(x.rank()) : wrap_dims("squeeze", dims, std::max(x.rank(), 1));
   for (int dim = x.rank() - 1; dim >= 0; --dim) {
-    if (x.shape[dim] == 1 && chosen.contains(dim)) drop_dim(x, dim);
+    if (chosen.contains(dim) && x.shape[dim] == 1) drop_dim(x, dim);
   }
   return x;
 }
@@ -99,12 +99,12 @@ Tensor unsqueeze(Tensor x, int64_t dim) {
   return x;
 }
 
-Tensor broadcast_to(std::string_view op, const Tensor& x, const Dims& shape) {
+Tensor broadcast_to(std::string_view op, const Tensor& x, const Shape& shape) {
   if (x.shape == shape) return x;
   const int added = shape.size() - x.rank();
   if (added < 0) reject(op, "cannot broadcast ", x.shape, " to the lower rank of ", shape);
 
-  Tensor result{x.storage, x.dtype, shape, Dims::filled(shape.size(), 0), x.offset};
+  Tensor result{x.storage, x.dtype, shape, Shape::filled(shape.size(), 0), x.offset};
   for (int dim = 0; dim < x.rank(); ++dim) {
     if (x.shape[dim] == shape[added + dim]) {
       result.strides[added + dim] = x.strides[dim];
@@ -116,7 +116,7 @@ Tensor broadcast_to(std::string_view op, const Tensor& x, const Dims& shape) {
   return result;
 }
 
-Tensor expand(const Tensor& x, Dims shape) {
+Tensor expand(const Tensor& x, Shape shape) {
   const int added = shape.size() - x.rank();
   for (int dim = std::max(added, 0); dim < shape.size(); ++dim) {
     if (shape[dim] == -1) shape[dim] = x.shape[dim - added];
@@ -125,11 +125,11 @@ Tensor expand(const Tensor& x, Dims shape) {
   return broadcast_to("expand", x, shape);
 }
 
-Tensor slice(Tensor x, int64_t dim, int64_t start, int64_t end, int64_t step) {
+Tensor slice(Tensor x, int64_t dim, Size start, Size end, Size step) {
   const int axis = wrap_dim("slice", dim, x.rank());
   if (step <= 0) reject("slice", "the step must be positive, not ", step, "; flip reverses");
-  const int64_t first = clamp_position(start, x.shape[axis]);
-  const int64_t span = clamp_position(end, x.shape[axis]) - first;
+  const Size first = clamp_position(start, x.shape[axis]);
+  const Size span = clamp_position(end, x.shape[axis]) - first;
 
   x.shape[axis] = span > 0 ? (span - 1) / step + 1 : 0;
   if (x.shape[axis] > 0) x.offset += first * x.strides[axis];
@@ -137,9 +137,9 @@ Tensor slice(Tensor x, int64_t dim, int64_t start, int64_t end, int64_t step) {
   return x;
 }
 
-Tensor narrow(const Tensor& x, int64_t dim, int64_t start, int64_t length) {
-  const int64_t size = x.shape[wrap_dim("narrow", dim, x.rank())];
-  const int64_t first = start < 0 ? start + size : start;
+Tensor narrow(const Tensor& x, int64_t dim, Size start, Size length) {
+  const Size size = x.shape[wrap_dim("narrow", dim, x.rank())];
+  const Size first = start < 0 ? start + size : start;
   if (first < 0 || length < 0 || length > size - first) {
     fail(TENON_ERROR_OUT_OF_RANGE, "narrow: ", length, " positions from ", start,
          " do not fit dimension ", dim, " of ", x.shape);
@@ -147,9 +147,9 @@ Tensor narrow(const Tensor& x, int64_t dim, int64_t start, int64_t length) {
   return slice(x, dim, first, first + length);
 }
 
-Tensor select(Tensor x, int64_t dim, int64_t index) {
+Tensor select(Tensor x, int64_t dim, Size index) {
   const int axis = wrap_dim("select", dim, x.rank());
-  const int64_t size = x.shape[axis];
+  const Size size = x.shape[axis];
   if (index < -size || index >= size) {
     fail(TENON_ERROR_OUT_OF_RANGE, "select: index ", index, " is out of range for dimension ", dim,
          " of ", x.shape);

@@ -8,10 +8,10 @@
 namespace tenon::core {
 
 // `shape` with its -1, if any, replaced so that it has as many elements as `x`.
-Dims infer_shape(std::string_view op, const Tensor& x, Dims shape);
+Shape infer_shape(std::string_view op, const Tensor& x, Shape shape);
 
 // Throws if strides cannot express the shape; reshape() copies instead.
-Tensor view(const Tensor& x, const Dims& shape);
+Tensor view(const Tensor& x, const Shape& shape);
 
 Tensor permute(const Tensor& x, const Dims& dims);
 Tensor transpose(Tensor x, int64_t dim0, int64_t dim1);
@@ -23,13 +23,13 @@ Tensor as_rows(std::string_view op, const Tensor& x, int64_t dim);
 Tensor squeeze(Tensor x, const Dims& dims = {});
 Tensor unsqueeze(Tensor x, int64_t dim);
 
-Tensor broadcast_to(std::string_view op, const Tensor& x, const Dims& shape);
+Tensor broadcast_to(std::string_view op, const Tensor& x, const Shape& shape);
 // The same, where a size of -1 keeps that of `x`.
-Tensor expand(const Tensor& x, Dims shape);
+Tensor expand(const Tensor& x, Shape shape);
 
 // As Python's start:end:step, with a positive step.
-Tensor slice(Tensor x, int64_t dim, int64_t start, int64_t end, int64_t step = 1);
-Tensor narrow(const Tensor& x, int64_t dim, int64_t start, int64_t length);
-Tensor select(Tensor x, int64_t dim, int64_t index);
+Tensor slice(Tensor x, int64_t dim, Size start, Size end, Size step = 1);
+Tensor narrow(const Tensor& x, int64_t dim, Size start, Size length);
+Tensor select(Tensor x, int64_t dim, Size index);
 
 }  // namespace tenon::core

@@ -19,6 +19,7 @@ enum class ErrorCode : tenon_status {
   io = TENON_ERROR_IO,
   format = TENON_ERROR_FORMAT,
   internal = TENON_ERROR_INTERNAL,
+  cancelled = TENON_ERROR_CANCELLED,
 };
 
 class Error : public std::runtime_error {

@@ -35,6 +35,15 @@ inline std::vector<tenon_kernel_time> list_of(const std::vector<KernelTime>& tim
   return list;
 }
 
+inline std::vector<KernelTime> copy_times(const tenon_kernel_time* times, std::size_t count) {
+  std::vector<KernelTime> result;
+  result.reserve(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    result.push_back({times[i].name, times[i].operands, times[i].seconds});
+  }
+  return result;
+}
+
 }  // namespace detail
 
 // A table of the times, with like kernels added up and the slowest first.
@@ -81,12 +90,7 @@ class Graph {
   std::vector<KernelTime> profile() const {
     std::vector<tenon_kernel_time> times(kernel_count());
     check(tenon_graph_profile(handle(), times.data(), times.size()));
-    std::vector<KernelTime> result;
-    result.reserve(times.size());
-    for (const tenon_kernel_time& time : times) {
-      result.push_back({time.name, time.operands, time.seconds});
-    }
-    return result;
+    return detail::copy_times(times.data(), times.size());
   }
 
   tenon_graph* handle() const noexcept { return handle_.get(); }

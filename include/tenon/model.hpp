@@ -44,6 +44,33 @@ struct ModelOptions {
 
 using PlanCounts = tenon_plan_counts;
 
+namespace detail {
+
+inline std::vector<tenon_named_tensor> list_of(const std::vector<Tensor>& by_position) {
+  std::vector<tenon_named_tensor> list;
+  list.reserve(by_position.size());
+  for (const Tensor& tensor : by_position) {
+    list.push_back({nullptr, tensor.handle()});
+  }
+  return list;
+}
+
+// Calls a function whose last two arguments receive `count` tensors.
+template <class Function, class... Arguments>
+std::vector<Tensor> call_for_tensors(std::size_t count, Function function,
+                                     const Arguments&... arguments) {
+  std::vector<tenon_tensor*> handles(count);
+  std::vector<Tensor> results;
+  results.reserve(count);
+  check(function(arguments..., handles.data(), count));
+  for (tenon_tensor* result : handles) {
+    results.emplace_back(result);
+  }
+  return results;
+}
+
+}  // namespace detail
+
 // A function from tensors to tensors, on one device. Any number of threads may run it at once.
 class Model {
  public:
@@ -76,12 +103,7 @@ class Model {
   // Takes inputs on the model's device or the CPU, and gives new tensors on the model's device.
   // During a capture, adds the run to it.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs) const {
-    std::vector<tenon_named_tensor> list;
-    list.reserve(inputs.size());
-    for (const Tensor& input : inputs) {
-      list.push_back({nullptr, input.handle()});
-    }
-    return run_list(list);
+    return run_list(detail::list_of(inputs));
   }
   std::vector<Tensor> run(const NamedTensors& inputs) const {
     return run_list(detail::list_of(inputs));
@@ -128,14 +150,8 @@ class Model {
   }
 
   std::vector<Tensor> run_list(const std::vector<tenon_named_tensor>& inputs) const {
-    std::vector<tenon_tensor*> handles(outputs().size());
-    std::vector<Tensor> results;
-    results.reserve(handles.size());
-    check(tenon_model_run(handle(), inputs.data(), inputs.size(), handles.data(), handles.size()));
-    for (tenon_tensor* result : handles) {
-      results.emplace_back(result);
-    }
-    return results;
+    return detail::call_for_tensors(outputs().size(), tenon_model_run, handle(), inputs.data(),
+                                    inputs.size());
   }
 
   detail::Handle<tenon_model, tenon_model_retain, tenon_model_release> handle_;

@@ -17,6 +17,7 @@
 #include <tenon/c/model.h>
 #include <tenon/c/nn.h>
 #include <tenon/c/random.h>
+#include <tenon/c/runner.h>
 #include <tenon/c/shape.h>
 #include <tenon/c/tensor.h>
 #include <tenon/c/types.h>

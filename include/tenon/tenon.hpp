@@ -17,6 +17,7 @@
 #include <tenon/model.hpp>
 #include <tenon/nn.hpp>
 #include <tenon/random.hpp>
+#include <tenon/runner.hpp>
 #include <tenon/shape.hpp>
 #include <tenon/stream.hpp>
 #include <tenon/tensor.hpp>

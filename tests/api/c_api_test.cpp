@@ -88,6 +88,14 @@ TEST(CApi, ModelsAndFilesRefuseNulls) {
                          tenon_profile_table, tenon_save_trace);
 }
 
+TEST(CApi, RunnersRefuseNulls) {
+  expect_to_refuse_nulls(tenon_runner_create, tenon_runner_retain, tenon_runner_carry,
+                         tenon_runner_carry_caches, tenon_runner_output_count, tenon_runner_run,
+                         tenon_runner_run_into, tenon_runner_rewind, tenon_runner_reset,
+                         tenon_runner_cancel, tenon_runner_inspect, tenon_inspection_plan,
+                         tenon_inspection_times);
+}
+
 TEST(CApi, ExtensionsExchangeAndFactoriesRefuseNulls) {
   expect_to_refuse_nulls(tenon_register_op, tenon_call_op, tenon_to_dlpack, tenon_to_dlpack_legacy,
                          tenon_from_dlpack, tenon_from_dlpack_legacy);

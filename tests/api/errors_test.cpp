@@ -23,7 +23,8 @@ TENON_TEST_ON_DEVICES(Errors);
 TEST_P(Errors, Factories) {
   EXPECT_TRUE(rejects([] { of({2, -3}); }, {"[2, -3]", "negative"}));
   EXPECT_TRUE(rejects([] { of({1LL << 40, 1LL << 40}); }, {"too large"}));
-  EXPECT_TRUE(fails([] { of(Shape(9, 1)); }, ErrorCode::unsupported, {"rank of 9", "limit of 8"}));
+  EXPECT_TRUE(
+      fails([] { of(Shape(13, 1)); }, ErrorCode::unsupported, {"rank of 13", "limit of 12"}));
   EXPECT_TRUE(rejects([] { tensor({1, 2, 3}, {2, 2}, device()); }, {"[2, 2]"}));
   EXPECT_TRUE(rejects([] { full({1}, 300, {DType::int8, device()}); }, {"300", "int8"}));
   EXPECT_TRUE(rejects([] { arange(0, 5, 0, device()); }, {"arange", "step"}));

@@ -153,8 +153,8 @@ TEST_F(CappedModels, WeightsWhoseSizesAreWrong) {
     const Message file = from_x_to_y({}, {tensor_header("y", kFloat, shape) + field(9, "1234")});
     EXPECT_TRUE(is_not_loaded(file, ErrorCode::format, {"weight 'y'", cause}));
   }
-  EXPECT_TRUE(is_not_loaded(from_x_to_y({}, {tensor_header("y", kFloat, Shape(9, 1))}),
-                            ErrorCode::unsupported, {"weight 'y'", "8"}));
+  EXPECT_TRUE(is_not_loaded(from_x_to_y({}, {tensor_header("y", kFloat, Shape(13, 1))}),
+                            ErrorCode::unsupported, {"weight 'y'", "12"}));
 }
 
 TEST_F(CappedModels, ExternalWeightsThatAreOutOfReach) {

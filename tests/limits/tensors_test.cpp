@@ -46,10 +46,10 @@ TEST_F(CappedTensors, ShapesThatAreTooLarge) {
 }
 
 TEST_F(CappedTensors, RanksPastTheLimit) {
-  const std::string shape = "1, 1, 1, 1, 1, 1, 1, 1, 1";
-  EXPECT_TRUE(is_refused("x.npy", npy_of_shape(shape), "8", ErrorCode::unsupported));
+  const std::string shape = "1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1";
+  EXPECT_TRUE(is_refused("x.npy", npy_of_shape(shape), "12", ErrorCode::unsupported));
   EXPECT_TRUE(
-      is_refused("x.safetensors", safetensors_of_shape(shape), "8", ErrorCode::unsupported));
+      is_refused("x.safetensors", safetensors_of_shape(shape), "12", ErrorCode::unsupported));
 }
 
 TEST_F(CappedTensors, HeadersThatClaimGigabytes) {

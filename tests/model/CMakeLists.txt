@@ -2,6 +2,7 @@ tenon_add_test(model ON_DEVICES ALSO_ON standin:0 LIBRARIES tenon_test_files SOU
   control_flow_test.cpp
   index_errors_test.cpp
   loading_test.cpp
+  loops_test.cpp
   memory_test.cpp
   numbers_test.cpp
   old_opsets_test.cpp
@@ -9,11 +10,16 @@ tenon_add_test(model ON_DEVICES ALSO_ON standin:0 LIBRARIES tenon_test_files SOU
   pooling_test.cpp
   random_test.cpp
   resize_test.cpp
+  runner_test.cpp
   running_test.cpp
   table_test.cpp
   weights_test.cpp)
 target_compile_definitions(model_test PRIVATE
   TENON_OPERATOR_TABLE="${PROJECT_SOURCE_DIR}/docs/operators.md")
+
+tenon_add_test(any_size ON_DEVICES ALSO_ON standin:0 standin:1 LIBRARIES tenon_test_files SOURCES
+  any_size_test.cpp
+  random_model.cpp)
 
 tenon_add_test(plans LIBRARIES tenon_test_files tenon_standin SOURCES plans_test.cpp)
 

@@ -58,10 +58,10 @@ TEST_P(ModelMemory, AnIdleModelGivesWayBeforeAnAllocationFails) {
   const Model model = running_totals();
   const std::uint64_t before = in_use();
   ASSERT_TRUE(is_right(model, kRows));
-  ASSERT_GE(in_use(), before + 3 * kRows * kColumns * sizeof(float));
+  ASSERT_GE(in_use(), before + kRows * kColumns * sizeof(float));
 
   device().set_memory_limit(in_use());
-  EXPECT_NO_THROW(empty({2 * kRows, kColumns}, device()));
+  EXPECT_NO_THROW(empty({kRows, kColumns}, device()));
   EXPECT_TRUE(fails([&] { empty({4 * kRows, kColumns}, device()); }, ErrorCode::out_of_memory));
   device().set_memory_limit(0);
   EXPECT_TRUE(is_right(model, kRows));

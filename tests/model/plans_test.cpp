@@ -1,5 +1,8 @@
 // What a model that meets ever new shapes holds on a device.
+#include <algorithm>
+
 #include "tests/model/model_test.hpp"
+#include "tests/model/small_decoder.hpp"
 #include "tests/standin/fixture.hpp"
 
 namespace tenon::test {
@@ -25,18 +28,69 @@ class Plans : public StandinTest {
   }
 };
 
-TEST_F(Plans, ADroppedPlansExecutableServesTheNextPlan) {
+TEST_F(Plans, ExecutablesDoNotPileUp) {
   const standin::Holdings before = standin::holdings();
   {
     const Model model = load(1);
-    ASSERT_TRUE(is_right(model, 2));
-    for (std::int64_t rows = 3; rows < 20; ++rows) {
+    for (std::int64_t rows = 2; rows < 20; ++rows) {
       ASSERT_TRUE(is_right(model, rows));
-      ASSERT_EQ(standin::holdings().executables, before.executables + 1);
+      ASSERT_TRUE(is_right(model, rows));
+      // That of the first shape; and for all others, one for passing runs and one that is kept.
+      ASSERT_LE(standin::holdings().executables, before.executables + 3);
     }
   }
   EXPECT_EQ(standin::holdings().executables, before.executables);
   EXPECT_EQ(standin::holdings().allocations, before.allocations);
+}
+
+TEST_F(Plans, OnlySizesThatComeAgainGetAnExecutableOfTheirOwn) {
+  const Model model = load(0);
+  ASSERT_TRUE(is_right(model, 100));
+  const int loads = standin::totals().executable_loads;
+  for (std::int64_t rows = 99; rows > 80; --rows) {
+    ASSERT_TRUE(is_right(model, rows));
+  }
+  EXPECT_EQ(standin::totals().executable_loads, loads);
+  for (int run = 0; run < 5; ++run) {
+    ASSERT_TRUE(is_right(model, 50));
+  }
+  EXPECT_EQ(standin::totals().executable_loads, loads + 1);
+}
+
+TEST_F(Plans, NewLengthsAreNotTracedAgain) {
+  const Model model = load(0);
+  ASSERT_TRUE(is_right(model, 2));
+  ASSERT_TRUE(is_right(model, 3));
+  standin::take_ranges();
+  for (std::int64_t rows = 4; rows < 60; ++rows) {
+    ASSERT_TRUE(is_right(model, rows));
+  }
+  const std::vector<std::string> ranges = standin::take_ranges();
+  EXPECT_EQ(std::ranges::count(ranges, "model run"), 56);
+  EXPECT_EQ(std::ranges::count(ranges, "model plan"), 0);
+}
+
+TEST_F(Plans, ATokenReplaysAnUnchangedExecutableAndAllocatesNothing) {
+  const Runner runner(from_file(model_file(small_decoder()), device_));
+  runner.carry_caches();
+  const Tensor token = int64s({1}).view({1, 1}).to(device_);
+  const Tensor logits = empty({1, 1, kVocabulary}, device_);
+  const auto decode = [&](int count) {
+    for (int i = 0; i < count; ++i) {
+      runner.run_into({{"input_ids", token}}, {{"logits", logits}});
+    }
+  };
+  decode(8);
+  const standin::Totals warm = standin::totals();
+  standin::take_ranges();
+  decode(240);
+  EXPECT_EQ(standin::totals().executable_loads, warm.executable_loads);
+  EXPECT_EQ(standin::totals().allocations, warm.allocations);
+  EXPECT_EQ(standin::totals().waits, warm.waits);
+
+  decode(400);  // The capacity doubles twice.
+  EXPECT_LE(standin::totals().executable_loads, warm.executable_loads + 4);
+  EXPECT_EQ(std::ranges::count(standin::take_ranges(), "model plan"), 0);
 }
 
 TEST_F(Plans, NewShapesNeitherPileUpMemoryNorPrepareWeightsAgain) {

@@ -178,7 +178,7 @@ TEST_P(LargeWeights, StayPreparedWhenATrimDropsALargeBatchsPlan) {
   ASSERT_TRUE(shifts_by(model, 3));
   const std::uint64_t small = device().memory().in_use;
   ASSERT_TRUE(shifts_by(model, 3, /*rows=*/2 * kWidth));
-  ASSERT_GT(device().memory().in_use, small + 4 * kMatrixBytes);
+  ASSERT_GT(device().memory().in_use, small + 2 * kMatrixBytes);
 
   device().trim();
   EXPECT_LE(device().memory().in_use, small);

@@ -38,7 +38,8 @@ struct Totals {
   int node_launches = 0;
   int packs = 0;  // Run, whether alone or in an executable.
   int executable_launches = 0;
-  int waits = 0;  // By the host.
+  int executable_loads = 0;  // Made or updated, other than as transient.
+  int waits = 0;             // By the host.
 };
 
 TENON_API Holdings holdings();

@@ -213,6 +213,10 @@ void add_events(tenon_backend& table) {
   };
 }
 
+void count_load(std::uint64_t flags) {
+  if ((flags & TENON_EXECUTABLE_TRANSIENT) == 0) ++state().totals.executable_loads;
+}
+
 void add_work(tenon_backend& table) {
   table.query = [](Device* device, const tenon_node* node, tenon_needs* needs) -> tenon_status {
     if (device->declines_fused_nodes && is_fused(*node)) return TENON_ERROR_UNSUPPORTED;
@@ -225,19 +229,20 @@ void add_work(tenon_backend& table) {
     });
   };
   table.executable_create = [](Device* device, const tenon_node* const* nodes, std::int32_t count,
-                               std::uint64_t /*flags*/, Executable** executable,
-                               tenon_message* error) {
+                               std::uint64_t flags, Executable** executable, tenon_message* error) {
     return fallible(error, [&] {
       auto work = std::make_shared<Work>(device->memory, std::span(nodes, count));
       *executable = new Executable{device, std::move(work)};
       ++state().holdings.executables;
+      count_load(flags);
     });
   };
   table.executable_update = [](Executable* executable, const tenon_node* const* nodes,
-                               std::int32_t count, std::uint64_t /*flags*/, tenon_message* error) {
+                               std::int32_t count, std::uint64_t flags, tenon_message* error) {
     return fallible(error, [&] {
       executable->work =
           std::make_shared<Work>(executable->device->memory, std::span(nodes, count));
+      count_load(flags);
     });
   };
   table.executable_launch = [](Executable* executable, Stream* stream, tenon_message* error) {

@@ -117,7 +117,39 @@ bool recognize_attention_at(Dataflow& flow, int position) {
   return flow.try_replace(position, std::move(attention));
 }
 
+// If each head of x[B, H, S, D] is one of several copies in a row, the heads that were copied.
+std::optional<Tensor> distinct_heads(const Dataflow& flow, int position, const Tensor& x) {
+  const Node* copy = Term(flow, position, x).made_by<ElementwiseProgram>();
+  if (!copy || !copy->is_copy()) return std::nullopt;
+  const Tensor& source = copy->inputs.front();
+  const Size repeats = source.numel() / without_repeats(source).numel();
+  if (repeats.is_symbolic() || repeats == 1 || x.shape[1] % repeats != 0) return std::nullopt;
+
+  Tensor grouped = x;
+  grouped.shape[1] /= repeats;
+  grouped.strides[1] *= repeats;
+  grouped.shape.insert(2, repeats);
+  grouped.strides.insert(2, x.strides[1]);
+  const auto seen = remap(grouped, copy->outputs.front(), source);
+  return seen && seen->strides[2] == 0 ? std::optional(select(*seen, 2, 0)) : std::nullopt;
+}
+
+bool share_key_heads_at(Dataflow& flow, int position) {
+  if (!flow[position].is<tenon_attention_params>()) return false;
+  Node node = flow[position];
+  const auto key = distinct_heads(flow, position, node.inputs[kKey]);
+  const auto value = distinct_heads(flow, position, node.inputs[kValue]);
+  if (!key || !value || key->shape[1] != value->shape[1]) return false;
+  node.inputs[kKey] = *key;
+  node.inputs[kValue] = *value;
+  return flow.try_replace(position, std::move(node));
+}
+
 }  // namespace
+
+void share_key_heads(Dataflow& flow) {
+  flow.rewrite(share_key_heads_at);
+}
 
 void recognize_attention(Dataflow& flow) {
   flow.rewrite(recognize_attention_at);

@@ -56,7 +56,7 @@ std::optional<std::vector<ChainedOp>> as_chain(const Node& follower, const Tenso
 
 // The tensor as a list along `dim`, if it repeats along all others; otherwise undefined.
 Tensor only_along(const Tensor& tensor, int dim) {
-  if (!tensor.defined() || without_repeats(tensor).numel() > tensor.shape[dim]) return {};
+  if (!tensor.defined()) return {};
   for (int other = 0; other < tensor.rank(); ++other) {
     if (other != dim && tensor.shape[other] > 1 && tensor.strides[other] != 0) return {};
   }
@@ -99,12 +99,13 @@ bool scale_weights(Constants& constants, Node& node, const Tensor& factor, bool 
   Tensor& weights = node.inputs[kRight];
   Tensor& bias = node.inputs[kBias];
   if (!row.defined() || row.dtype != weights.dtype || is_half(row.dtype)) return false;
-  if (!constants.contains(row) || !constants.contains(weights)) return false;
+  if (!constants.is_foldable(row) || !constants.is_foldable(weights)) return false;
   if (node.inputs[kResidual].defined() || !(bias.defined() || is_shifted)) return false;
-  if (bias.defined() && !is_ordinary_addend(constants, bias)) return false;
+  if (bias.defined() && !(constants.is_foldable(bias) && is_ordinary_addend(constants, bias)))
+    return false;
 
   const int window_dims = node.is<tenon_matmul_params>() ? 0 : weights.rank() - 1;
-  const Tensor aligned = view(row, row.shape + Dims::filled(window_dims, 1));
+  const Tensor aligned = view(row, row.shape + Shape::filled(window_dims, 1));
   if (!can_scale(constants, weights, aligned, node.precision)) return false;
   weights = constants.derive([&] { return weights * aligned; });
   if (bias.defined()) bias = constants.derive([&] { return bias * row; });

@@ -54,9 +54,10 @@ bool is_fill(const Dataflow& /*flow*/, const Node& producer, const Node& /*consu
 
 bool saves_a_kernel(const Dataflow& flow, const Node& producer, const Node& consumer) {
   const Tensor& made = producer.outputs.front();
-  const int64_t count = consumer.outputs.front().numel();
+  const Size count = consumer.outputs.front().numel();
   if (flow.readers(made).size() > 1) return false;
-  return count <= std::max(made.numel(), kMostElementsToRecompute) || producer.is_conversion();
+  const bool is_small = !count.is_symbolic() && count <= kMostElementsToRecompute;
+  return is_small || producer.is_conversion() || count.hint() <= made.numel().hint();
 }
 
 template <Worthwhile is_worthwhile>

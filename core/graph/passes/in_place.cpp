@@ -14,7 +14,7 @@ bool overwrite_input(Dataflow& flow, int position) {
   const auto producer = flow.producer(x, position);
   if (!producer || flow.readers(x).size() != 1) return false;
   if (flow.producer(y, position + 1) != position) return false;
-  if (x.dtype != y.dtype || x.storage->bytes() != y.storage->bytes()) return false;
+  if (x.dtype != y.dtype || x.storage->size() != y.storage->size()) return false;
 
   Node maker = flow[*producer];
   Node normalization = flow[position];

@@ -40,7 +40,7 @@ void rename_overwritten(Draft& draft) {
       if (overwrites_all(node, i)) {
         const bool is_last = --history.overwrites_left == 0;
         history.current =
-            is_last ? nullptr : std::make_shared<Storage>(output.device(), output.storage->bytes());
+            is_last ? nullptr : std::make_shared<Storage>(output.device(), output.storage->size());
       }
       rename(output);
     }

@@ -30,6 +30,9 @@ void recognize_activations(Dataflow& flow);
 // softmax(q k * scale + mask) v.
 void recognize_attention(Dataflow& flow);
 
+// Attention reads the keys and values that several heads share, in place of a copy for each head.
+void share_key_heads(Dataflow& flow);
+
 // Products take over the scale, bias, residual and activation that follow them, and
 // normalisations their weight and bias.
 void absorb_epilogues(Dataflow& flow);
@@ -43,6 +46,14 @@ void fuse_elementwise(Dataflow& flow);
 // Common subexpression elimination: of equal elementwise nodes on equal inputs, the first serves
 // the readers of all.
 void share_repeated_nodes(Dataflow& flow);
+
+// Attention over a carried cache takes its whole capacity, and its length as a number on the
+// device.
+void attend_to_capacity(Draft& draft);
+
+// A node whose only tie to a cache's length is where an input starts, as with a slice of a table of
+// positions, reads a copy of that input instead.
+void isolate_growth(Draft& draft);
 
 // Nodes that are marked for it compute with 16-bit factors, and pass on 16-bit results.
 void lower_precision(Draft& draft);

@@ -77,7 +77,7 @@ class Narrowing {
   void propose(const Tensor& operand, DType dtype) {
     if (!is_temporary(operand) || draft_.constants.contains(operand)) return;
     if (operand.dtype != TENON_FLOAT32) return;
-    auto storage = std::make_shared<Storage>(operand.device(), operand.storage->bytes() / 2);
+    auto storage = std::make_shared<Storage>(operand.device(), operand.storage->size() / 2);
     narrowed_.emplace(operand.storage, Narrowed{dtype, std::move(storage)});
   }
 
@@ -117,7 +117,7 @@ Tensor lowered_like(Draft& draft, const Tensor& x, DType dtype) {
   result.shape = x.shape;
   result.strides = x.strides;
   const Dims order = dims_by_stride(x);
-  int64_t stride = 1;
+  Size stride = 1;
   for (int i = x.rank() - 1; i >= 0; --i) {
     const int64_t dim = order[i];
     if (x.strides[dim] != 0) result.strides[dim] = stride;

@@ -30,9 +30,13 @@ bool is_ordinary_factor(double factor) {
 
 bool is_ordinary_addend(Constants& constants, const Tensor& addend) {
   const auto is_small = [](Expressions x) { return absolute(x[0]) <= kLargestOrdinaryAddend; };
-  return constants.contains(addend) && constants.holds([&] {
-    return map("range", {without_repeats(addend)}, TENON_BOOL, is_small);
-  });
+  if (!constants.contains(addend)) return false;
+  Tensor tested = without_repeats(addend);
+  // A symbolic view may reach any part of its storage.
+  if (is_symbolic(tested)) {
+    tested = {addend.storage, addend.dtype, {addend.storage->size() / addend.element_size()}, {1}};
+  }
+  return constants.holds([&] { return map("range", {tested}, TENON_BOOL, is_small); });
 }
 
 bool can_scale(Constants& constants, const Tensor& weights, const Tensor& factors,

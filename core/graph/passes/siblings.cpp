@@ -16,8 +16,8 @@ bool is_projection(const Dataflow& flow, int position) {
   const Node& node = flow[position];
   if (!node.is<tenon_matmul_params>() || node.outputs.front().rank() != 2) return false;
   const Tensor& bias = node.inputs[kBias];
-  return flow.draft().constants.contains(node.inputs[kRight]) &&
-         (!bias.defined() || flow.draft().constants.contains(bias)) &&
+  return flow.draft().constants.is_foldable(node.inputs[kRight]) &&
+         (!bias.defined() || flow.draft().constants.is_foldable(bias)) &&
          !node.inputs[kResidual].defined() &&
          node.epilogue()->activation == TENON_ACTIVATION_NONE &&
          flow.producer(node.outputs.front(), position + 1) == position;
@@ -60,7 +60,7 @@ bool merge_siblings(Dataflow& flow, int position) {
   result = temporary({result.size(0), wide.inputs[kRight].size(1)}, result.dtype, result.device());
 
   std::map<int, Node> changed_readers;
-  int64_t column = 0;
+  Size column = 0;
   for (const int sibling : siblings) {
     const Tensor& own = flow[sibling].outputs.front();
     const Tensor share = narrow(result, 1, column, own.size(1));

@@ -21,7 +21,7 @@ Tensor like_first_input(const Call& call, const Tensor& y) {
 }
 
 // Repeats each head until there are `count`.
-Tensor share_heads(const Tensor& x, int64_t count) {
+Tensor share_heads(const Tensor& x, Size count) {
   if (x.shape[1] == 0 || count % x.shape[1] != 0) {
     refuse(count, " query heads cannot share the ", x.shape[1], " heads of ", x.shape);
   }
@@ -33,15 +33,16 @@ enum AttentionInput { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kKeyCou
 // What is added to the scores: the node's mask, and minus infinity where a key is out of sight.
 class Bias {
  public:
-  Bias(const Call& call, const Tensor& query, int64_t key_count) : dtype_(query.dtype) {
+  Bias(const Call& call, const Tensor& query, Size key_count) : dtype_(query.dtype) {
     if (call.has(kMask)) add_mask(with_least_rank(call, kMask, 1), key_count);
     const Tensor keys = iota(key_count, call.device());
     Tensor queries = unsqueeze(iota(query.shape[2], call.device()), 1);
-    if (call.has(kPastKey)) queries = queries + call.shape_only(kPastKey).size(2);
+    if (call.has(kPastKey))
+      queries = queries + as_tensor(call.shape_only(kPastKey).size(2), call.device());
     if (call.has(kKeyCounts)) {
       const Tensor counts = along(call[kKeyCounts], 0, 4);
       keep(apply(TENON_FN_LT, {keys, counts}));
-      queries = queries + (counts - query.shape[2]);
+      queries = queries + (counts - as_tensor(query.shape[2], call.device()));
     }
     const int64_t left = call.attributes().integer("left_window_size", -1);
     const int64_t right = call.attributes().flag("is_causal")
@@ -55,16 +56,16 @@ class Bias {
   const Tensor& values() const { return values_; }
 
  private:
-  void add_mask(const Tensor& mask, int64_t key_count) {
+  void add_mask(const Tensor& mask, Size key_count) {
     if (mask.dtype == TENON_BOOL) {
       keep(mask);
     } else {
       values_ = to(mask, dtype_);
     }
     if (mask.size(-1) >= key_count) return;
-    Dims after = Dims::filled(mask.rank(), 0);
+    Shape after = Shape::filled(mask.rank(), 0);
     after.back() = key_count - mask.size(-1);
-    values_ = pad(values_, Dims::filled(mask.rank(), 0), after, -kInfinity);
+    values_ = pad(values_, Shape::filled(mask.rank(), 0), after, -kInfinity);
   }
 
   void keep(const Tensor& is_visible) {
@@ -96,7 +97,9 @@ std::vector<Tensor> score_stages(const Tensor& query, const Tensor& key, const T
 }
 
 Tensor after_past(const Call& call, std::size_t past, const Tensor& current) {
-  return call.has(past) ? cat(std::array{with_rank(call, past, 4), current}, 2) : current;
+  if (!call.has(past)) return current;
+  with_rank(call, past, 4);
+  return join_to_past(call, past, current, 2);
 }
 
 Results run_attention(const Call& call) {
@@ -104,7 +107,7 @@ Results run_attention(const Call& call) {
   const Tensor key = after_past(call, kPastKey, by_heads(call, kKey, "kv_num_heads"));
   const Tensor value = after_past(call, kPastValue, by_heads(call, kValue, "kv_num_heads"));
   const double scale = call.attributes().has("scale") ? call.attributes().real("scale", 1)
-                                                      : 1 / std::sqrt(query.shape[3]);
+                                                      : 1 / std::sqrt(query.shape[3].fixed());
   const double cap = call.attributes().real("softcap", 0);
   if (cap <= 0 && call.output_count() < 4) {
     const bool is_causal = is_plainly_causal(call);
@@ -136,11 +139,11 @@ Results run_linear_attention(const Call& call) {
   }
   if (rule.ends_with("delta")) rates = transpose(unsqueeze(with_rank(call, kRate, 3), 3), 1, 2);
 
-  const Dims state_shape{key.shape[0], key.shape[1], key.shape[3], value.shape[3]};
+  const Shape state_shape{key.shape[0], key.shape[1], key.shape[3], value.shape[3]};
   Tensor state = call.has(kPastState) ? to(reshape(call[kPastState], state_shape), key.dtype)
                                       : full(state_shape, 0, key.dtype, call.device());
   std::vector<Tensor> rows;
-  for (int64_t time = 0; time < query.shape[2]; ++time) {
+  for (int64_t time = 0; time < query.shape[2].fixed(); ++time) {
     const auto now = [&](const Tensor& x) { return narrow(x, 2, time, 1); };
     if (gates.defined()) state = state * transpose(now(gates), 2, 3);
     Tensor news = now(value);
@@ -149,7 +152,7 @@ Results run_linear_attention(const Call& call) {
     rows.push_back(matmul(now(query), share_heads(state, query.shape[1])));
   }
   const double scale = call.attributes().real("scale", 0);
-  const Tensor y = cat(rows, 2) * (scale != 0 ? scale : 1 / std::sqrt(key.shape[3]));
+  const Tensor y = cat(rows, 2) * (scale != 0 ? scale : 1 / std::sqrt(key.shape[3].fixed()));
   const DType dtype = call.shape_only(kQuery).dtype;
   return {like_first_input(call, to(y, dtype)),
           to(state, call.has(kPastState) ? call.shape_only(kPastState).dtype : dtype)};
@@ -158,7 +161,7 @@ Results run_linear_attention(const Call& call) {
 Results run_rotary_embedding(const Call& call) {
   const Tensor x = require_floats(by_heads(call, 0, "num_heads"));
   const int64_t asked = call.attributes().integer("rotary_embedding_dim", 0);
-  const int64_t width = asked == 0 ? x.shape[3] : asked;
+  const Size width = asked == 0 ? x.shape[3] : Size(asked);
   const auto table = [&](std::size_t input) {
     const Tensor rows = call.has(3) ? index_select(call[input], 0, call[3]) : call[input];
     return to(unsqueeze(rows, 1), x.dtype);
@@ -169,7 +172,7 @@ Results run_rotary_embedding(const Call& call) {
   // The two coordinates of a pair are neighbours, or half the width apart.
   const bool is_interleaved = call.attributes().flag("interleaved");
   const int pair_dim = is_interleaved ? 4 : 3;
-  const Tensor pairs = split_last(narrow(x, 3, 0, width), is_interleaved ? width / 2 : 2);
+  const Tensor pairs = split_last(narrow(x, 3, 0, width), is_interleaved ? width / 2 : Size(2));
   const auto combine = [&](const Formula& formula) {
     return map("rotate", {select(pairs, pair_dim, 0), select(pairs, pair_dim, 1), cos, sin},
                x.dtype, formula);

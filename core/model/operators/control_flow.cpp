@@ -1,13 +1,15 @@
-// Branches and loops. While the host knows their conditions they are recorded as straight code.
+// Branches and loops. A branch that the host can decide is recorded as straight code. A loop's body
+// is recorded once if every trip is the same work, and otherwise for each of a few trips. All else
+// waits for its data, and is driven from the host with a program for each body.
 #include <algorithm>
 
 #include "core/model/operators/support.hpp"
 #include "core/node/recording.hpp"
+#include "core/ops/loop.hpp"
 
 namespace tenon::core::onnx {
 namespace {
 
-// A loop that is longer gets one plan for its body, which is replayed.
 constexpr int64_t kMaxUnrolledIterations = 256;
 
 bool is_true(const Call& call, const Value& condition) {
@@ -20,6 +22,59 @@ Values inputs_between(const Call& call, std::size_t first, std::size_t end) {
     values.push_back(call.value(input));
   }
   return values;
+}
+
+bool holds_loops(const Block& body) {
+  bool found = false;
+  for_each_step(body, [&](const Step& step) { found = found || step.op->iterates; });
+  return found;
+}
+
+bool may_hold_repeats() {
+  return current_recording() && current_recording()->allows_repeats;
+}
+
+// Whether to record the body once. One that holds loops is, or their trips would multiply.
+bool should_roll(const Block& body, const Values& state, Size trips) {
+  if (!may_hold_repeats() || body.steers_by_trip) return false;
+  if (std::ranges::any_of(state, &Value::is_sequence)) return false;
+  return RolledLoop::suits(trips) || (trips > 1 && holds_loops(body));
+}
+
+// Leaves to the host a loop that cannot be rolled, if unrolling it would be costly or fix a size.
+void refuse_to_unroll(const Call& call, const Block& body, Size trips) {
+  if (may_hold_repeats() && (trips.is_symbolic() || (trips > 1 && holds_loops(body)))) {
+    call.wait_for_data();
+  }
+}
+
+std::vector<Tensor> on_device(const Call& call, std::span<Value> values) {
+  std::vector<Tensor> tensors;
+  for (Value& value : values) {
+    if (value.is_sequence()) call.wait_for_data();
+    tensors.push_back(value.on(call.device()));
+  }
+  return tensors;
+}
+
+Values as_computed(std::span<const Tensor> tensors) {
+  Values values(tensors.size());
+  std::ranges::transform(tensors, values.begin(), Value::computed);
+  return values;
+}
+
+// Takes the body's next state and its other outputs. Gives the final state, and those stacked.
+Values close_loop(const Call& call, RolledLoop& loop, std::span<Value> outputs) {
+  const std::size_t state_count = loop.state().size();
+  if (outputs.size() < state_count) malformed("the body has too few outputs");
+  const std::vector<Tensor> next = on_device(call, outputs.first(state_count));
+  if (!loop.can_carry(next)) call.wait_for_data();
+  Values results = as_computed(loop.state());
+  for (const Tensor& output : on_device(call, outputs.subspan(state_count))) {
+    results.push_back(Value::computed(loop.collect(output, loop.trip())));
+  }
+  loop.close(next);
+  return results;
 }
 
 // The last outputs of a body, of which every iteration's are kept.
@@ -79,19 +134,51 @@ Value iteration_number(const Call& call, int64_t iteration) {
 Value in_declared_rank(const Value& number, const ValueInfo& declared) {
   const Tensor& tensor = number.tensor();
   if (!declared.shape || tensor.numel() != 1) return number;
-  const Tensor reshaped = view(tensor, declared.shape->empty() ? Dims() : Dims{1});
+  const Dims shape = declared.shape->empty() ? Dims() : Dims{1};
+  if (number.is_symbolic()) return Value::of_sizes(tensor.dtype, shape, number.as_sizes().value());
+  const Tensor reshaped = view(tensor, shape);
   return number.is_known() ? Value::known(reshaped) : Value::computed(reshaped);
+}
+
+// Whether the condition that a body gives is the one that it took, or made without its inputs.
+bool keeps_condition(const Block& body) {
+  ValueId condition = body.outputs.empty() ? kNoValue : body.outputs.front();
+  for (auto step = body.steps.rbegin(); step != body.steps.rend(); ++step) {
+    if (std::ranges::count(step->outputs, condition) == 0) continue;
+    if (step->node.type != "Identity" || step->inputs.empty()) return step->inputs.empty();
+    condition = step->inputs.front();
+  }
+  return true;
+}
+
+// `state` starts with the condition, which is known to be true.
+Values roll_loop(const Call& call, const Block& body, Values state, Size trips) {
+  RolledLoop loop(trips, on_device(call, std::span(state).subspan(1)), call.device());
+  Values inputs = as_computed(loop.state());
+  inputs.insert(inputs.begin(),
+                {in_declared_rank(Value::computed(loop.trip()), body.declared_inputs[0]),
+                 in_declared_rank(state.front(), body.declared_inputs[1])});
+  Values outputs = call.run(body, std::move(inputs));
+  if (outputs.empty()) malformed("the body has too few outputs");
+  if (call.has(1) && !is_true(call, outputs.front())) call.wait_for_data();
+  return close_loop(call, loop, std::span(outputs).subspan(1));
 }
 
 Values route_loop(const Call& call) {
   if (!call.has(0) && !call.has(1)) refuse("with no trip count and no condition it never ends");
-  const int64_t trips = call.has(0) ? call.integer(0) : INT64_MAX;
+  const Size trips = call.has(0) ? call.size(0) : INT64_MAX;
   // The condition, and then the values that are carried from one iteration to the next.
   Values state = inputs_between(call, 2, call.input_count());
   state.insert(state.begin(), call.has(1) ? call.value(1) : known_number(true));
 
   const Block& block = call.block("body");
   if (block.inputs.size() < 2) malformed("the body lacks its iteration number or its condition");
+  if (call.has(0) && trips > 0 &&
+      (!call.has(1) || (keeps_condition(block) && is_true(call, state.front())))) {
+    if (should_roll(block, state, trips)) return roll_loop(call, block, std::move(state), trips);
+    if (trips > kMaxUnrolledIterations) call.wait_for_data();
+  }
+  refuse_to_unroll(call, block, trips);
   Collector body(call, block, state.size());
   for (int64_t trip = 0; trip < trips && (!call.has(1) || is_true(call, state.front())); ++trip) {
     state.front() = in_declared_rank(state.front(), block.declared_inputs[1]);
@@ -122,11 +209,22 @@ std::size_t first_scanned_input(const Call& call, std::size_t first) {
 // Runs the body along the first dimension of `scanned`. Gives the last state, and then the body's
 // other outputs, stacked.
 Values scan_body(const Call& call, Values state, std::span<const Tensor> scanned) {
-  const int64_t length = scanned.front().shape[0];
+  const Size length = scanned.front().shape[0];
   for (const Tensor& x : scanned) {
     if (x.shape[0] != length) refuse("the scanned inputs differ in length");
   }
-  Collector body(call, call.block("body"), state.size());
+  const Block& block = call.block("body");
+  if (should_roll(block, state, length)) {
+    RolledLoop loop(length, on_device(call, state), call.device());
+    Values inputs = as_computed(loop.state());
+    for (const Tensor& x : scanned) {
+      inputs.push_back(Value::computed(index_select(x, 0, loop.trip())));
+    }
+    Values outputs = call.run(block, std::move(inputs));
+    return close_loop(call, loop, outputs);
+  }
+  refuse_to_unroll(call, block, length);
+  Collector body(call, block, state.size());
   for (int64_t position = 0; position < length; ++position) {
     for (const Tensor& x : scanned) {
       state.push_back(Value::computed(select(x, 0, position)));
@@ -146,8 +244,8 @@ class BatchedScan {
   explicit BatchedScan(const Call& call)
       : call_(call),
         first_scanned_(first_scanned_input(call, kFirstState)),
-        batch_(with_least_rank(call, first_scanned_, 2).shape[0]),
-        max_length_(call.shape_only(first_scanned_).shape[1]) {}
+        batch_(with_least_rank(call, first_scanned_, 2).shape[0].fixed()),
+        max_length_(call.shape_only(first_scanned_).shape[1].fixed()) {}
 
   Values run() const {
     check_shapes();
@@ -179,7 +277,7 @@ class BatchedScan {
   void check_shapes() const {
     for (std::size_t input = kFirstState; input < call_.input_count(); ++input) {
       const Tensor& x = call_.shape_only(input);
-      const Dims front = input < first_scanned_ ? Dims{batch_} : Dims{batch_, max_length_};
+      const Shape front = input < first_scanned_ ? Dims{batch_} : Dims{batch_, max_length_};
       if (x.rank() < front.size() || x.shape.slice(0, front.size()) != front) {
         refuse("input ", input, " is ", x, ", but its shape must start with ", front);
       }
@@ -212,8 +310,8 @@ class BatchedScan {
   }
 
   Tensor padded_to_max_length(const Tensor& y) const {
-    const Dims before = Dims::filled(y.rank(), 0);
-    Dims after = before;
+    const Shape before = Shape::filled(y.rank(), 0);
+    Shape after = before;
     after[0] = max_length_ - y.shape[0];
     return pad(y, before, after, 0);
   }
@@ -223,7 +321,8 @@ class BatchedScan {
     const Collector body(call_, call_.block("body"), state_count());
     for (std::size_t i = 0; i < body.size(); ++i) {
       const Tensor none = body.stacked(i);
-      results.push_back(Value::computed(reshape(none, Dims{0, max_length_} + none.shape.slice(1))));
+      results.push_back(
+          Value::computed(reshape(none, Shape{0, max_length_} + none.shape.slice(1))));
     }
     return results;
   }
@@ -257,8 +356,8 @@ Values route_scan(const Call& call) {
 Operators control_flow_operators() {
   return {
       {.name = "If", .since = 1, .steering = {0}, .route = route_if},
-      {.name = "Loop", .since = 1, .steering = {0, 1}, .route = route_loop},
-      {.name = "Scan", .since = 8, .route = route_scan},
+      {.name = "Loop", .since = 1, .steering = {0, 1}, .iterates = true, .route = route_loop},
+      {.name = "Scan", .since = 8, .iterates = true, .route = route_scan},
   };
 }
 

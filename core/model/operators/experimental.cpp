@@ -29,7 +29,7 @@ Results run_image_scaler(const Call& call) {
   const Tensor scaled = require_floats(x) * call.attributes().real("scale", 1);
   const std::vector<float> bias = call.attributes().reals("bias");
   if (bias.empty()) return scaled;
-  require_length("bias", bias.size(), x.shape[1]);
+  require_length("bias", bias.size(), x.shape[1].fixed());
   const Tensor shifts = call.constant(std::vector<double>(bias.begin(), bias.end()), x.dtype);
   return scaled + along(shifts, 1, x.rank());
 }
@@ -43,7 +43,7 @@ Results run_crop(const Call& call) {
     if (width < 0 || width > INT32_MAX) refuse("cannot crop a border of ", border);
   }
   // Despite its name, "scale" is the height and width to keep.
-  Dims kept = call.attributes().dims("scale");
+  Shape kept = call.attributes().dims("scale");
   if (kept.empty()) {
     kept = {x.shape[2] - border[kTop] - border[kBottom],
             x.shape[3] - border[kLeft] - border[kRight]};

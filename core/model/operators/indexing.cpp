@@ -8,9 +8,9 @@ Results run_gather(const Call& call) {
   const Tensor x = call[0];
   const int axis = axis_of(call, x.rank(), 0);
   const Tensor& indices = call.shape_only(1);
-  if (!call.is_known(1) || indices.numel() != 1) return index_select(x, axis, call[1]);
+  if (call.value(1).is_computed() || indices.numel() != 1) return index_select(x, axis, call[1]);
   // One known position is a view.
-  return reshape(select(x, axis, call.integer(1)),
+  return reshape(select(x, axis, call.size(1)),
                  x.shape.slice(0, axis) + indices.shape + x.shape.slice(axis + 1));
 }
 
@@ -35,12 +35,12 @@ Results run_scatter_elements(const Call& call) {
 
 // A tensor with its indexed dimensions merged into one, and each tuple of indices as one position.
 struct Flattened {
-  Dims shape;
+  Shape shape;
   Tensor positions;
 };
 
-Flattened flatten_indices(const Dims& shape, const Tensor& tuples, int64_t batch_rank) {
-  const int64_t depth = tuples.size(-1);
+Flattened flatten_indices(const Shape& shape, const Tensor& tuples, int64_t batch_rank) {
+  const int64_t depth = tuples.size(-1).fixed();
   if (batch_rank < 0 || batch_rank >= tuples.rank() || depth > shape.size() - batch_rank ||
       shape.slice(0, batch_rank) != tuples.shape.slice(0, batch_rank)) {
     refuse("cannot index ", shape, " by ", tuples, " with ", batch_rank, " batch dimensions");
@@ -48,22 +48,24 @@ Flattened flatten_indices(const Dims& shape, const Tensor& tuples, int64_t batch
   if (batch_rank == 0 && depth == 1) return {shape, select(tuples, -1, 0)};
 
   const int end = batch_rank + depth;
-  const int64_t count = shape.slice(0, end).product();
-  const Dims batch = shape.slice(0, batch_rank);
+  const Size count = shape.slice(0, end).product();
+  const Shape batch = shape.slice(0, batch_rank);
   Tensor positions = reshape(iota(batch.product(), tuples.device()),
-                             batch + Dims::filled(tuples.rank() - 1 - batch_rank, 1));
+                             batch + Shape::filled(tuples.rank() - 1 - batch_rank, 1));
+  const Tensor total = as_tensor(count, tuples.device());
   for (int dim = batch_rank; dim < end; ++dim) {
     const Tensor index = to(select(tuples, -1, dim - batch_rank), TENON_INT64);
-    positions = map("index", {positions, index}, TENON_INT64, [&](Expressions in) {
+    const Tensor length = as_tensor(shape[dim], tuples.device());
+    positions = map("index", {positions, index, length, total}, TENON_INT64, [](Expressions in) {
       // An index that is out of range must stay so, instead of landing in the next row.
-      const Expression size = in[1].constant(shape[dim]);
+      const Expression size = in[2];
       const Expression wrapped = choose(in[1] < 0, in[1] + size, in[1]);
-      const Expression outside = size.constant(count);
+      const Expression outside = in[3];
       const Expression is_inside = (wrapped >= 0) & (wrapped < size) & (in[0] < outside);
       return choose(is_inside, in[0] * size + wrapped, outside);
     });
   }
-  return {Dims{count} + shape.slice(end),
+  return {Shape{count} + shape.slice(end),
           expand(positions, tuples.shape.slice(0, tuples.rank() - 1))};
 }
 
@@ -77,7 +79,7 @@ Results run_gather_nd(const Call& call) {
 Results run_scatter_nd(const Call& call) {
   const Tensor target = clone(call[0]);
   const Flattened flat = flatten_indices(target.shape, with_least_rank(call, 1, 1), 0);
-  const Dims count{flat.positions.numel()};
+  const Shape count{flat.positions.numel()};
   index_scatter(view(target, flat.shape), 0, reshape(flat.positions, count),
                 reshape(call[2], count + flat.shape.slice(1)), combiner_of(call));
   return target;
@@ -90,20 +92,21 @@ Results run_tensor_scatter(const Call& call) {
   Tensor positions = positions_along(update, axis);
   if (call.has(2)) positions = positions + along(call[2], 0, cache.rank());
   if (call.attributes().text("mode", "linear") == "circular") {
-    positions = apply(TENON_FN_REMAINDER, {positions, cache.shape[axis]});
+    positions = apply(TENON_FN_REMAINDER, {positions, as_tensor(cache.shape[axis], call.device())});
   }
   scatter(cache, axis, expand(positions, update.shape), update, TENON_COMBINE_ASSIGN);
   return cache;
 }
 
 Results run_one_hot(const Call& call) {
-  const int64_t depth = call.integer(1);
+  const Size depth = call.size(1);
   const Tensor values = reshape(call[2], {2});
   Tensor indices = to(call[0], TENON_INT64);
   const int axis = axis_of(call, indices.rank() + 1, -1);
   indices = unsqueeze(indices, axis);
   if (call.opset() >= 11)
-    indices = where(apply(TENON_FN_LT, {indices, 0}), indices + depth, indices);
+    indices =
+        where(apply(TENON_FN_LT, {indices, 0}), indices + as_tensor(depth, call.device()), indices);
   const Tensor classes = along(iota(depth, call.device()), axis, indices.rank());
   return where(apply(TENON_FN_EQ, {indices, classes}), select(values, 0, 1), select(values, 0, 0));
 }
@@ -119,7 +122,7 @@ Results run_reverse_sequence(const Call& call) {
 }
 
 Results run_trilu(const Call& call) {
-  const int64_t diagonal = call.has(1) ? call.integer(1) : 0;
+  const Size diagonal = call.has(1) ? call.size(1) : 0;
   return call.attributes().flag("upper", true) ? triu(call[0], diagonal) : tril(call[0], diagonal);
 }
 

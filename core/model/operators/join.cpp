@@ -7,12 +7,13 @@ namespace tenon::core::onnx {
 namespace {
 
 Results run_concat(const Call& call) {
-  return cat(call.all(), call.attributes().integer("axis"));
+  const int64_t axis = call.attributes().integer("axis");
+  return call.input_count() == 2 ? join_to_past(call, 0, call[1], axis) : cat(call.all(), axis);
 }
 
 Results run_tile(const Call& call) {
   const Tensor x = call[0];
-  const Dims repeats = call.dims(1);
+  const Shape repeats = call.shape(1);
   require_length("repeats", repeats.size(), x.rank());
   return tile(x, repeats);
 }
@@ -24,16 +25,16 @@ Scalar padding_value(const Call& call) {
 
 Results run_pad(const Call& call) {
   const Tensor x = call[0];
-  const std::vector<int64_t> pads = call.list(1, "pads");
+  const std::vector<Size> pads = call.size_list(1, "pads");
   const Dims axes = axes_or_first(call.list(3, "axes"), x.rank(), x.rank());
   require_length("pads", pads.size(), 2 * axes.size());
-  Dims before = Dims::filled(x.rank(), 0);
-  Dims after = before;
+  Shape before = Shape::filled(x.rank(), 0);
+  Shape after = before;
   for (int i = 0; i < axes.size(); ++i) {
     before[axes[i]] = pads[i];
     after[axes[i]] = pads[axes.size() + i];
   }
-  if (std::ranges::all_of(pads, [](int64_t amount) { return amount == 0; })) return x;
+  if (std::ranges::all_of(pads, [](Size amount) { return amount == 0; })) return x;
   const std::string mode = call.attributes().text("mode", "constant");
   if (mode == "constant") return pad(x, before, after, padding_value(call));
   if (mode == "reflect") return pad_from_itself(x, before, after, TENON_PAD_REFLECT);
@@ -43,14 +44,14 @@ Results run_pad(const Call& call) {
 
 Results run_center_crop_pad(const Call& call) {
   const Tensor x = call[0];
-  const Dims sizes = call.dims(1);
+  const Shape sizes = call.shape(1);
   const Dims axes = axes_or_first(call.attributes().integers("axes"), x.rank(), x.rank());
   check_shape("shape", sizes);
   require_length("shape", sizes.size(), axes.size());
-  Dims before = Dims::filled(x.rank(), 0);
-  Dims after = before;
+  Shape before = Shape::filled(x.rank(), 0);
+  Shape after = before;
   for (int i = 0; i < axes.size(); ++i) {
-    const int64_t growth = sizes[i] - x.shape[axes[i]];
+    const Size growth = sizes[i] - x.shape[axes[i]];
     before[axes[i]] = growth / 2;
     after[axes[i]] = growth - growth / 2;
   }

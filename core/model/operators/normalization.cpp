@@ -40,7 +40,7 @@ Results run_batch_normalization(const Call& call) {
 
   Dims dims = Dims::iota(x.rank());
   dims.erase(1);
-  const Dims shape = call.shape_only(kMean).shape;
+  const Shape shape = call.shape_only(kMean).shape;
   const Tensor mean = reshape(mean_of(at_least_float32(x), dims, /*keepdim=*/false), shape);
   const Tensor variance = reshape(var(at_least_float32(x), dims, 0, /*keepdim=*/false), shape);
   const double momentum = call.attributes().real("momentum", 0.9);
@@ -70,7 +70,7 @@ Results run_group_normalization(const Call& call) {
 }
 
 // The kernel takes a scale or a bias only in the shape of a row, but ONNX lets them broadcast.
-bool fits_row(const Tensor& values, const Dims& row) {
+bool fits_row(const Tensor& values, const Shape& row) {
   return !values.defined() || values.shape == row;
 }
 
@@ -84,7 +84,7 @@ Results run_layer_normalization(const Call& call) {
   const Tensor scale = call[1];
   const Tensor bias = call.optional(2);
   const int axis = axis_of(call, x.rank(), -1);
-  const Dims row = x.shape.slice(axis);
+  const Shape row = x.shape.slice(axis);
   const double epsilon = epsilon_of(call);
   const Tensor y = fits_row(scale, row) && fits_row(bias, row)
                        ? layer_norm(x, row, scale, bias, epsilon)
@@ -101,7 +101,7 @@ Results run_layer_normalization(const Call& call) {
 Results run_rms_normalization(const Call& call) {
   const Tensor x = call[0];
   const Tensor scale = call[1];
-  const Dims row = x.shape.slice(axis_of(call, x.rank(), -1));
+  const Shape row = x.shape.slice(axis_of(call, x.rank(), -1));
   const Tensor y = fits_row(scale, row)
                        ? rms_norm(x, row, scale, epsilon_of(call))
                        : scale_and_shift(rms_norm(x, row, {}, epsilon_of(call)), scale, {});
@@ -137,14 +137,14 @@ Results run_lrn(const Call& call) {
   const Tensor given = with_least_rank(call, 0, 2);
   const Tensor x = at_least_float32(given);
   const int64_t size = positive(call, "size");
-  Dims before = Dims::filled(x.rank(), 0);
-  Dims after = before;
+  Shape before = Shape::filled(x.rank(), 0);
+  Shape after = before;
   before[1] = (size - 1) / 2;
   after[1] = size / 2;
 
   // A view whose extra dimension runs over each channel's neighbours.
   Tensor neighbours = pad(x * x, before, after, 0);
-  neighbours.shape = x.shape + Dims{size};
+  neighbours.shape = x.shape + Shape{size};
   neighbours.strides.push_back(neighbours.strides[1]);
   const Tensor energy = mean_of(neighbours, {-1}, /*keepdim=*/false);
   const Tensor base = attributes.real("bias", 1) + attributes.real("alpha", 1e-4) * energy;

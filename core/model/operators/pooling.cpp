@@ -14,21 +14,21 @@ Window pool_window(const Call& call, const Tensor& x) {
   return window_of(call, x.shape.slice(2), call.attributes().dims("kernel_shape"));
 }
 
-Dims positions_of(const Call& call, const Window& window, const Tensor& x) {
+Shape positions_of(const Call& call, const Window& window, const Tensor& x) {
   return window.slide_over("pool", x, call.attributes().flag("ceil_mode"), Oversize::tolerated);
 }
 
 Results run_average_pool(const Call& call) {
   const Tensor x = call[0];
   Window window = pool_window(call, x);
-  const Dims positions = positions_of(call, window, x);
+  const Shape positions = positions_of(call, window, x);
   if (!call.attributes().flag("count_include_pad")) {
     return pool(TENON_POOL_AVERAGE, x, window, positions);
   }
   // Here ONNX Runtime counts the overhang of an oversize window as padding too.
   if (call.opset() < 19 && !call.attributes().flag("ceil_mode")) {
     for (int dim = 0; dim < positions.size(); ++dim) {
-      window.pad_after[dim] -= std::min<int64_t>(window.slack(dim, x), 0);
+      window.pad_after[dim] -= std::min<Size>(window.slack(dim, x), 0).fixed();
     }
   }
   return pool(TENON_POOL_AVERAGE_PADDED, x, window, positions);
@@ -46,7 +46,7 @@ Results run_max_pool(const Call& call) {
   // The only integers that ONNX allows have 8 bits, which float32 holds exactly.
   const Tensor x = given.element_size() == 1 ? to(given, TENON_FLOAT32) : given;
   const Window window = pool_window(call, x);
-  const Dims positions = positions_of(call, window, x);
+  const Shape positions = positions_of(call, window, x);
   const Tensor y = to(pool(TENON_POOL_MAX, x, window, positions), given.dtype);
   if (call.output_count() < 2) return y;
 
@@ -59,19 +59,19 @@ Results run_max_pool(const Call& call) {
 Results run_lp_pool(const Call& call) {
   const Tensor x = call[0];
   const Window window = pool_window(call, x);
-  const Dims positions = positions_of(call, window, x);
+  const Shape positions = positions_of(call, window, x);
   return norm(unfold(x, window, positions, 0), positive(call, "p", 2), {-1}, /*keepdim=*/false);
 }
 
-Dims unpooled_shape(const Call& call, const Tensor& x) {
+Shape unpooled_shape(const Call& call, const Tensor& x) {
   const Window window = pool_window(call, x);
   if (call.has(2)) {
-    const Dims shape = call.dims(2);
+    const Shape shape = call.shape(2);
     check_shape("output_shape", shape);
     require_length("output_shape", shape.size(), x.rank());
     return shape;
   }
-  Dims shape = x.shape;
+  Shape shape = x.shape;
   for (int dim = 0; dim < window.size.size(); ++dim) {
     shape[2 + dim] = (x.shape[2 + dim] - 1) * window.stride[dim] + window.size[dim] -
                      window.pad_before[dim] - window.pad_after[dim];
@@ -126,7 +126,7 @@ Results run_max_roi_pool(const Call& call) {
   enum { kImage, kLeft, kTop, kRight, kBottom, kRegionLength };
   const Tensor x = require_floats(with_rank(call, 0, 4));
   const Tensor& given = call.shape_only(1);
-  if (given.rank() != 2 || given.shape[1] != kRegionLength) {
+  if (given.rank() != 2 || given.shape[1] != int{kRegionLength}) {
     refuse("the regions must be [count, 5], not ", given);
   }
   const Dims bin_counts = call.attributes().dims("pooled_shape");
@@ -134,19 +134,19 @@ Results run_max_roi_pool(const Call& call) {
   const double scale = call.attributes().real("spatial_scale", 1);
   const std::vector<double> regions = call.reals(1);
 
-  const Tensor y = empty(Dims{given.shape[0], x.shape[1]} + bin_counts, x.dtype, call.device());
+  const Tensor y = empty(Shape{given.shape[0], x.shape[1]} + bin_counts, x.dtype, call.device());
   if (y.numel() == 0) return y;
-  for (int64_t i = 0; i < y.shape[0]; ++i) {
+  for (int64_t i = 0; i < y.shape[0].fixed(); ++i) {
     const auto region = std::span(regions).subspan(i * kRegionLength, kRegionLength);
-    if (!(region[kImage] >= 0 && region[kImage] < x.shape[0])) {
+    if (!(region[kImage] >= 0 && region[kImage] < x.shape[0].fixed())) {
       fail(TENON_ERROR_OUT_OF_RANGE, "index ", region[kImage], " is out of range for a batch of ",
            x.shape[0]);
     }
     const auto edge = [&](int side) {
       return std::round(static_cast<float>(region[side] * scale));
     };
-    const auto rows = region_bins(edge(kTop), edge(kBottom), bin_counts[0], x.shape[2]);
-    const auto columns = region_bins(edge(kLeft), edge(kRight), bin_counts[1], x.shape[3]);
+    const auto rows = region_bins(edge(kTop), edge(kBottom), bin_counts[0], x.shape[2].fixed());
+    const auto columns = region_bins(edge(kLeft), edge(kRight), bin_counts[1], x.shape[3].fixed());
     const int64_t left = columns.front().start;
     const Tensor image = select(x, 0, static_cast<int64_t>(region[kImage]));
     const Tensor by_rows = bin_maxima(slice(image, 2, left, columns.back().end), 1, rows, 0);

@@ -33,13 +33,13 @@ Results run_gemm(const Call& call) {
 Results run_det(const Call& call) {
   const Tensor x = require_floats(with_least_rank(call, 0, 2));
   if (x.size(-1) != x.size(-2)) refuse("the matrices of ", x.shape, " are not square");
-  const Dims batch = x.shape.slice(0, x.rank() - 2);
+  const Shape batch = x.shape.slice(0, x.rank() - 2);
   Tensor rest = at_least_float32(x);
-  Tensor result = full(batch + Dims{1, 1}, 1, rest.dtype, call.device());
-  for (int64_t size = x.size(-1); size > 0; --size) {
+  Tensor result = full(batch + Shape{1, 1}, 1, rest.dtype, call.device());
+  for (int64_t size = x.size(-1).fixed(); size > 0; --size) {
     const Tensor magnitudes = apply(TENON_FN_ABS, {narrow(rest, -1, 0, 1)});
     const Tensor best = reduce(TENON_REDUCE_ARGMAX, magnitudes, {-2}, /*keepdim=*/true);
-    const Tensor pivot_row = gather(rest, -2, expand(best, batch + Dims{1, size}));
+    const Tensor pivot_row = gather(rest, -2, expand(best, batch + Shape{1, size}));
     const Tensor pivot = narrow(pivot_row, -1, 0, 1);
     result = result * where(apply(TENON_FN_EQ, {best, 0}), pivot, 0 - pivot);
 

@@ -93,7 +93,7 @@ Tensor exact_matmul(const Call& call, Factor left, Factor right) {
     return to(matmul(slice(a, -1, start, end), slice(b, inner, start, end)), kSumType);
   };
   Tensor sums = part(0);
-  for (int64_t start = kExactDepth; start < a.size(-1); start += kExactDepth) {
+  for (int64_t start = kExactDepth; start < a.size(-1).fixed(); start += kExactDepth) {
     sums = sums + part(start);
   }
   return sums;

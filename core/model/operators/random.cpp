@@ -5,8 +5,8 @@ namespace tenon::core::onnx {
 namespace {
 
 // The operators that end in "Like" take their shape and type from an input.
-Dims random_shape(const Call& call) {
-  return call.has(0) ? call.shape_only(0).shape : call.attributes().dims("shape");
+Shape random_shape(const Call& call) {
+  return call.has(0) ? call.shape_only(0).shape : Shape(call.attributes().dims("shape"));
 }
 
 DType random_type(const Call& call) {
@@ -33,7 +33,7 @@ Results run_bernoulli(const Call& call) {
 // The class whose logit is largest, once each has had Gumbel noise added.
 Results run_multinomial(const Call& call) {
   const Tensor logits = with_rank(call, 0, 2);
-  const Dims shape{logits.shape[0], positive(call, "sample_size", 1), logits.shape[1]};
+  const Shape shape{logits.shape[0], positive(call, "sample_size", 1), logits.shape[1]};
   const Tensor draws = call.generator().uniform(shape, TENON_FLOAT64);
   const Tensor noise = map_floats(
       draws, [](Expression u) { return -compute(TENON_OP_LOG, -compute(TENON_OP_LOG, u)); });

@@ -1,8 +1,9 @@
-// RNN, GRU and LSTM, unrolled over time.
+// RNN, GRU and LSTM.
 #include <algorithm>
 #include <locale>
 
 #include "core/model/operators/support.hpp"
+#include "core/ops/loop.hpp"
 #include "core/ops/matmul.hpp"
 
 namespace tenon::core::onnx {
@@ -89,7 +90,7 @@ std::vector<Activation> activations_of(const Call& call, const std::vector<std::
 // One direction of a layer.
 struct Cell {
   const Call& call;
-  int64_t hidden_size;
+  Size hidden_size;
   Tensor weights;  // [gates * hidden size, hidden size]
   Tensor bias;
   Tensor peepholes;
@@ -215,17 +216,46 @@ class Layer {
                           ? select(batch_second(input), 0, direction)
                           : full({x.shape[1], cell.hidden_size}, 0, x.dtype, x.device()));
     }
-    std::vector<Tensor> outputs(x.shape[0]);
-    for (int64_t step = 0; step < x.shape[0]; ++step) {
-      const int64_t time = is_backwards ? x.shape[0] - 1 - step : step;
-      outputs[time] = advance(state, kind_.step(cell, select(inputs, 0, time), state), time);
+    if (x.shape[0] == 0) {
+      Results results{empty(Shape{0} + state[0].shape, x.dtype, x.device())};
+      std::ranges::transform(state, std::back_inserter(results), zeros_like);
+      return results;
     }
-    Results results{outputs.empty() ? empty(Dims{0} + state[0].shape, x.dtype, x.device())
-                                    : stack(outputs, 0)};
+    Results results{RolledLoop::suits(x.shape[0]) ? roll(cell, inputs, state, is_backwards)
+                                                  : unroll(cell, inputs, state, is_backwards)};
     for (const Tensor& last : state) {
-      results.push_back(outputs.empty() ? zeros_like(last) : without_empty_sequences(last));
+      results.push_back(without_empty_sequences(last));
     }
     return results;
+  }
+
+  // These two give every hidden state, and leave the last in `state`.
+  Tensor unroll(const Cell& cell, const Tensor& inputs, State& state, bool is_backwards) const {
+    const int64_t length = inputs.shape[0].fixed();
+    std::vector<Tensor> outputs(length);
+    for (int64_t step = 0; step < length; ++step) {
+      const int64_t time = is_backwards ? length - 1 - step : step;
+      outputs[time] = advance(state, kind_.step(cell, select(inputs, 0, time), state), time);
+    }
+    return stack(outputs, 0);
+  }
+
+  Tensor roll(const Cell& cell, const Tensor& inputs, State& state, bool is_backwards) const {
+    const Size length = inputs.shape[0];
+    for (Tensor& part : state) {  // An initial state may be one row for the whole batch.
+      part = expand(part, broadcast_shapes("state", part.shape, {inputs.shape[1], 1}));
+    }
+    RolledLoop loop(length, state, inputs.device());
+    const Tensor time =
+        is_backwards ? as_tensor(length - 1, inputs.device()) - loop.trip() : loop.trip();
+    state = loop.state();
+    const Tensor output =
+        advance(state, kind_.step(cell, index_select(inputs, 0, time), state), time);
+    if (!loop.can_carry(state)) refuse("the initial state does not suit the input ", inputs.shape);
+    Tensor outputs = loop.collect(output, time);
+    loop.close(state);
+    state = loop.state();
+    return outputs;
   }
 
   // A sequence of no steps ends in zeros, not in its initial state, as in ONNX Runtime.
@@ -234,12 +264,12 @@ class Layer {
   }
 
   // Whether each sequence reaches that time, as [batch, 1].
-  Tensor is_live_at(int64_t time) const {
+  Tensor is_live_at(const Argument& time) const {
     return apply(TENON_FN_GT, {along(call_[kLengths], 0, 2), time});
   }
 
   // Gives the output. Past its own length a sequence keeps its state, and gives zeros.
-  Tensor advance(State& state, const State& next, int64_t time) const {
+  Tensor advance(State& state, const State& next, const Argument& time) const {
     if (!call_.has(kLengths)) return (state = next).front();
     const Tensor is_live = is_live_at(time);
     for (std::size_t i = 0; i < state.size(); ++i) {
@@ -257,7 +287,8 @@ Operator layer(std::string_view name, const LayerKind& kind) {
       .name = name,
       .since = 7,
       .run = [kind](const Call& call) { return Layer(call, kind).run(); },
-      .limits = {one_of("direction", {"forward", "reverse", "bidirectional"}), unknown_activation}};
+      .limits = {one_of("direction", {"forward", "reverse", "bidirectional"}), unknown_activation},
+      .iterates = true};
 }
 
 }  // namespace

@@ -7,8 +7,8 @@ namespace {
 // Reduces the dimensions, of which there is at least one, to size 1. The result may have any type.
 using Reducer = Tensor (*)(const Tensor& x, const Dims& dims);
 
-int64_t count_in(const Tensor& x, const Dims& dims) {
-  int64_t count = 1;
+Size count_in(const Tensor& x, const Dims& dims) {
+  Size count = 1;
   for (const int64_t dim : dims) {
     count *= x.shape[dim];
   }
@@ -32,7 +32,9 @@ Tensor extreme(const Tensor& x, const Dims& dims) {
 
 Tensor mean(const Tensor& x, const Dims& dims) {
   if (is_floating(x.dtype)) return plainly<TENON_REDUCE_MEAN>(x, dims);
-  return apply(TENON_FN_TRUNC_DIVIDE, {total(x, dims), count_in(x, dims)});
+  const Tensor sums = total(x, dims);
+  return apply(TENON_FN_TRUNC_DIVIDE,
+               {sums, to(as_tensor(count_in(x, dims), x.device()), sums.dtype)});
 }
 
 Tensor sum_of_squares(const Tensor& x, const Dims& dims) {
@@ -75,7 +77,8 @@ Implementation best_position(tenon_reduction reduction) {
     const int axis = axis_of(call, x.rank(), 0);
     const bool keepdim = call.attributes().flag("keepdims", true);
     if (!call.attributes().flag("select_last_index")) return reduce(reduction, x, {axis}, keepdim);
-    return (x.shape[axis] - 1) - reduce(reduction, flip(x, {axis}), {axis}, keepdim);
+    const Tensor last = as_tensor(x.shape[axis] - 1, call.device());
+    return last - reduce(reduction, flip(x, {axis}), {axis}, keepdim);
   };
 }
 
@@ -86,8 +89,8 @@ Implementation running(tenon_combiner combiner, int identity) {
     const bool is_reversed = call.attributes().flag("reverse");
     if (is_reversed) x = flip(x, {axis});
     if (call.attributes().flag("exclusive") && x.shape[axis] > 0) {
-      Dims before = Dims::filled(x.rank(), 0);
-      Dims after = before;
+      Shape before = Shape::filled(x.rank(), 0);
+      Shape after = before;
       before[axis] = 1;
       after[axis] = -1;
       x = pad(x, before, after, identity);

@@ -61,7 +61,7 @@ void apply_sizes(const Call& call, const std::vector<int64_t>& sizes,
 std::vector<ResizeAxis> axes_of(const Call& call, const Tensor& x) {
   std::vector<ResizeAxis> axes;
   for (const int64_t dim : axes_or_first(call.attributes().integers("axes"), x.rank(), x.rank())) {
-    axes.push_back({static_cast<int>(dim), x.shape[dim]});
+    axes.push_back({static_cast<int>(dim), x.shape[dim].fixed()});
   }
   if (call.has(3) && call.shape_only(3).numel() > 0) {
     apply_sizes(call, call.integers(3), axes);
@@ -98,9 +98,38 @@ Tensor restore_type(const Tensor& y, DType dtype) {
             dtype);
 }
 
+// The new sizes, as multiples of the old ones. Nothing unless each is a whole multiple.
+std::optional<Dims> whole_factors(const Call& call, const Tensor& x) {
+  const Dims axes = axes_or_first(call.attributes().integers("axes"), x.rank(), x.rank());
+  Dims factors = Dims::filled(x.rank(), 1);
+  if (call.has(3) && call.shape_only(3).numel() > 0) {
+    const std::vector<Size> sizes = call.sizes(3);
+    const bool stretches =
+        call.attributes().text("keep_aspect_ratio_policy", "stretch") == "stretch";
+    if (!stretches || std::ssize(sizes) != axes.size()) return std::nullopt;
+    for (int i = 0; i < axes.size(); ++i) {
+      factors[axes[i]] = sizes[i].hint() / x.shape[axes[i]].hint();
+      if (sizes[i] != factors[axes[i]] * x.shape[axes[i]]) return std::nullopt;
+    }
+    return factors;
+  }
+  const std::vector<double> scales = scales_of(call);
+  if (std::ssize(scales) != axes.size()) return std::nullopt;
+  for (int i = 0; i < axes.size(); ++i) {
+    factors[axes[i]] = whole_size(scales[i]);
+    if (factors[axes[i]] != scales[i]) return std::nullopt;
+  }
+  return factors;
+}
+
 Results run_resize(const Call& call) {
   const Tensor x = with_least_rank(call, 0, 1);
   const ResizeOptions options = resize_options(call);
+  // The general way works out its indices on the host, and so needs a program for each size.
+  if (is_symbolic(x) && x.numel() > 0 && repeats_at_whole_scales(options)) {
+    const auto factors = whole_factors(call, x);
+    if (const auto y = factors ? repeat_elements(x, *factors) : std::nullopt) return *y;
+  }
   const Tensor source = options.mode == "nearest" ? x : as_floats(x);
   return restore_type(resize(source, axes_of(call, x), options), x.dtype);
 }

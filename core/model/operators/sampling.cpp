@@ -44,7 +44,7 @@ Taps cubic_taps(const Tensor& points) {
 std::vector<Tensor> read_taps(const Tensor& x, const std::vector<Taps>& taps_by_dim) {
   Taps corners{{full({}, 0, TENON_INT64, x.device()), full({}, 1, x.dtype, x.device())}};
   for (std::size_t dim = 0; dim < taps_by_dim.size(); ++dim) {
-    const int64_t size = x.shape[2 + dim];
+    const int64_t size = x.shape[2 + dim].fixed();
     Taps extended;
     for (const Tap& tap : taps_by_dim[dim]) {
       const Tensor index = apply(TENON_FN_CLAMP, {to(tap.position, TENON_INT64), 0, size - 1});
@@ -58,7 +58,7 @@ std::vector<Tensor> read_taps(const Tensor& x, const std::vector<Taps>& taps_by_
   const Tensor planes = flatten(x, 2);
   std::vector<Tensor> terms;
   for (const auto& [position, weight] : corners) {
-    const Tensor indices = expand(position, x.shape.slice(0, 2) + Dims{-1});
+    const Tensor indices = expand(position, x.shape.slice(0, 2) + Shape{-1});
     terms.push_back(gather(planes, 2, indices) * weight);
   }
   return terms;
@@ -104,12 +104,12 @@ Results run_grid_sample(const Call& call) {
   const Tensor x = as_floats(given);
   const Tensor grid = to(with_rank(call, 1, x.rank()), x.dtype);
   const int space_rank = x.rank() - 2;
-  require_length("a point of the grid", grid.size(-1), space_rank);
+  require_length("a point of the grid", grid.size(-1).fixed(), space_rank);
   std::vector<Taps> taps;
   for (int dim = 0; dim < space_rank; ++dim) {
     // A point lists its coordinates from the last dimension to the first.
     const Tensor points = unsqueeze(as_matrix(select(grid, -1, space_rank - 1 - dim), 1), 1);
-    taps.push_back(grid_taps(call, points, x.shape[2 + dim]));
+    taps.push_back(grid_taps(call, points, x.shape[2 + dim].fixed()));
   }
   const Tensor y = combine(TENON_FN_ADD, read_taps(x, taps));
   return to(reshape(y, x.shape.slice(0, 2) + grid.shape.slice(1, 1 + space_rank)), given.dtype);
@@ -119,7 +119,7 @@ Results run_affine_grid(const Call& call) {
   const Tensor theta = require_floats(with_rank(call, 0, 3));
   const Dims shape = call.dims(1);
   check_shape("size", shape);
-  require_length("size", shape.size(), theta.shape[1] + 2);
+  require_length("size", shape.size(), theta.shape[1].fixed() + 2);
   const Dims space = shape.slice(2);
   const bool aligns_corners = call.attributes().flag("align_corners");
   std::vector<Tensor> coordinates;
@@ -131,7 +131,7 @@ Results run_affine_grid(const Call& call) {
   coordinates.push_back(full(space, 1, theta.dtype, call.device()));
   const Tensor points = as_matrix(stack(coordinates, -1), space.size());
   return reshape(matmul(points, transpose(theta, 1, 2)),
-                 Dims{theta.shape[0]} + space + Dims{space.size()});
+                 Shape{theta.shape[0]} + space + Shape{space.size()});
 }
 
 // The points at which regions are sampled along one dimension, as [regions, bins, samples].
@@ -176,14 +176,14 @@ Results run_roi_align(const Call& call) {
   const Tensor x = at_least_float32(given);
   const Tensor regions = to(with_rank(call, 1, 2), x.dtype);
   const RegionSamples rows =
-      sample_regions(call, regions, 1, positive(call, "output_height", 1), x.shape[2]);
+      sample_regions(call, regions, 1, positive(call, "output_height", 1), x.shape[2].fixed());
   const RegionSamples columns =
-      sample_regions(call, regions, 0, positive(call, "output_width", 1), x.shape[3]);
+      sample_regions(call, regions, 0, positive(call, "output_width", 1), x.shape[3].fixed());
 
   // The points form [regions, row bins, row samples, column bins, column samples].
-  const Dims lattice = rows.points.shape + columns.points.shape.slice(1);
+  const Shape lattice = rows.points.shape + columns.points.shape.slice(1);
   const auto down = [&](const Tensor& t) {
-    return expand(reshape(t, t.shape + Dims{1, 1}), lattice);
+    return expand(reshape(t, t.shape + Shape{1, 1}), lattice);
   };
   const auto across = [&](const Tensor& t) {
     return expand(unsqueeze(unsqueeze(t, 1), 1), lattice);
@@ -204,7 +204,7 @@ Results run_roi_align(const Call& call) {
   const Tensor is_inside =
       apply(TENON_FN_LOGICAL_AND, {down(rows.is_inside), across(columns.is_inside)});
   const Tensor is_used = apply(TENON_FN_LOGICAL_AND, {down(rows.is_used), across(columns.is_used)});
-  const Tensor values = where(is_inside, reshape(samples, Dims{x.shape[1]} + lattice), 0);
+  const Tensor values = where(is_inside, reshape(samples, Shape{x.shape[1]} + lattice), 0);
   const Tensor counts = sum(is_used, {2, 4});
   const Tensor pooled =
       averages ? sum(where(is_used, values, 0), {3, 5}) / counts
@@ -213,14 +213,14 @@ Results run_roi_align(const Call& call) {
 }
 
 // Where each tap of a window falls along one dimension, as [taps, positions].
-Tensor tap_coordinates(const Window& window, const Dims& positions, int dim, Device& device) {
+Tensor tap_coordinates(const Window& window, const Shape& positions, int dim, Device& device) {
   const int rank = positions.size();
   const Tensor offsets =
       along(iota(window.size[dim], device), dim, 2 * rank) * window.dilation[dim];
   const Tensor starts =
       along(iota(positions[dim], device), rank + dim, 2 * rank) * window.stride[dim];
-  return as_matrix(expand(starts + offsets - window.pad_before[dim], window.size + positions),
-                   rank);
+  return as_matrix(
+      expand(starts + offsets - window.pad_before[dim], Shape(window.size) + positions), rank);
 }
 
 Results run_deform_conv(const Call& call) {
@@ -228,14 +228,14 @@ Results run_deform_conv(const Call& call) {
   const Tensor x = at_least_float32(call[kX]);
   const int space_rank = space_rank_of("deform_conv", x);
   const Tensor weight = to(with_rank(call, kWeight, x.rank()), x.dtype);
-  const Window window = window_of(call, x.shape.slice(2), weight.shape.slice(2));
-  const Dims positions = window.slide_over("deform_conv", x, /*ceil_mode=*/false);
-  const int64_t taps_each = window.size.product();
-  const int64_t area = positions.product();
+  const Window window = window_of(call, x.shape.slice(2), fixed(weight.shape.slice(2)));
+  const Shape positions = window.slide_over("deform_conv", x, /*ceil_mode=*/false);
+  const Size taps_each = window.size.product();
+  const Size area = positions.product();
 
   // Channels that share offsets are sampled as an image of their own.
   const int64_t offset_groups = positive(call, "offset_group", 1);
-  const int64_t images = x.shape[0] * offset_groups;
+  const Size images = x.shape[0] * offset_groups;
   const Tensor offsets =
       to(reshape(call[kOffsets], {images, taps_each, space_rank, area}), x.dtype);
   std::vector<Taps> taps;
@@ -244,15 +244,15 @@ Results run_deform_conv(const Call& call) {
         select(offsets, 2, dim) + tap_coordinates(window, positions, dim, x.device());
     taps.push_back(linear_taps(reshape(points, {images, 1, taps_each * area})));
   }
-  const Tensor grouped = reshape(x, Dims{images, x.shape[1] / offset_groups} + x.shape.slice(2));
+  const Tensor grouped = reshape(x, Shape{images, x.shape[1] / offset_groups} + x.shape.slice(2));
   Tensor columns = combine(TENON_FN_ADD, read_taps(grouped, taps));
   if (call.has(kMask)) columns = columns * reshape(call[kMask], {images, 1, taps_each * area});
 
   const int64_t groups = positive(call, "group", 1);
-  const int64_t depth = weight.shape[1] * taps_each;
+  const Size depth = weight.shape[1] * taps_each;
   const Tensor product = matmul(reshape(weight, {groups, weight.shape[0] / groups, depth}),
                                 reshape(columns, {x.shape[0], groups, depth, area}));
-  Tensor y = reshape(product, Dims{x.shape[0], weight.shape[0]} + positions);
+  Tensor y = reshape(product, Shape{x.shape[0], weight.shape[0]} + positions);
   if (call.has(kBias)) y = y + along(call[kBias], 1, y.rank());
   return to(y, call.shape_only(kX).dtype);
 }

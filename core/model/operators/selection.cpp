@@ -5,7 +5,7 @@ namespace tenon::core::onnx {
 namespace {
 
 Results run_top_k(const Call& call) {
-  const int64_t k = call.has(1) ? call.integer(1) : call.attributes().integer("k");
+  const Size k = call.has(1) ? call.size(1) : Size(call.attributes().integer("k"));
   const Sorted best = topk(call[0], k, call.attributes().integer("axis", -1),
                            call.attributes().flag("largest", true));
   return {best.values, best.indices};
@@ -38,7 +38,7 @@ Tensor argsort(const Tensor& vector) {
 // The order that sorts the rows of a matrix as words are sorted, keeping equal ones as they are.
 Tensor order_of_rows(const Tensor& rows) {
   Tensor order = iota(rows.shape[0], rows.device());
-  for (int64_t column = rows.shape[1] - 1; column >= 0; --column) {
+  for (int64_t column = rows.shape[1].fixed() - 1; column >= 0; --column) {
     order = index_select(order, 0, argsort(index_select(select(rows, 1, column), 0, order)));
   }
   return order;
@@ -46,7 +46,7 @@ Tensor order_of_rows(const Tensor& rows) {
 
 // Whether each row differs from the one before.
 Tensor starts_of_runs(const Tensor& rows) {
-  const int64_t count = rows.shape[0];
+  const Size count = rows.shape[0];
   if (count == 0) return empty({0}, TENON_BOOL, rows.device());
   const Tensor differs = apply(TENON_FN_NE, {slice(rows, 0, 1, count), slice(rows, 0, 0, -1)});
   return pad(reduce(TENON_REDUCE_ANY, differs, {1}, /*keepdim=*/false), {1}, {0}, true);
@@ -102,7 +102,7 @@ Results run_non_max_suppression(const Call& call) {
   call.wait_for_data();
   const Tensor scores = with_rank(call, kScores, 3);
   const Tensor raw_boxes =
-      expand(unsqueeze(with_rank(call, kBoxes, 3), 1), scores.shape + Dims{-1});
+      expand(unsqueeze(with_rank(call, kBoxes, 3), 1), scores.shape + Shape{-1});
   const bool has_centres = call.attributes().flag("center_point_box");
   const Boxes boxes = corners_of(unsqueeze(call[kBoxes], 1), has_centres);
   const int64_t max_rounds = call.has(kMaxPerClass) ? call.integer(kMaxPerClass) : 0;
@@ -110,8 +110,8 @@ Results run_non_max_suppression(const Call& call) {
   const double min_score = call.has(kMinScore) ? call.number(kMinScore).real() : -kInfinity;
 
   // The box that each round picked, or -1.
-  const Dims classes = scores.shape.slice(0, 2);
-  std::vector<Tensor> picks{empty(classes + Dims{0}, TENON_INT64, call.device())};
+  const Shape classes = scores.shape.slice(0, 2);
+  std::vector<Tensor> picks{empty(classes + Shape{0}, TENON_INT64, call.device())};
   Tensor is_left = apply(TENON_FN_GT, {scores, min_score});
   for (int64_t round = 0; round < max_rounds; ++round) {
     const Tensor has_any = reduce(TENON_REDUCE_ANY, is_left, {2}, /*keepdim=*/true);
@@ -119,7 +119,7 @@ Results run_non_max_suppression(const Call& call) {
     const Tensor best = reduce(TENON_REDUCE_ARGMAX, where(is_left, scores, -kInfinity), {2}, true);
     picks.push_back(where(has_any, best, -1));
 
-    const Tensor box = gather(raw_boxes, 2, expand(unsqueeze(best, 3), classes + Dims{1, 4}));
+    const Tensor box = gather(raw_boxes, 2, expand(unsqueeze(best, 3), classes + Shape{1, 4}));
     const Tensor overlap = intersection_over_union(boxes, corners_of(box, has_centres));
     is_left = map(
         "suppress", {is_left, overlap, positions_along(scores, 2), best}, TENON_BOOL,

@@ -7,13 +7,19 @@ namespace tenon::core::onnx {
 namespace {
 
 // The position that an input names, from 0 to `last`; `last` itself if the input is left out.
-int64_t position_in(const Call& call, std::size_t input, const Values& items, int64_t last) {
+int64_t position_in(const Call& call, std::size_t input, std::span<const Value> items,
+                    int64_t last) {
   const int64_t given = call.has(input) ? call.integer(input) : last;
   const int64_t position = given < 0 ? given + std::ssize(items) : given;
   if (position < 0 || position > last) {
     fail(TENON_ERROR_OUT_OF_RANGE, "position ", given, " is outside a sequence of ", items.size());
   }
   return position;
+}
+
+Values copy_items(const Call& call) {
+  const std::span<const Value> items = call.value(0).items();
+  return {items.begin(), items.end()};
 }
 
 Values route_construct(const Call& call) {
@@ -25,18 +31,19 @@ Values route_construct(const Call& call) {
 }
 
 Values route_at(const Call& call) {
-  const Values& items = call.value(0).items();
+  const std::span<const Value> items = call.value(0).items();
   return {items[position_in(call, 1, items, std::ssize(items) - 1)]};
 }
 
 Values route_insert(const Call& call) {
-  Values items = call.value(0).items();
+  if (!call.has(2)) return {call.value(0).with_item(call.value(1))};
+  Values items = copy_items(call);
   items.insert(items.begin() + position_in(call, 2, items, std::ssize(items)), call.value(1));
   return {Value::sequence(std::move(items))};
 }
 
 Values route_erase(const Call& call) {
-  Values items = call.value(0).items();
+  Values items = copy_items(call);
   items.erase(items.begin() + position_in(call, 1, items, std::ssize(items) - 1));
   return {Value::sequence(std::move(items))};
 }
@@ -45,11 +52,11 @@ Values route_length(const Call& call) {
   return {known_number(std::ssize(call.value(0).items()))};
 }
 
-std::vector<int64_t> part_sizes(const Call& call, int64_t size) {
-  if (call.has(1) && call.shape_only(1).rank() > 0) return call.integers(1);
-  const int64_t each = call.has(1) ? call.integer(1) : 1;
+std::vector<Size> part_sizes(const Call& call, Size size) {
+  if (call.has(1) && call.shape_only(1).rank() > 0) return call.sizes(1);
+  const Size each = call.has(1) ? call.size(1) : 1;
   if (each <= 0) refuse("the size of a part must be positive, not ", each);
-  std::vector<int64_t> sizes(size / each, each);
+  std::vector<Size> sizes((size / each).fixed(), each);
   if (size % each > 0) sizes.push_back(size % each);
   return sizes;
 }
@@ -120,7 +127,7 @@ Operators sequence_operators() {
       {.name = "SequenceErase", .since = 11, .steering = {1}, .route = route_erase},
       {.name = "SequenceInsert", .since = 11, .steering = {2}, .route = route_insert},
       {.name = "SequenceLength", .since = 11, .shape_only = {0}, .route = route_length},
-      {.name = "SequenceMap", .since = 17, .route = route_map},
+      {.name = "SequenceMap", .since = 17, .iterates = true, .route = route_map},
       {.name = "SplitToSequence", .since = 11, .steering = {1}, .route = route_split},
   };
 }

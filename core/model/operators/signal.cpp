@@ -51,7 +51,7 @@ Tensor fourier(const Tensor& signal, const Transform& transform) {
     fail(TENON_ERROR_UNSUPPORTED, "a length of ", length, " is outside the limits of 1 to ",
          kMaxTransformLength);
   }
-  const int64_t parts = signal.size(-1);
+  const int64_t parts = signal.size(-1).fixed();
   if (parts != 1 && parts != 2) refuse("the last dimension of ", signal.shape, " must be 1 or 2");
   // These long sums mostly cancel, so they would lose more in float32 than a fast transform does.
   const Tensor x = to(slice(require_floats(signal), -2, 0, length), TENON_FLOAT64);
@@ -85,8 +85,8 @@ Results run_dft(const Call& call) {
   const Tensor x = move_dim(given, axis, -2);
   const bool is_inverse = call.attributes().flag("inverse");
   const bool is_one_sided = call.attributes().flag("onesided");
-  const int64_t natural_length = is_inverse && is_one_sided ? 2 * (x.size(-2) - 1) : x.size(-2);
-  const int64_t length = call.has(1) ? call.integer(1) : natural_length;
+  const Size natural_length = is_inverse && is_one_sided ? 2 * (x.size(-2) - 1) : x.size(-2);
+  const int64_t length = call.has(1) ? call.integer(1) : natural_length.fixed();
   const Tensor y = is_inverse && is_one_sided
                        ? inverse_of_half(x, length)
                        : fourier(x, {length, is_one_sided ? length / 2 + 1 : length, is_inverse});
@@ -99,11 +99,11 @@ Results run_stft(const Call& call) {
                                                        : with_rank(call, kSignal, 3);
   const int64_t step = call.integer(kStep);
   const int64_t length =
-      call.has(kLength) ? call.integer(kLength) : call.shape_only(kWindow).numel();
+      call.has(kLength) ? call.integer(kLength) : call.shape_only(kWindow).numel().fixed();
   if (step < 1 || length < 1 || length > frames.shape[1]) {
     refuse("cannot cut ", frames, " into frames of ", length, " that are ", step, " apart");
   }
-  const int64_t stride = frames.strides[1];
+  const Size stride = frames.strides[1];
   frames = slice(frames, 1, 0, frames.shape[1] - length + 1, step);
   frames.shape.insert(2, length);
   frames.strides.insert(2, stride);

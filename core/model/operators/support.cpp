@@ -73,18 +73,23 @@ Tensor as_matrix(const Tensor& x, int axis) {
   return reshape(x, {x.shape.slice(0, axis).product(), x.shape.slice(axis).product()});
 }
 
-Tensor split_last(const Tensor& x, int64_t parts) {
+Tensor split_last(const Tensor& x, Size parts) {
   const int last = wrap_dim("axis", -1, x.rank());
   if (parts <= 0 || x.shape[last] % parts != 0) {
     refuse("the last dimension of ", x.shape, " does not split into ", parts, " parts");
   }
-  return reshape(x, x.shape.slice(0, last) + Dims{parts, x.shape[last] / parts});
+  return reshape(x, x.shape.slice(0, last) + Shape{parts, x.shape[last] / parts});
 }
 
-Results split(const Tensor& x, int axis, std::span<const int64_t> sizes) {
+Tensor join_to_past(const Call& call, std::size_t past, const Tensor& tail, int64_t axis) {
+  if (auto appended = call.value(past).try_append(tail, axis)) return *appended;
+  return cat(std::array{call[past], tail}, axis);
+}
+
+Results split(const Tensor& x, int axis, std::span<const Size> sizes) {
   Results parts;
-  int64_t start = 0;
-  for (const int64_t size : sizes) {
+  Size start = 0;
+  for (const Size size : sizes) {
     parts.push_back(narrow(x, axis, start, size));
     start += size;
   }

@@ -48,9 +48,11 @@ Tensor positions_along(const Tensor& x, int dim);
 // The dimensions before `axis` become the rows, and the others the columns.
 Tensor as_matrix(const Tensor& x, int axis);
 // The last dimension becomes two, of which the first has this size.
-Tensor split_last(const Tensor& x, int64_t parts);
+Tensor split_last(const Tensor& x, Size parts);
+// An input with `tail` after it along `axis`. A carried cache grows in place.
+Tensor join_to_past(const Call& call, std::size_t past, const Tensor& tail, int64_t axis);
 // Views with these sizes along `axis`, which they must add up to.
-Results split(const Tensor& x, int axis, std::span<const int64_t> sizes);
+Results split(const Tensor& x, int axis, std::span<const Size> sizes);
 
 // 16-bit floats become float32, so that a formula of several ops rounds only once.
 Tensor at_least_float32(const Tensor& x);
@@ -64,10 +66,6 @@ Scalar highest_of(DType dtype);
 
 // A rank-0 value that the host can read, even while ops are being recorded.
 Value known_number(const Scalar& number);
-
-inline int64_t ceil_div(int64_t dividend, int64_t divisor) {
-  return dividend / divisor + (dividend % divisor > 0 ? 1 : 0);
-}
 
 inline Tensor sum(const Tensor& x, const Dims& dims, bool keepdim = false) {
   return reduce(TENON_REDUCE_SUM, x, dims, keepdim);

@@ -8,7 +8,7 @@ namespace {
 
 Results run_reshape(const Call& call) {
   const Tensor x = call[0];
-  Dims shape = call.dims(1);
+  Shape shape = call.shape(1);
   if (!call.attributes().flag("allowzero")) {
     for (int dim = 0; dim < std::min(shape.size(), x.rank()); ++dim) {
       if (shape[dim] == 0) shape[dim] = x.shape[dim];
@@ -53,24 +53,24 @@ Results run_transpose(const Call& call) {
 
 Results run_expand(const Call& call) {
   const Tensor x = call[0];
-  const Dims shape = call.dims(1);
+  const Shape shape = call.shape(1);
   check_shape("expand", shape);
   return expand(x, broadcast_shapes("expand", x.shape, shape));
 }
 
-Tensor slice_backwards(const Tensor& x, int64_t axis, int64_t start, int64_t end, int64_t step) {
-  const int64_t size = x.shape[axis];
+Tensor slice_backwards(const Tensor& x, int64_t axis, Size start, Size end, int64_t step) {
+  const Size size = x.shape[axis];
   if (size == 0) return x;
-  const int64_t high = std::clamp<int64_t>(start < 0 ? start + size : start, 0, size - 1);
-  const int64_t below = std::clamp<int64_t>(end < 0 ? end + size : end, -1, size - 1);
+  const Size high = std::clamp<Size>(start < 0 ? start + size : start, 0, size - 1);
+  const Size below = std::clamp<Size>(end < 0 ? end + size : end, -1, size - 1);
   const Tensor reversed = flip(slice(x, axis, below + 1, high + 1), {axis});
-  return slice(reversed, axis, 0, size, -std::max(step, -size));
+  return slice(reversed, axis, 0, size, -std::max<Size>(step, -size));
 }
 
 Results run_slice(const Call& call) {
   Tensor x = call[0];
-  const std::vector<int64_t> starts = call.list(1, "starts");
-  const std::vector<int64_t> ends = call.list(2, "ends");
+  const std::vector<Size> starts = call.size_list(1, "starts");
+  const std::vector<Size> ends = call.size_list(2, "ends");
   const Dims axes = axes_or_first(call.list(3, "axes"), std::ssize(starts), x.rank());
   const Dims steps = call.has(4) ? call.dims(4) : Dims::filled(axes.size(), 1);
   require_length("starts", starts.size(), axes.size());
@@ -84,9 +84,9 @@ Results run_slice(const Call& call) {
 }
 
 // As equal as they can be, with the last one smaller.
-std::vector<int64_t> equal_parts(int64_t size, int64_t count) {
-  std::vector<int64_t> sizes;
-  for (int64_t left = size; std::ssize(sizes) < count; left -= sizes.back()) {
+std::vector<Size> equal_parts(Size size, int64_t count) {
+  std::vector<Size> sizes;
+  for (Size left = size; std::ssize(sizes) < count; left -= sizes.back()) {
     sizes.push_back(std::min(ceil_div(size, count), left));
   }
   return sizes;
@@ -95,7 +95,7 @@ std::vector<int64_t> equal_parts(int64_t size, int64_t count) {
 Results run_split(const Call& call) {
   const Tensor x = call[0];
   const int axis = axis_of(call, x.rank(), 0);
-  std::vector<int64_t> sizes = call.list(1, "split");
+  std::vector<Size> sizes = call.size_list(1, "split");
   if (sizes.empty()) {
     const int64_t count = call.attributes().integer("num_outputs", call.output_count());
     require_length("outputs", call.output_count(), count);
@@ -107,21 +107,21 @@ Results run_split(const Call& call) {
 Results run_depth_to_space(const Call& call) {
   const Tensor x = with_rank(call, 0, 4);
   const int64_t block = positive(call, "blocksize");
-  const int64_t batch = x.shape[0];
-  const int64_t depth = x.shape[1] / (block * block);
-  const Dims space = x.shape.slice(2);
+  const Size batch = x.shape[0];
+  const Size depth = x.shape[1] / (block * block);
+  const Shape space = x.shape.slice(2);
   const Tensor blocks =
       call.attributes().text("mode", "DCR") == "DCR"
-          ? permute(reshape(x, Dims{batch, block, block, depth} + space), {0, 3, 4, 1, 5, 2})
-          : permute(reshape(x, Dims{batch, depth, block, block} + space), {0, 1, 4, 2, 5, 3});
+          ? permute(reshape(x, Shape{batch, block, block, depth} + space), {0, 3, 4, 1, 5, 2})
+          : permute(reshape(x, Shape{batch, depth, block, block} + space), {0, 1, 4, 2, 5, 3});
   return reshape(blocks, {batch, depth, space[0] * block, space[1] * block});
 }
 
 Results run_space_to_depth(const Call& call) {
   const Tensor x = with_rank(call, 0, 4);
   const int64_t block = positive(call, "blocksize");
-  const int64_t height = x.shape[2] / block;
-  const int64_t width = x.shape[3] / block;
+  const Size height = x.shape[2] / block;
+  const Size width = x.shape[3] / block;
   const Tensor blocks = reshape(x, {x.shape[0], x.shape[1], height, block, width, block});
   return reshape(permute(blocks, {0, 3, 5, 1, 2, 4}),
                  {x.shape[0], x.shape[1] * block * block, height, width});

@@ -7,7 +7,7 @@
 
 namespace tenon::core::onnx {
 
-Window window_of(const Call& call, const Dims& space, const Dims& size) {
+Window window_of(const Call& call, const Shape& space, const Dims& size) {
   const Attributes& attributes = call.attributes();
   const std::string auto_pad = attributes.text("auto_pad", "NOTSET");
   const Dims pads = auto_pad == "NOTSET" || auto_pad.empty() ? attributes.dims("pads") : Dims();
@@ -18,8 +18,8 @@ Window window_of(const Call& call, const Dims& space, const Dims& size) {
   if (!auto_pad.starts_with("SAME")) return window;
 
   for (int dim = 0; dim < space.size(); ++dim) {
-    const int64_t last_start = (ceil_div(space[dim], window.stride[dim]) - 1) * window.stride[dim];
-    const int64_t total = std::max<int64_t>(last_start + window.reach(dim) - space[dim], 0);
+    const Size last_start = (ceil_div(space[dim], window.stride[dim]) - 1) * window.stride[dim];
+    const int64_t total = std::max<Size>(last_start + window.reach(dim) - space[dim], 0).fixed();
     window.pad_before[dim] = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
     window.pad_after[dim] = total - window.pad_before[dim];
   }
@@ -37,19 +37,20 @@ Limit known_auto_pad() {
 Tensor convolve(const Call& call, const Tensor& x, const Tensor& weight, const Tensor& bias) {
   space_rank_of("conv", x);
   if (weight.rank() != x.rank()) refuse("the weight ", weight, " lacks the rank of the input ", x);
-  const Window window = window_of(call, x.shape.slice(2), weight.shape.slice(2));
+  const Window window = window_of(call, x.shape.slice(2), fixed(weight.shape.slice(2)));
   return conv(x, weight, bias, options_of(window), positive(call, "group", 1));
 }
 
-Tensor unfold(const Tensor& x, const Window& window, const Dims& positions, const Scalar& padding) {
-  Dims after{0, 0};
+Tensor unfold(const Tensor& x, const Window& window, const Shape& positions,
+              const Scalar& padding) {
+  Shape after{0, 0};
   for (int dim = 0; dim < positions.size(); ++dim) {
-    const int64_t end = (positions[dim] - 1) * window.stride[dim] + window.reach(dim);
-    after.push_back(std::max<int64_t>(end - window.pad_before[dim] - x.shape[2 + dim], 0));
+    const Size end = (positions[dim] - 1) * window.stride[dim] + window.reach(dim);
+    after.push_back(std::max<Size>(end - window.pad_before[dim] - x.shape[2 + dim], 0));
   }
   Tensor taps = pad(x, Dims{0, 0} + window.pad_before, after, padding);
   for (int dim = 0; dim < positions.size(); ++dim) {
-    const int64_t stride = taps.strides[2 + dim];
+    const Size stride = taps.strides[2 + dim];
     taps.shape[2 + dim] = positions[dim];
     taps.strides[2 + dim] = stride * window.stride[dim];
     taps.shape.push_back(window.size[dim]);

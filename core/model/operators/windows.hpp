@@ -7,7 +7,7 @@
 namespace tenon::core::onnx {
 
 // The node's window of this size over `space`, with auto_pad worked out.
-Window window_of(const Call& call, const Dims& space, const Dims& size);
+Window window_of(const Call& call, const Shape& space, const Dims& size);
 WindowOptions options_of(const Window& window);
 Limit known_auto_pad();
 
@@ -15,6 +15,6 @@ Limit known_auto_pad();
 Tensor convolve(const Call& call, const Tensor& x, const Tensor& weight, const Tensor& bias);
 
 // What the window sees of x[N, C, space...] at each position: [N, C, positions..., taps].
-Tensor unfold(const Tensor& x, const Window& window, const Dims& positions, const Scalar& padding);
+Tensor unfold(const Tensor& x, const Window& window, const Shape& positions, const Scalar& padding);
 
 }  // namespace tenon::core::onnx

@@ -1,0 +1,68 @@
+#include "core/graph/variants.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace tenon::core {
+namespace {
+
+constexpr int kMeetingsForVariant = 4;
+// Bounds on the memory of one program's executables, and of its records.
+constexpr std::size_t kMostNodesInVariants = 1 << 15;
+constexpr std::size_t kMostRecords = 1 << 12;
+
+// On a synchronous device an executable only saves the set-up of each kernel. Beside large kernels
+// that is less than copying the ports costs, and a run can be cancelled between them.
+bool gains_from_executables(const Schedule& schedule) {
+  constexpr std::uint64_t kMostBytesPerNode = 128 << 10;
+  const Program& program = *schedule.program;
+  if (!program.device().backend().executable_create) return false;
+  if (program.device().is_asynchronous()) return true;
+  const std::uint64_t bytes = std::accumulate(schedule.block_bytes.begin(),
+                                              schedule.block_bytes.end(), program.resident_bytes());
+  return bytes <= kMostBytesPerNode * program.nodes().size();
+}
+
+}  // namespace
+
+Variants::Variants(const Program& program, std::size_t limit)
+    : limit_(std::min(limit, kMostNodesInVariants / (program.nodes().size() + 1) + 1)) {}
+
+Variant* Variants::find(const Schedule& schedule) {
+  if (!gains_from_executables(schedule)) return nullptr;
+  if (records_.size() >= count_ + kMostRecords) {
+    std::erase_if(records_, [](const auto& entry) { return !entry.second.variant; });
+  }
+  key_.clear();
+  for (const Size symbol : schedule.program->stable_symbols())
+    key_.push_back(schedule.sizes(symbol));
+
+  Record& record = records_[key_];
+  const bool repeats = record.meetings > 0 && record.last_run == runs_;
+  record.last_run = ++runs_;
+  if (!record.variant && (++record.meetings >= kMeetingsForVariant || repeats || key_.empty())) {
+    record.variant = make_variant();
+  }
+  return record.variant.get();
+}
+
+// At the limit, this takes over the executables that have waited longest, since an update is
+// cheaper.
+std::unique_ptr<Variant> Variants::make_variant() {
+  if (count_ < limit_) {
+    auto made = std::make_unique<Variant>();
+    ++count_;
+    return made;
+  }
+  const auto last_run = [&](const auto& entry) {
+    return entry.second.variant ? entry.second.last_run : runs_;
+  };
+  const auto oldest = std::ranges::min_element(records_, {}, last_run);
+  std::unique_ptr<Variant> taken = std::move(oldest->second.variant);
+  records_.erase(oldest);
+  taken->addresses.clear();
+  return taken;
+}
+
+}  // namespace tenon::core

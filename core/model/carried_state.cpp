@@ -1,0 +1,142 @@
+#include "core/model/carried_state.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "core/ops/copy.hpp"
+#include "core/ops/factories.hpp"
+#include "core/support/error.hpp"
+#include "core/tensor/layout.hpp"
+#include "core/tensor/views.hpp"
+
+namespace tenon::core::onnx {
+namespace {
+
+constexpr std::uint64_t kLeastCapacity = 256;
+
+// The axis along which `present` is `past` with more after it, in any branch of the block.
+std::optional<int64_t> find_growth_axis(const Block& block, ValueId present, ValueId past) {
+  constexpr std::size_t kAttentionPastOffset = 3;  // Its outputs 1 and 2 extend its inputs 4 and 5.
+  constexpr int64_t kAttentionKeyAxis = 2;
+  for (auto step = block.steps.rbegin(); step != block.steps.rend(); ++step) {
+    const std::size_t output = std::ranges::find(step->outputs, present) - step->outputs.begin();
+    if (output == step->outputs.size()) continue;
+    const std::string& type = step->node.type;
+    const auto reads_past = [&](std::size_t input) {
+      return input < step->inputs.size() && step->inputs[input] == past;
+    };
+    if (type == "Identity" && !step->inputs.empty()) present = step->inputs.front();
+    if (type == "Concat" && reads_past(0)) return step->node.attributes.integer("axis");
+    if (type == "Attention" && output > 0 && reads_past(output + kAttentionPastOffset)) {
+      return kAttentionKeyAxis;
+    }
+    for (const Block& branch : step->blocks) {
+      if (type != "If" || output >= branch.outputs.size()) continue;
+      if (const auto axis = find_growth_axis(branch, branch.outputs[output], past)) return axis;
+    }
+  }
+  return std::nullopt;
+}
+
+// The size that one of the inputs gives a named dimension.
+std::optional<Size> size_named(const std::string& name, std::span<const Port> ports,
+                               std::span<const Tensor> inputs) {
+  for (std::size_t i = 0; i < ports.size() && !name.empty(); ++i) {
+    const auto& declared = ports[i].declared.shape;
+    if (!declared || !inputs[i].defined()) continue;
+    const auto found = std::ranges::find(*declared, name, &Dimension::name);
+    if (found != declared->end()) return inputs[i].shape[found - declared->begin()];
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+CarriedState::CarriedState(const Network& network, std::size_t output, std::size_t input)
+    : input_(&network.inputs[input]),
+      output_(output),
+      growth_axis_(find_growth_axis(network.main, network.outputs[output].value, input_->value)) {}
+
+std::optional<Value> CarriedState::start(const Tensor& given, std::span<const Port> ports,
+                                         std::span<const Tensor> inputs, Device& device) {
+  if (given.defined()) reset();
+  if (!memory_.defined()) {
+    if (given.defined()) return Value::computed(given);
+    if (input_->has_default) return std::nullopt;
+    return Value::computed(zeros(ports, inputs, device));
+  }
+  if (!growth_axis_) return Value::computed(memory_);
+  const int axis = axis_of(memory_);
+  if (length_ == memory_.shape[axis]) store_cache(memory_, device);
+  return Value::cache(memory_, axis, length_);
+}
+
+void CarriedState::finish(Value& next, OutputSeparator& separator, Device& device) {
+  const Tensor& output = next.tensor();
+  if (!growth_axis_) {
+    has_changed_ = !memory_.defined() || !same_view(output, memory_);
+    if (has_changed_) spare_ = std::exchange(memory_, separator.take(next));
+    return;
+  }
+  const int axis = axis_of(output);
+  const bool is_in_place = output.storage == memory_.storage && output.rank() == memory_.rank() &&
+                           output.shape[axis] <= memory_.shape[axis] &&
+                           same_view(output, narrow(memory_, axis, 0, output.shape[axis]));
+  if (!is_in_place) return store_cache(output, device);
+  length_ = output.shape[axis].fixed();
+}
+
+void CarriedState::check_rewind(int64_t length) const {
+  const std::string& name = input_->declared.name;
+  if (!growth_axis_ && has_changed_) {
+    reject("rewind", "the model replaces '", name, "' at each run, so its earlier values are gone");
+  }
+  if (growth_axis_ && length > length_) {
+    fail(TENON_ERROR_OUT_OF_RANGE, "rewind: cannot keep ", length, " positions of '", name,
+         "', which has ", length_);
+  }
+}
+
+void CarriedState::reset() {
+  memory_ = spare_ = {};
+  length_ = 0;
+  has_changed_ = false;
+}
+
+int CarriedState::axis_of(const Tensor& cache) const {
+  return wrap_dim(input_->declared.name, growth_axis_.value(), cache.rank());
+}
+
+// A size that nothing gives is 1, unless it counts what has been seen so far.
+Tensor CarriedState::zeros(std::span<const Port> ports, std::span<const Tensor> inputs,
+                           Device& device) const {
+  const ValueInfo& declared = input_->declared;
+  if (!declared.type || !declared.shape) {
+    reject("run", "the model states no type and shape for '", declared.name,
+           "', so the first run must give that input");
+  }
+  Shape shape;
+  for (const Dimension& dimension : *declared.shape) {
+    const Size fallback = dimension.name.find("past") == std::string::npos ? 1 : 0;
+    shape.push_back(dimension.size >= 0
+                        ? dimension.size
+                        : size_named(dimension.name, ports, inputs).value_or(fallback));
+  }
+  if (growth_axis_) shape[wrap_dim(declared.name, *growth_axis_, shape.size())] = 0;
+  return full(shape, 0, declared.type->supported(), device);
+}
+
+// Takes a new buffer, with room for at least one more position.
+void CarriedState::store_cache(const Tensor& contents, Device& device) {
+  const int axis = axis_of(contents);
+  const int64_t length = contents.shape[axis].fixed();
+  Shape shape = contents.shape;
+  shape[axis] = std::bit_ceil(std::max<std::uint64_t>(length + 1, kLeastCapacity));
+  Tensor buffer = empty(shape, contents.dtype, device);
+  copy(narrow(buffer, axis, 0, length), contents);
+  memory_ = std::move(buffer);
+  length_ = length;
+}
+
+}  // namespace tenon::core::onnx
