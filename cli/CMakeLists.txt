@@ -1,6 +1,7 @@
 add_executable(tenon_cli
   assignments.cpp
   bench.cpp
+  decoder.cpp
   devices.cpp
   input_maker.cpp
   inputs.cpp

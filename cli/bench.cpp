@@ -1,5 +1,5 @@
-// `tenon bench`: the time of a replay or a whole run, and its wait, with the inputs already on the
-// device.
+// `tenon bench`: the time of a replay, a whole run or a token, and its wait, with the inputs
+// already on the device.
 #include <tenon/library.hpp>
 #include <tenon/stream.hpp>
 
@@ -14,7 +14,9 @@
 #include <optional>
 
 #include "cli/commands.hpp"
+#include "cli/decoder.hpp"
 #include "cli/input_maker.hpp"
+#include "cli/inputs.hpp"
 #include "cli/outputs.hpp"
 #include "cli/printable.hpp"
 #include "cli/reports.hpp"
@@ -76,84 +78,146 @@ void print(const BenchReport& report) {
             << "first run  " << report.first_run_ms << " ms\n"
             << "memory     " << report.memory.in_use << " bytes in use, of "
             << report.memory.reserved << " reserved\n";
+  if (const auto& decoding = report.decoding) {
+    std::cout << "prompt     " << decoding->prompt_ms << " ms, for " << decoding->prompt_length
+              << " tokens\n"
+              << "decoding   " << decoding->tokens_per_second << " tokens a second\n";
+  }
   if (!report.plan) return;
   std::cout << "plan       " << report.plan->kernels << " kernels, an arena of "
             << report.plan->arena_bytes << " bytes\n";
 }
 
-// A model whose shapes or branches depend on its data is no single graph.
-std::optional<CapturedRun> try_capture(const Model& model, const NamedTensors& inputs,
-                                       const Arguments& arguments) {
-  try {
-    return CapturedRun(model, inputs);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::capture || arguments.profile) throw;
-    std::cerr << "tenon: timing whole runs, since this model reads data on the host\n";
-    return std::nullopt;
+// Times one kind of work, and prints the report.
+class Bench {
+ public:
+  explicit Bench(const Arguments& arguments)
+      : arguments_(arguments), device_(set_up_device(arguments)) {
+    report_ = {.model = arguments.model, .device = device_.name(), .threads = get_num_threads()};
+    const Clock::time_point loading = Clock::now();
+    model_ = Model(arguments.model, {device_, arguments.precision});
+    report_.load_ms = time_since<std::milli>(loading);
   }
-}
+
+  void time_one_size() {
+    InputMaker maker(model_, arguments_);
+    const NamedTensors inputs = draw(maker);
+    const Clock::time_point planning = Clock::now();
+    const RepeatedRun repeated(model_, inputs);
+    const auto run_and_wait = [&] {
+      repeated.run();
+      stream_.synchronize();
+    };
+    warm_up(run_and_wait, planning);
+    if (const auto& graph = repeated.graph()) {
+      report_.plan = {graph->kernel_count(), graph->arena_bytes()};
+    } else {
+      std::cerr << "tenon: timing whole runs, since this model reads data on the host\n";
+    }
+    measure(run_and_wait, budget());
+    finish([&] { return repeated.time_kernels(); });
+  }
+
+  // The warm-up repeats the first run's sizes, so the timed runs plan for all others themselves.
+  void time_varied_sizes() {
+    InputMaker maker(model_, arguments_);
+    NamedTensors inputs = draw(maker);
+    const auto run_and_wait = [&] {
+      model_.run(inputs);
+      stream_.synchronize();
+    };
+    warm_up(run_and_wait, Clock::now());
+    measure(run_and_wait, budget(), [&] {
+      inputs.clear();  // Two sets at once would inflate the memory that is reported.
+      inputs = draw(maker);
+    });
+    finish({});
+  }
+
+  // A first prompt and a few tokens make the programs. The timed ones start again from nothing.
+  void time_decoding(std::size_t count) {
+    constexpr std::size_t kWarmUpTokens = 4;
+    constexpr std::size_t kSpareTokens = 16;  // For a profile.
+    const std::int64_t prompt_length = arguments_.prompt_length;
+    Decoder decoder(model_, place_inputs(model_, read_inputs(model_, arguments_.inputs)),
+                    prompt_length + count + kSpareTokens);
+    Decoding decoding{.prompt_length = prompt_length};
+    const auto start = [&] {
+      const Clock::time_point before = Clock::now();
+      decoding.tokens = {decoder.start(prompt_length)};
+      return time_since<std::milli>(before);
+    };
+    const auto step = [&] { decoding.tokens.push_back(decoder.next(decoding.tokens.back())); };
+
+    report_.first_run_ms = start();
+    time_runs(step, {.runs = std::min(count, kWarmUpTokens)});
+    decoding.prompt_ms = start();
+    measure(step, {.runs = count});
+    decoding.tokens_per_second = std::micro::den / report_.mean_us;
+    report_.decoding = decoding;
+    finish([&] { return decoder.inspect(decoding.tokens.back()).times(); });
+  }
+
+ private:
+  NamedTensors draw(InputMaker& maker) {
+    NamedTensors inputs = place_inputs(model_, maker.next());
+    stream_.synchronize();
+    report_.sizes = maker.sizes();
+    return inputs;
+  }
+
+  Budget budget() const {
+    return arguments_.runs ? Budget{.runs = *arguments_.runs} : kDefaultBudget;
+  }
+
+  void warm_up(const std::function<void()>& run, Clock::time_point planning) {
+    run();
+    report_.first_run_ms = time_since<std::milli>(planning);
+    time_runs(run, kWarmUp);
+  }
+
+  void measure(const std::function<void()>& run, Budget budget,
+               const std::function<void()>& prepare = {}) {
+    const std::uint64_t plans_before = model_.plan_counts().built;
+    const std::vector<double> times = time_runs(run, budget, prepare);
+    report_.runs = times.size();
+    report_.whole_runs = !report_.plan;
+    report_.plans_built = model_.plan_counts().built - plans_before;
+    report_.mean_us = std::accumulate(times.begin(), times.end(), 0.0) / times.size();
+    report_.median_us = quantile(times, 0.5);
+    report_.p99_us = quantile(times, 0.99);
+    report_.min_us = times.front();
+    report_.memory = device_.memory();
+  }
+
+  void finish(const std::function<std::vector<KernelTime>()>& time_kernels) const {
+    if (arguments_.json) {
+      std::cout << bench_json(report_) << '\n';
+    } else {
+      print(report_);
+    }
+    if (arguments_.profile)
+      profile(time_kernels, *arguments_.profile, arguments_.json ? std::cerr : std::cout);
+  }
+
+  const Arguments& arguments_;
+  Device device_;
+  Stream stream_ = Stream::current(device_);
+  Model model_;
+  BenchReport report_;
+};
 
 }  // namespace
 
 void bench(const Arguments& arguments) {
   check_outputs(arguments);
-  const Device device = set_up_device(arguments);
-  const Stream stream = Stream::current(device);
-  BenchReport report{.model = arguments.model, .device = device.name()};
-  report.threads = get_num_threads();
-
-  const Clock::time_point loading = Clock::now();
-  const Model model(arguments.model, {device, arguments.precision});
-  report.load_ms = time_since<std::milli>(loading);
-
-  InputMaker maker(model, arguments);
-  NamedTensors inputs;
-  const auto draw_inputs = [&] {
-    inputs.clear();  // Two sets at once would inflate the memory that is reported.
-    inputs = place_inputs(model, maker.next());
-    stream.synchronize();
-  };
-  draw_inputs();
-
-  const bool sizes_vary = has_range(arguments.dims);
-  const Clock::time_point planning = Clock::now();
-  const std::optional<CapturedRun> captured =
-      sizes_vary ? std::nullopt : try_capture(model, inputs, arguments);
-  const auto run_and_wait = [&] {
-    if (captured) {
-      captured->graph().replay();
-    } else {
-      model.run(inputs);
-    }
-    stream.synchronize();
-  };
-  run_and_wait();
-  report.first_run_ms = time_since<std::milli>(planning);
-
-  // The warm-up repeats the first run's sizes, so the timed runs plan for all others themselves.
-  time_runs(run_and_wait, kWarmUp);
-  const std::uint64_t plans_before = model.plan_counts().built;
-  const Budget budget = arguments.runs ? Budget{.runs = *arguments.runs} : kDefaultBudget;
-  const std::vector<double> times =
-      sizes_vary ? time_runs(run_and_wait, budget, draw_inputs) : time_runs(run_and_wait, budget);
-  report.runs = times.size();
-  report.sizes = maker.sizes();
-  report.whole_runs = !captured;
-  report.plans_built = model.plan_counts().built - plans_before;
-  report.mean_us = std::accumulate(times.begin(), times.end(), 0.0) / times.size();
-  report.median_us = quantile(times, 0.5);
-  report.p99_us = quantile(times, 0.99);
-  report.min_us = times.front();
-  report.memory = device.memory();
-  if (captured) report.plan = {captured->graph().kernel_count(), captured->graph().arena_bytes()};
-
-  if (arguments.json) {
-    std::cout << bench_json(report) << '\n';
+  Bench bench(arguments);
+  if (arguments.decode) {
+    bench.time_decoding(*arguments.decode);
+  } else if (has_range(arguments.dims)) {
+    bench.time_varied_sizes();
   } else {
-    print(report);
-  }
-  if (arguments.profile && captured) {
-    profile(captured->graph(), *arguments.profile, arguments.json ? std::cerr : std::cout);
+    bench.time_one_size();
   }
 }
 

@@ -31,6 +31,8 @@ struct Arguments {
   std::optional<std::string> output_dir;
   std::optional<std::string> profile;
   std::optional<std::size_t> runs;
+  std::optional<std::size_t> decode;  // How many tokens.
+  std::int64_t prompt_length = 128;
 };
 
 void list_devices(const Arguments& arguments);

@@ -59,6 +59,12 @@ std::string bench_json(const BenchReport& report) {
     document["kernels"] = report.plan->kernels;
     document["arena_bytes"] = report.plan->arena_bytes;
   }
+  if (report.decoding) {
+    document["prompt_length"] = report.decoding->prompt_length;
+    document["prompt_ms"] = report.decoding->prompt_ms;
+    document["tokens_per_second"] = report.decoding->tokens_per_second;
+    document["tokens"] = report.decoding->tokens;
+  }
   return dump(document);
 }
 

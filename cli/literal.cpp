@@ -36,8 +36,8 @@ json parse_json(const Port& port, const std::string& text) {
 Shape leading_shape(const Port& port, const json& literal) {
   Shape shape;
   for (const json* list = &literal; list->is_array(); list = &list->front()) {
-    if (shape.size() == TENON_MAX_RANK) {
-      refuse_literal(port, "nests lists more than " + std::to_string(TENON_MAX_RANK) +
+    if (shape.size() == TENON_MAX_TENSOR_RANK) {
+      refuse_literal(port, "nests lists more than " + std::to_string(TENON_MAX_TENSOR_RANK) +
                                " deep, the highest rank of a tensor");
     }
     shape.push_back(std::ssize(*list));

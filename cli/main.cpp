@@ -16,6 +16,7 @@ constexpr int kFailed = 1;
 constexpr int kWrongCall = 2;
 constexpr int kMaxThreads = 1024;
 constexpr int kMaxRuns = 100'000'000;
+constexpr int kMaxTokens = 1 << 20;
 
 // Adds an option whose value is one of some words.
 template <class Choice, class Target>
@@ -71,7 +72,7 @@ CLI::Option* add_dim_option(CLI::App& command, Arguments& arguments, const std::
   });
 }
 
-// --plan and --profile describe one graph, and so one set of sizes.
+// --plan and --profile describe one run, and so one set of sizes.
 void refuse_ranges(const Arguments& arguments, const std::string& option) {
   if (!has_range(arguments.dims)) return;
   throw CLI::ValidationError("--dim", option + " needs NAME=N, not a range");
@@ -109,6 +110,14 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       ->type_name("NAME=N|LOW:HIGH");
   timing.add_option("--runs", arguments.runs, "How many runs; by default a second's worth")
       ->check(CLI::Range(1, kMaxRuns));
+  timing
+      .add_option("--decode", arguments.decode, "Time this many greedy tokens of a language model")
+      ->check(CLI::Range(1, kMaxTokens))
+      ->excludes("--runs", "--dim");
+  timing
+      .add_option("--prompt-length", arguments.prompt_length, "Tokens before those; by default 128")
+      ->check(CLI::Range(1, kMaxTokens))
+      ->needs("--decode");
   timing.add_flag("--json", arguments.json, "Print JSON");
   add_profile_option(timing, arguments);
   timing.callback([&] {

@@ -8,11 +8,13 @@ namespace {
 
 constexpr int kRounds = 5;
 
-// Each kernel's best time, which leaves out cold caches and interruptions.
-std::vector<KernelTime> time_kernels(const Graph& graph) {
-  std::vector<KernelTime> best = graph.profile();
+// Each kernel's best time, which leaves out cold caches and interruptions. A run that took another
+// way through the model does not count.
+std::vector<KernelTime> best_times(const std::function<std::vector<KernelTime>()>& time_a_run) {
+  std::vector<KernelTime> best = time_a_run();
   for (int round = 1; round < kRounds; ++round) {
-    const std::vector<KernelTime> times = graph.profile();
+    const std::vector<KernelTime> times = time_a_run();
+    if (!std::ranges::equal(times, best, {}, &KernelTime::name, &KernelTime::name)) continue;
     for (std::size_t i = 0; i < best.size(); ++i) {
       best[i].seconds = std::min(best[i].seconds, times[i].seconds);
     }
@@ -22,8 +24,9 @@ std::vector<KernelTime> time_kernels(const Graph& graph) {
 
 }  // namespace
 
-void profile(const Graph& graph, const std::string& trace_path, std::ostream& table) {
-  const std::vector<KernelTime> kernels = time_kernels(graph);
+void profile(const std::function<std::vector<KernelTime>()>& time_a_run,
+             const std::string& trace_path, std::ostream& table) {
+  const std::vector<KernelTime> kernels = best_times(time_a_run);
   table << profile_table(kernels);
   save_trace(trace_path, kernels);
 }

@@ -5,6 +5,7 @@
 #include <tenon/graph.hpp>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <ostream>
 #include <string>
@@ -19,13 +20,20 @@ struct PlanSize {
   std::uint64_t arena_bytes;
 };
 
+struct Decoding {
+  std::int64_t prompt_length;
+  double prompt_ms;
+  double tokens_per_second;
+  std::vector<std::int64_t> tokens;  // What the prompt gave, and then each timed run.
+};
+
 struct BenchReport {
   std::string model;
   std::string device;
   int threads;
   std::size_t runs;
   NamedSizes sizes;
-  bool whole_runs;            // Calls of Model::run were timed, not replays.
+  bool whole_runs;            // Runs of the model were timed, not replays.
   std::uint64_t plans_built;  // During the timed runs.
   double mean_us;
   double median_us;
@@ -35,6 +43,7 @@ struct BenchReport {
   double first_run_ms;
   MemoryUsage memory;
   std::optional<PlanSize> plan;  // If the run is one graph.
+  std::optional<Decoding> decoding;
 };
 
 std::string to_string(PluginState state);
@@ -44,7 +53,8 @@ std::string devices_json(const std::vector<Device>& devices,
                          const std::vector<PluginAttempt>& plugins);
 std::string bench_json(const BenchReport& report);
 
-// Times each kernel of the graph, prints a table of them and writes their trace to a file.
-void profile(const Graph& graph, const std::string& trace_path, std::ostream& table);
+// Times the kernels of a few runs, prints a table of them and writes their trace to a file.
+void profile(const std::function<std::vector<KernelTime>()>& time_a_run,
+             const std::string& trace_path, std::ostream& table);
 
 }  // namespace tenon::cli

@@ -45,7 +45,8 @@ void run(const Arguments& arguments) {
     print_outputs(model, outputs);
   }
   if (arguments.profile) {
-    profile(CapturedRun(model, place_inputs(model, inputs)).graph(), *arguments.profile, std::cout);
+    const RepeatedRun repeated(model, place_inputs(model, inputs));
+    profile([&] { return repeated.time_kernels(); }, *arguments.profile, std::cout);
   }
 }
 

@@ -1,8 +1,10 @@
 #include "cli/session.hpp"
 
 #include <tenon/library.hpp>
+#include <tenon/runner.hpp>
 
 #include <iostream>
+#include <utility>
 
 namespace tenon::cli {
 
@@ -27,16 +29,29 @@ NamedTensors place_inputs(const Model& model, NamedTensors inputs) {
   return inputs;
 }
 
-CapturedRun::CapturedRun(const Model& model, const NamedTensors& placed_inputs) {
+RepeatedRun::RepeatedRun(const Model& model, NamedTensors placed_inputs)
+    : model_(model), inputs_(std::move(placed_inputs)) {
   try {
-    graph_ = capture(model.device(), [&] { outputs_ = model.run(placed_inputs); });
+    graph_ = capture(model.device(), [&] { outputs_ = model.run(inputs_); });
   } catch (const Error& error) {
     if (error.code() != ErrorCode::capture) throw;
-    const std::string cause =
-        "--plan and --profile need a model that runs as one graph, and this one waits for its "
-        "data: ";
-    throw Error(error.code(), cause + error.what());
   }
+}
+
+void RepeatedRun::run() const {
+  if (graph_) {
+    graph_->replay();
+  } else {
+    model_.run(inputs_);
+  }
+}
+
+std::string RepeatedRun::plan(PlanFormat format) const {
+  return graph_ ? graph_->plan(format) : Runner(model_).inspect(inputs_).plan(format);
+}
+
+std::vector<KernelTime> RepeatedRun::time_kernels() const {
+  return graph_ ? graph_->profile() : Runner(model_).inspect(inputs_).times();
 }
 
 }  // namespace tenon::cli

@@ -4,6 +4,10 @@
 #include <tenon/graph.hpp>
 #include <tenon/model.hpp>
 
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "cli/commands.hpp"
 
 namespace tenon::cli {
@@ -14,17 +18,24 @@ Device set_up_device(const Arguments& arguments);
 // Moves the inputs to where a captured run reads them.
 NamedTensors place_inputs(const Model& model, NamedTensors inputs);
 
-// One run of a model, as a graph.
-class CapturedRun {
+// One run of a model, to be repeated. It is a graph, unless a shape or a branch depends on the
+// data.
+class RepeatedRun {
  public:
-  CapturedRun(const Model& model, const NamedTensors& placed_inputs);
+  RepeatedRun(const Model& model, NamedTensors placed_inputs);
 
-  const Graph& graph() const { return graph_; }
+  const std::optional<Graph>& graph() const { return graph_; }
+
+  void run() const;
+  std::string plan(PlanFormat format) const;
+  std::vector<KernelTime> time_kernels() const;
 
  private:
+  Model model_;
+  NamedTensors inputs_;
   // Work whose results nobody holds would be dropped.
   std::vector<Tensor> outputs_;
-  Graph graph_;
+  std::optional<Graph> graph_;
 };
 
 }  // namespace tenon::cli

@@ -7,6 +7,7 @@
 #include "tests/cli/command.hpp"
 #include "tests/formats/folder.hpp"
 #include "tests/formats/onnx_writer.hpp"
+#include "tests/model/small_decoder.hpp"
 #include "tests/support/compare.hpp"
 
 namespace tenon::test {
@@ -171,6 +172,45 @@ TEST_F(Command, BenchTimesAModelWhoseShapesDependOnItsData) {
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_EQ(json::parse(outcome.out)["runs"], 3);
   EXPECT_EQ(json::parse(outcome.out)["whole_runs"], true);
+}
+
+TEST_F(Command, PlansAndProfilesCoverAModelThatWaitsForItsData) {
+  const std::string waiting = folder.write(
+      "waiting.onnx", model_file({{untyped("x")},
+                                  {untyped("y")},
+                                  {node("Tanh", {"x"}, {"t"}), node("NonZero", {"t"}, {"places"}),
+                                   node("Neg", {"places"}, {"y"})}}));
+  const std::string plans = run_tenon({"inspect", waiting, npy_input(x), "--plan"}).out;
+  EXPECT_THAT(plans, HasSubstr("elementwise(tanh)"));
+  EXPECT_THAT(plans, HasSubstr("elementwise(neg)"));
+  for (const char* command : {"run", "bench"}) {
+    const Outcome outcome =
+        run_tenon({command, waiting, npy_input(x), "--profile", folder.path("trace")});
+    EXPECT_THAT(outcome.out, HasSubstr("elementwise(neg)")) << outcome.err;
+  }
+}
+
+TEST_F(Command, BenchDecodesGreedilyThroughARunner) {
+  const Message file = model_file(small_decoder());
+  const Outcome outcome = run_tenon({"bench", folder.write("decoder.onnx", file), "--device=cpu",
+                                     "--decode=6", "--prompt-length=3", "--json"});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  const json report = json::parse(outcome.out);
+  EXPECT_GT(report["tokens_per_second"], 0);
+  EXPECT_EQ(report["runs"], 6);
+
+  // Each token is what the whole text before it gives, with no cache.
+  const Model decoder = Model::from_bytes(file.data(), file.size());
+  const Tensor nothing = zeros({1, kKeyHeads, 0, kHeadWidth});
+  std::vector<std::int64_t> text{0, 1, 0};
+  ASSERT_EQ(report["tokens"].size(), 7U);
+  for (const std::int64_t token : report["tokens"]) {
+    const Tensor logits = decoder.run({tensor(text).view({1, -1}), nothing, nothing}).at(0);
+    EXPECT_EQ(token, argmax(logits[0][-1]).item<std::int64_t>());
+    text.push_back(token);
+  }
+  expect_failure({"bench", model, "--decode=2"}, 1, "needs a language model");
+  expect_failure({"bench", model, "--prompt-length=2"}, 2, "requires --decode");
 }
 
 TEST_F(Command, ProfileWritesATrace) {

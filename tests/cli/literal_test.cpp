@@ -122,8 +122,8 @@ TEST_F(Literal, NestsUpToTheHighestRank) {
   const auto nested = [](std::size_t depth) {
     return std::string(depth, '[') + "1" + std::string(depth, ']');
   };
-  EXPECT_EQ(echo(untyped("x"), nested(TENON_MAX_RANK)).dim(), TENON_MAX_RANK);
-  expect_refused(untyped("x"), nested(TENON_MAX_RANK + 1), "nests lists more than");
+  EXPECT_EQ(echo(untyped("x"), nested(TENON_MAX_TENSOR_RANK)).dim(), TENON_MAX_TENSOR_RANK);
+  expect_refused(untyped("x"), nested(TENON_MAX_TENSOR_RANK + 1), "nests lists more than");
   expect_refused(untyped("x"), nested(50'000), "nests lists more than");
   expect_refused(untyped("x"), "[1," + nested(50'000) + "]", "is ragged");
 }
