@@ -1,6 +1,5 @@
-// Continues a prompt with a language model from export.py. The key-value cache, which grows with
-// every token, never leaves the device.
-#include <algorithm>
+// Continues a prompt with a language model from export.py. A runner carries the key-value cache,
+// which grows in place on the device.
 #include <chrono>
 #include <iostream>
 #include <string>
@@ -10,39 +9,22 @@
 
 namespace {
 
-using Dimensions = std::vector<tenon::Dimension>;
 using Tokens = std::vector<std::int64_t>;
 
-tenon::Model load(const std::string& path, const tenon::Device& device) {
-  tenon::ModelOptions options(device);
-  options.max_plans = 1;  // No length comes twice, so each plan can take over the last executable.
-  return tenon::Model(path, options);
-}
-
-// The model's outputs mirror its inputs: logits in the place of the tokens, and then the cache.
 class Decoder {
  public:
   Decoder(const std::string& path, const tenon::Device& device)
-      : model_(load(path, device)), state_(1) {
-    for (std::size_t i = 1; i < model_.inputs().size(); ++i) {
-      tenon::Shape shape;
-      for (const tenon::Dimension& dimension : model_.inputs()[i].shape.value_or(Dimensions())) {
-        shape.push_back(std::max<std::int64_t>(dimension.size, 0));
-      }
-      state_.push_back(tenon::empty(shape, device));
-    }
+      : runner_(tenon::Model(path, device)) {
+    runner_.carry_caches();
   }
 
   // Adds the tokens to the cache, and gives the logits of the one that follows them.
   tenon::Tensor feed(const tenon::Tensor& tokens) {
-    state_.front() = tokens.reshape({1, -1});
-    state_ = model_.run(state_);
-    return state_.front();
+    return runner_.run({{"input_ids", tokens.reshape({1, -1})}}).front();
   }
 
  private:
-  tenon::Model model_;
-  std::vector<tenon::Tensor> state_;
+  tenon::Runner runner_;
 };
 
 void generate(Decoder& decoder, const Tokens& prompt, int count) {

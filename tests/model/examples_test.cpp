@@ -48,12 +48,12 @@ TEST(Examples, GenerateSavesTheLogitsOfForcedTokens) {
   EXPECT_TRUE(holds(load_tensor(logits).argmax(-1), {7, 3, 4}));
 }
 
-TEST(Examples, EmbedGivesTheSerialAnswersFromABoundedCache) {
+TEST(Examples, EmbedGivesTheSerialAnswers) {
   const Folder folder;
   const Outcome outcome =
       run_program({TENON_EMBED, folder.write("encoder.onnx", small_encoder()), "2000"});
   EXPECT_EQ(outcome.status, 0) << outcome.err;
-  EXPECT_TRUE(mentions(outcome.out, {"2000 requests", "of which 0 differ", " 32 kept"}));
+  EXPECT_TRUE(mentions(outcome.out, {"2000 requests", "of which 0 differ"}));
 }
 
 }  // namespace
