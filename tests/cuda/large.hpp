@@ -24,7 +24,8 @@ class Large : public DeviceTest {
 
   static Tensor whole(const Shape& shape) { return floor(rand(shape) * 3) - 1; }
 
-  // The first operand is the input and the others are weights. `roundings` is the error allowed,
+  // The first operand, and any with the result's shape, are inputs; the others are weights. A
+  // frozen residual would stay out of a 16-bit product's kernel. `roundings` is the error allowed,
   // in units of the type's epsilon times the largest result. The reference is in float32.
   static void expect_as_on_cpu(const Function& function, const Tensors& operands,
                                double roundings = 0) {
@@ -33,7 +34,7 @@ class Large : public DeviceTest {
       Tensors placed;
       for (const Tensor& operand : operands) {
         placed.push_back(operand.to(device(), dtype));
-        if (placed.size() > 1) placed.back().freeze();
+        if (placed.size() > 1 && operand.shape() != wanted.shape()) placed.back().freeze();
       }
       Tensor actual;
       const Graph graph = capture(device(), [&] { actual = function(placed); });
