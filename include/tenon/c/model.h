@@ -36,7 +36,7 @@ typedef struct tenon_model_options {
   uint32_t size; /* sizeof(tenon_model_options) */
   tenon_precision precision;
   tenon_device* device;                    /* By default the CPU. */
-  size_t max_plans;                        /* How many plans to keep between runs; by default 32. */
+  size_t max_plans;                        /* How many plans to keep; by default 2 MB of them. */
   const tenon_weights_file* weights_files; /* Used in place of the files on disk. */
   size_t weights_file_count;
 } tenon_model_options;
