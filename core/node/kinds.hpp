@@ -95,6 +95,15 @@ inline constexpr KindTable kKinds{
     kind_row<tenon_convolution_params>({
         .name = "convolution", .abi_kind = TENON_NODE_CONVOLUTION,
         .low_precision = LowPrecision::preferred, .factor_count = 2}),
+    kind_row<tenon_quantized_matmul_params>({
+        .name = "quantized_matmul", .abi_kind = TENON_NODE_QUANTIZED_MATMUL}),
+    kind_row<tenon_quantized_convolution_params>({
+        .name = "quantized_convolution", .abi_kind = TENON_NODE_QUANTIZED_CONVOLUTION}),
+    kind_row<tenon_block_matmul_params>({
+        .name = "block_matmul", .abi_kind = TENON_NODE_BLOCK_MATMUL,
+        .low_precision = LowPrecision::preferred, .factor_count = 1}),
+    kind_row<tenon_forest_params>({
+        .name = "forest", .abi_kind = TENON_NODE_FOREST}),
     kind_row<tenon_pool_params>({
         .name = "pool", .abi_kind = TENON_NODE_POOL,
         .low_precision = LowPrecision::follows, .factor_count = 1}),
@@ -148,6 +157,18 @@ inline auto fields_of(const tenon_matmul_params& params) {
 inline auto fields_of(const tenon_convolution_params& params) {
   const auto& [window, groups, epilogue] = params;
   return std::tie(window, groups, epilogue);
+}
+inline auto fields_of(const tenon_quantized_matmul_params& params) {
+  const auto& [epilogue] = params;
+  return std::tie(epilogue);
+}
+inline auto fields_of(const tenon_quantized_convolution_params& params) {
+  const auto& [window, groups, epilogue] = params;
+  return std::tie(window, groups, epilogue);
+}
+inline auto fields_of(const tenon_block_matmul_params& params) {
+  const auto& [bits, block_size, allows_int8, epilogue] = params;
+  return std::tie(bits, block_size, allows_int8, epilogue);
 }
 inline auto fields_of(const tenon_pool_params& params) {
   const auto& [window, mode] = params;

@@ -19,8 +19,20 @@ inline std::span<const std::uint8_t> arguments_of(const tenon_instruction& instr
   return {instruction.arguments, instruction.argument_count};
 }
 
-// The inputs of a matmul or a convolution, of a normalisation, and of attention.
+// The inputs of each kind that has several. A product is a matmul or a convolution.
 enum ProductInput { kLeft, kRight, kBias, kResidual };
+// What follows those four in a product of 8-bit integers, and in one with block-quantised weights.
+enum QuantizedInput {
+  kRightScale = kResidual + 1,
+  kRightZero,
+  kSumOffset,
+  kLeftScale,
+  kLeftZero,
+  kResultScale,
+  kResultZero,
+  kQuantizedInputCount,
+};
+enum BlockInput { kBlockScales = kResidual + 1, kBlockZeros, kBlockLevels };
 enum NormalizeInput { kNormalized, kScale, kShift };
 enum AttentionInput { kQuery, kKey, kValue, kMask, kKeyCounts };
 
