@@ -32,7 +32,11 @@ const Operator* find_operator(std::string_view name) {
   // Never destroyed, since models may outlive main.
   static const Table& table = *new Table(make_table());
   const auto found = table.find(name);
-  return found == table.end() ? find_custom_operator(name) : &found->second;
+  const Operator* built_in = found == table.end() ? nullptr : &found->second;
+  const bool is_default_domain = name.find('.') == std::string_view::npos;
+  if (built_in && is_default_domain) return built_in;
+  const Operator* custom = find_custom_operator(name);
+  return custom ? custom : built_in;
 }
 
 Limit one_of(std::string_view attribute, std::vector<std::string> words) {
@@ -47,6 +51,33 @@ Limit type_in(std::string_view attribute) {
     const ElementType type{node.attributes.integer(attribute, 0)};
     const bool is_fine = type.code == 0 || type.dtype() != TENON_DTYPE_NONE;
     return is_fine ? "" : concat("the type ", type.name());
+  };
+}
+
+Limit integer_in(std::string_view attribute, std::vector<int64_t> numbers) {
+  return [attribute, numbers = std::move(numbers)](const NodeProto& node) {
+    const int64_t number = node.attributes.integer(attribute, numbers.front());
+    return std::ranges::count(numbers, number) > 0 ? "" : concat(attribute, " ", number);
+  };
+}
+
+Limit only_attributes(std::vector<std::string_view> names) {
+  return [names = std::move(names)](const NodeProto& node) -> std::string {
+    for (const auto& [name, value] : node.attributes.all()) {
+      if (std::ranges::count(names, name) == 0) return concat("the attribute '", name, "'");
+    }
+    return "";
+  };
+}
+
+Limit no_inputs_from(std::size_t first, std::vector<std::string_view> names) {
+  return [first, names = std::move(names)](const NodeProto& node) -> std::string {
+    for (std::size_t input = first; input < node.inputs.size(); ++input) {
+      if (node.inputs[input].empty()) continue;
+      if (input - first < names.size()) return concat("the input '", names[input - first], "'");
+      return concat("input ", input);
+    }
+    return "";
   };
 }
 

@@ -60,15 +60,23 @@ struct Operator {
 
 using Operators = std::vector<Operator>;
 
-// Null if there is none.
+// Null if there is none. Outside the default domain, an op that the program has registered comes
+// before the table's.
 const Operator* find_operator(std::string_view name);
-// The same among the ops that the program has registered, which find_operator() also tries.
+// The same among the registered ops alone.
 const Operator* find_custom_operator(std::string_view name);
 
 // A string attribute is absent or one of the words.
 Limit one_of(std::string_view attribute, std::vector<std::string> words);
 // An attribute is absent or names a type that Tenon has.
 Limit type_in(std::string_view attribute);
+// An integer attribute is absent or one of the numbers.
+Limit integer_in(std::string_view attribute, std::vector<int64_t> numbers);
+// The node has no other attributes. This is for domains whose operators gain attributes without a
+// new opset, so that a later one is refused and not ignored.
+Limit only_attributes(std::vector<std::string_view> names);
+// The node leaves out each input from position `first` on. `names` are those of the first few.
+Limit no_inputs_from(std::size_t first, std::vector<std::string_view> names = {});
 
 // The families, each in its file under operators/.
 Operators activation_operators();
