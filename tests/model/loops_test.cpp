@@ -55,7 +55,7 @@ TEST_P(Loops, NestedLoopsDoNotMultiplyTheirKernels) {
   for (const auto& [outer, length] : {std::pair{30, 40}, {5, 3}, {40, 50}, {2, 1}}) {
     const NamedTensors inputs{{"n", full({}, outer)}, {"x", arange(length)}};
     EXPECT_TRUE(
-        holds(model.run(inputs).at(0), {outer * (outer - 1) / 2 * length * (length - 1) / 2}));
+        holds(model.run(inputs).at(0), {0.25 * outer * (outer - 1) * length * (length - 1)}));
     EXPECT_LT(kernel_count(model, inputs), 20U);
   }
 }

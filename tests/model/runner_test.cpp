@@ -77,7 +77,7 @@ TEST_P(Runners, ANamedInputReplacesTheStateAndIsNotChanged) {
   const Runner runner = accumulator();
   const Tensor start = floats({5, 6});
   runner.run({{"x", floats({1, 1})}, {"total", start}});
-  for (const int before : {6, 7, 8}) {
+  for (const double before : {6, 7, 8}) {
     EXPECT_TRUE(holds(runner.run({floats({1, 1})}).at(0), {before, before + 1}));
   }
   EXPECT_TRUE(holds(start, {5, 6}));
