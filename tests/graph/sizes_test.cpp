@@ -81,6 +81,8 @@ TEST(RandomSizes, AreRightWhereverTheirGuardsHold) {
     const int64_t second = 2 + seed / 5 % 5;
     const auto sizes = random_calculation<Size>(
         seed, {table.add_symbol(first, false), table.add_symbol(second, false)});
+    std::vector<Size> simplified;  // This may add terms, so it comes before any evaluation.
+    std::ranges::transform(sizes, std::back_inserter(simplified), &Size::simplified);
     ASSERT_TRUE(table.evaluate(std::array{first, second})) << seed;
     for (int64_t choice = 0; choice < 100; ++choice) {
       const std::vector<int64_t> symbols{choice / 10 - 1, choice % 10 - 1};
@@ -90,7 +92,7 @@ TEST(RandomSizes, AreRightWhereverTheirGuardsHold) {
       const std::vector<int64_t> wanted = random_calculation(seed, symbols);
       for (std::size_t i = 0; i < sizes.size(); ++i) {
         ASSERT_EQ((*values)(sizes[i]), wanted[i]) << seed;
-        ASSERT_EQ((*values)(sizes[i].simplified()), wanted[i]) << seed;
+        ASSERT_EQ((*values)(simplified[i]), wanted[i]) << seed;
       }
     }
   }

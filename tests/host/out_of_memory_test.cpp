@@ -80,9 +80,12 @@ class HostOutOfMemory : public DeviceTest {
     EXPECT_GT(refusals, 10);
   }
 
-  // Makes what is made once, the room for an error's message included.
+  // Makes what is made once: the room for an error's message, and executables for recurring sizes.
   static void warm_up(const Request& request) {
-    ASSERT_TRUE(request());
+    constexpr int kRounds = 5;
+    for (int round = 0; round < kRounds; ++round) {
+      ASSERT_TRUE(request());
+    }
     EXPECT_THROW(Device("cpu:1"), Error);
   }
 
