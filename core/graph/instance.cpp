@@ -68,7 +68,7 @@ std::optional<std::vector<std::uint64_t>> Instance::measure(const SizeValues& si
 
 std::span<const tenon_node* const> Instance::bind(const Program::Part& part,
                                                   const Schedule& schedule,
-                                                  const ArenaLayout& layout,
+                                                  const ArenaLayout* layout,
                                                   std::span<std::byte* const> addresses) {
   for (std::size_t position = part.first_node; position < part.end_node; ++position) {
     Entry& entry = entries_[position];
@@ -91,7 +91,8 @@ std::span<const tenon_node* const> Instance::bind(const Program::Part& part,
     if (const BlockNumber block = entry.workspace_block) {
       entry.spelt.set_workspace(addresses[*block], schedule.block_bytes[*block]);
     }
-    entry.spelt.set_dependencies(layout.dependencies(position));
+    entry.spelt.set_dependencies(layout ? layout->dependencies(position)
+                                        : std::span<const std::int32_t>());
   }
   return std::span(pointers_).subspan(part.first_node, part.end_node - part.first_node);
 }

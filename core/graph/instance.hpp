@@ -22,10 +22,11 @@ class Instance {
   // another form than the program has.
   std::optional<std::vector<std::uint64_t>> measure(const SizeValues& sizes);
 
-  // Gives a part's nodes the schedule's sizes, and an address for each block. The result is good
-  // until the next call of either function, and while the layout lives.
+  // Gives a part's nodes the schedule's sizes, and an address for each block. The layout gives
+  // their dependencies, and is null if they are launched one by one. The result is good until the
+  // next call of either function, and while the layout lives.
   std::span<const tenon_node* const> bind(const Program::Part& part, const Schedule& schedule,
-                                          const ArenaLayout& layout,
+                                          const ArenaLayout* layout,
                                           std::span<std::byte* const> addresses);
 
   // With the sizes that it was last given.

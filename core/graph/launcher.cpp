@@ -150,14 +150,14 @@ void Launcher::load(const Schedule& schedule, Loaded& loaded, Variant& variant, 
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const Program::Part& part = parts[i];
     if (part.first_node == part.end_node || !(is_stale || part.grows)) continue;
-    const auto nodes = loaded.instance.bind(part, schedule, *variant.layout, addresses_);
     const bool is_transient = is_passing || part.grows;
     const bool gains = !is_transient || part.is_repeated || device_.is_asynchronous();
     if (gains && !is_inspected && device_.backend().executable_create) {
+      const auto nodes = loaded.instance.bind(part, schedule, variant.layout.get(), addresses_);
       variant.executables[i].load(nodes, is_transient ? TENON_EXECUTABLE_TRANSIENT : 0);
     } else {
       variant.executables[i].unload();
-      bound_nodes_[i] = nodes;
+      bound_nodes_[i] = loaded.instance.bind(part, schedule, nullptr, addresses_);
     }
   }
   if (is_stale) variant.addresses = addresses_;

@@ -14,6 +14,8 @@ namespace tenon::core::onnx {
 namespace {
 
 constexpr std::uint64_t kLeastCapacity = 256;
+// A token that filled the buffer exactly would fail a guard, and need a program of its own.
+constexpr int64_t kLeastRoom = 2;
 
 // The axis along which `present` is `past` with more after it, in any branch of the block.
 std::optional<int64_t> find_growth_axis(const Block& block, ValueId present, ValueId past) {
@@ -68,7 +70,9 @@ std::optional<Value> CarriedState::start(const Tensor& given, std::span<const Po
   }
   if (!growth_axis_) return Value::computed(memory_);
   const int axis = axis_of(memory_);
-  if (length_ == memory_.shape[axis]) store_cache(memory_, device);
+  if (length_ + kLeastRoom > memory_.shape[axis]) {
+    store_cache(narrow(memory_, axis, 0, length_), device);
+  }
   return Value::cache(memory_, axis, length_);
 }
 
@@ -127,12 +131,12 @@ Tensor CarriedState::zeros(std::span<const Port> ports, std::span<const Tensor> 
   return full(shape, 0, declared.type->supported(), device);
 }
 
-// Takes a new buffer, with room for at least one more position.
+// Takes a new buffer, with room to spare.
 void CarriedState::store_cache(const Tensor& contents, Device& device) {
   const int axis = axis_of(contents);
   const int64_t length = contents.shape[axis].fixed();
   Shape shape = contents.shape;
-  shape[axis] = std::bit_ceil(std::max<std::uint64_t>(length + 1, kLeastCapacity));
+  shape[axis] = std::bit_ceil(std::max<std::uint64_t>(length + kLeastRoom, kLeastCapacity));
   Tensor buffer = empty(shape, contents.dtype, device);
   copy(narrow(buffer, axis, 0, length), contents);
   memory_ = std::move(buffer);

@@ -1,6 +1,7 @@
 // Symbolic sizes: their algebra, and that guards catch whatever a trace took for granted.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <random>
 #include <vector>

@@ -51,12 +51,12 @@ class HostOutOfMemory : public DeviceTest {
             files};
   }
 
-  static void fail_each_allocation(const Request& request) {
+  void fail_each_allocation(const Request& request) const {
     ASSERT_NO_FATAL_FAILURE(fail_each_allocation(request, Shortage::passing));
     fail_each_allocation(request, Shortage::lasting);
   }
 
-  static void fail_each_allocation(const Request& request, Shortage shortage) {
+  void fail_each_allocation(const Request& request, Shortage shortage) const {
     int refusals = 0;
     Outcome outcome = Outcome::refused;
     for (long successes = 0; outcome != Outcome::undisturbed; ++successes) {
@@ -69,7 +69,7 @@ class HostOutOfMemory : public DeviceTest {
       ASSERT_FALSE(is_capturing());
       refusals += outcome == Outcome::refused;
 
-      ASSERT_TRUE(request());
+      ASSERT_TRUE(settles(request));
       const Accounts after = accounts();
       ASSERT_EQ(after.on_host, before.on_host);
       ASSERT_EQ(after.on_device, before.on_device);
@@ -80,12 +80,16 @@ class HostOutOfMemory : public DeviceTest {
     EXPECT_GT(refusals, 10);
   }
 
-  // Makes what is made once: the room for an error's message, and executables for recurring sizes.
-  static void warm_up(const Request& request) {
-    constexpr int kRounds = 5;
-    for (int round = 0; round < kRounds; ++round) {
-      ASSERT_TRUE(request());
+  bool settles(const Request& request) const {
+    for (int round = 0; round < rounds_to_settle_; ++round) {
+      if (!request()) return false;
     }
+    return true;
+  }
+
+  // Makes what is made once, the room for an error's message included.
+  void warm_up(const Request& request) const {
+    ASSERT_TRUE(settles(request));
     EXPECT_THROW(Device("cpu:1"), Error);
   }
 
@@ -94,6 +98,7 @@ class HostOutOfMemory : public DeviceTest {
   }
 
   Folder folder_;
+  int rounds_to_settle_ = 1;
 };
 TENON_TEST_ON_DEVICES(HostOutOfMemory);
 
@@ -106,6 +111,7 @@ TEST_P(HostOutOfMemory, InAModelThatReplacesItsPlan) {
   const Message file = summing_model(2);
   ModelOptions options(device());
   options.max_plans = 1;
+  rounds_to_settle_ = 5;  // Sizes get an executable only once they have recurred.
   const Model model = Model::from_bytes(file.data(), file.size(), options);
   fail_each_allocation([&] {
     return is(model.run({ones({1, 2})})[0], {2, 2}) &&
