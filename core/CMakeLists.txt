@@ -63,6 +63,7 @@ add_library(tenon_core OBJECT
   node/node.cpp
   node/recording.cpp
   ops/attention.cpp
+  ops/block_matmul.cpp
   ops/convolution.cpp
   ops/copy.cpp
   ops/decompose.cpp
@@ -80,6 +81,8 @@ add_library(tenon_core OBJECT
   ops/normalize.cpp
   ops/pool.cpp
   ops/print.cpp
+  ops/quantize.cpp
+  ops/quantized.cpp
   ops/random.cpp
   ops/recent_calls.cpp
   ops/reduce.cpp

@@ -2,7 +2,6 @@ add_library(tenon_model OBJECT
   call.cpp
   carried_state.cpp
   executor.cpp
-  idioms.cpp
   info.cpp
   inputs.cpp
   interpreter.cpp
@@ -11,6 +10,7 @@ add_library(tenon_model OBJECT
   operator.cpp
   order.cpp
   outputs.cpp
+  packed_integers.cpp
   plan_cache.cpp
   runner.cpp
   seeds.cpp
@@ -21,6 +21,9 @@ add_library(tenon_model OBJECT
   unsupported.cpp
   value.cpp
   weights_summary.cpp
+  idioms/atan2.cpp
+  idioms/quantized.cpp
+  idioms/rewriter.cpp
   operators/activations.cpp
   operators/arithmetic.cpp
   operators/attention.cpp
@@ -35,7 +38,13 @@ add_library(tenon_model OBJECT
   operators/normalization.cpp
   operators/pooling.cpp
   operators/products.cpp
-  operators/quantization.cpp
+  operators/quantized/blocks.cpp
+  operators/quantized/conversions.cpp
+  operators/quantized/fused.cpp
+  operators/quantized/integer_products.cpp
+  operators/quantized/parameters.cpp
+  operators/quantized/qlinear.cpp
+  operators/quantized/tables.cpp
   operators/random.cpp
   operators/recurrent.cpp
   operators/reductions.cpp

@@ -56,6 +56,14 @@ std::vector<Tensor> Call::all() const {
   return tensors;
 }
 
+std::vector<Tensor> Call::shapes_only() const {
+  std::vector<Tensor> tensors(inputs_.size());
+  for (std::size_t input = 0; input < inputs_.size(); ++input) {
+    if (has(input)) tensors[input] = shape_only(input);
+  }
+  return tensors;
+}
+
 void Call::wait_for_data() const {
   if (current_recording()) throw NeedsData{&step_};
 }

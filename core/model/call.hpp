@@ -42,6 +42,12 @@ class Call {
   int64_t output_count() const { return std::ssize(step_.outputs); }
   bool names_output_after(std::size_t output) const;
 
+  // 2 or 4 if its quantised tensor is held as bytes but has so few bits in the file, and otherwise
+  // 0.
+  int packed_bits() const { return step_.packed_bits; }
+
+  // The same call with other inputs.
+  Call with_inputs(std::span<Value* const> inputs) const { return {step_, inputs, context_}; }
   // The same call on the host, with other inputs.
   Call on_host(std::span<Value* const> inputs) const;
 
@@ -62,6 +68,8 @@ class Call {
 
   // Good for its shape and type only.
   const Tensor& shape_only(std::size_t input) const { return value(input).tensor(); }
+  // The same for every input, undefined for those that are left out.
+  std::vector<Tensor> shapes_only() const;
 
   // Throws NeedsData while ops are being recorded. After it, any tensor's elements can be read.
   void wait_for_data() const;

@@ -3,13 +3,23 @@
 #include <utility>
 
 #include "core/graph/capture.hpp"
-#include "core/model/idioms.hpp"
+#include "core/model/idioms/idioms.hpp"
+#include "core/model/operator.hpp"
 #include "core/model/outputs.hpp"
 #include "core/runtime/range.hpp"
 #include "core/support/log.hpp"
 
 namespace tenon::core::onnx {
 namespace {
+
+void check_weight_sizes(StepRewriter& rewriter, Step& step) {
+  if (!step.op->check_sizes) return;
+  std::vector<Tensor> constants;
+  for (const ValueId input : step.inputs) {
+    constants.push_back(rewriter.constant(input));
+  }
+  step.op->check_sizes(step.node.attributes, constants, step.packed_bits);
+}
 
 LoadedModel load(const ModelProto& proto, WeightsFiles& files, const Model::Options& options) {
   LoadedModel model{Network(proto), {}, options.device, options.precision};
@@ -18,7 +28,8 @@ LoadedModel load(const ModelProto& proto, WeightsFiles& files, const Model::Opti
          join(model.network.unsupported, "\n  "));
   }
   model.tensors = decode_weights(proto.tensors, files);
-  recognize_idioms(model.network, model.tensors);
+  StepRewriter::run(model.network, model.tensors,
+                    {check_weight_sizes, recognize_atan2, recognize_quantized});
   model.generators = make_seeded_generators(model.network, model.device);
   log(TENON_LOG_INFO, "loaded a model of ", model.network.main.steps.size(), " nodes and ",
       format_bytes(model.network.weights.bytes), " of weights for ", model.device);

@@ -7,6 +7,7 @@
 #include "core/formats/elements.hpp"
 #include "core/model/operator.hpp"
 #include "core/model/order.hpp"
+#include "core/model/packed_integers.hpp"
 #include "core/model/shape_arithmetic.hpp"
 #include "core/model/unsupported.hpp"
 #include "core/support/overloaded.hpp"
@@ -103,7 +104,7 @@ class Linker {
     network_.values[value].weight = id;
     // Refuses a shape that no tensor can have.
     about(concat("weight '", tensor.name, "'"),
-          [&] { byte_count(Dims(tensor.shape), tensor.type.dtype()); });
+          [&] { byte_count(Dims(tensor.shape), tensor.type.held_as()); });
   }
 
   // An input that is a weight too has that weight for its default.
@@ -240,6 +241,7 @@ Network::Network(const ModelProto& model)
     outputs.push_back({model.graph.outputs[i], main.outputs[i]});
   }
   weights = summarize_weights(model);
+  mark_packed_integers(model, *this);
   mark_shape_arithmetic(model, *this);
   unsupported = list_unsupported(model, *this);
 }

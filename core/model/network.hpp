@@ -31,6 +31,7 @@ enum class Steering {
 struct ValueTraits {
   std::optional<TensorId> weight;
   Steering steering = Steering::none;
+  int packed_bits = 0;  // Of a constant whose integers share bytes in the file.
 };
 
 // The model's graph, a branch, or the body of a loop.
@@ -64,7 +65,8 @@ struct Step {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<Block> blocks;
-  bool steers_shapes = false;       // One of its outputs does.
+  bool steers_shapes = false;  // One of its outputs does.
+  int packed_bits = 0;  // Those of its quantised tensor, which is its first input in the file.
   std::vector<ValueId> last_reads;  // The values that nothing later in its block needs.
 };
 
@@ -75,11 +77,11 @@ std::span<const ValueId> body_arguments(const Step& step);
 std::string describe(const NodeProto& node);
 
 // Calls `visit` with every step of a block, and of the blocks in it.
-template <class Visit>
-void for_each_step(const Block& block, const Visit& visit) {
-  for (const Step& step : block.steps) {
+template <class BlockType, class Visit>
+void for_each_step(BlockType& block, const Visit& visit) {
+  for (auto& step : block.steps) {
     visit(step);
-    for (const Block& inner : step.blocks) {
+    for (auto& inner : step.blocks) {
       for_each_step(inner, visit);
     }
   }

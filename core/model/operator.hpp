@@ -46,13 +46,20 @@ using Routing = Values (*)(const Call&);
 // What a node asks for that is not supported, such as "mode 'cubic'"; empty if nothing.
 using Limit = std::function<std::string(const NodeProto&)>;
 
+// Throws if the sizes of a node's weights disagree with each other or with its attributes. It runs
+// at load, where each input that is not a constant is undefined.
+using SizeCheck = void (*)(const Attributes& attributes, std::span<const Tensor> inputs,
+                           int packed_bits);
+
 struct Operator {
   std::string_view name;
   int64_t since;  // The oldest opset whose meaning it has.
   Implementation run;
   InputSet steering;    // Inputs whose elements it reads on the host.
   InputSet shape_only;  // Inputs of which it needs nothing but the shape and type.
+  InputSet packed;      // Inputs that may be integers of 2 or 4 bits, held as bytes.
   std::vector<Limit> limits;
+  SizeCheck check_sizes = nullptr;
   bool is_random = false;
   bool iterates = false;    // It runs a body, or a cell, many times.
   Routing route = nullptr;  // In place of `run`.
@@ -82,16 +89,19 @@ Limit no_inputs_from(std::size_t first, std::vector<std::string_view> names = {}
 Operators activation_operators();
 Operators arithmetic_operators();
 Operators attention_operators();
+Operators block_quantized_operators();
 Operators constant_operators();
 Operators control_flow_operators();
 Operators convolution_operators();
 Operators experimental_operators();
 Operators indexing_operators();
+Operators integer_product_operators();
 Operators join_operators();
 Operators loss_operators();
 Operators normalization_operators();
 Operators pooling_operators();
 Operators product_operators();
+Operators qlinear_operators();
 Operators quantization_operators();
 Operators random_operators();
 Operators recurrent_operators();

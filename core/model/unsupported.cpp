@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/model/operator.hpp"
+#include "core/model/packed_integers.hpp"
 
 namespace tenon::core::onnx {
 namespace {
@@ -34,7 +35,7 @@ void check_weights(const ModelProto& model, Reasons& reasons) {
   if (model.has_sparse_initializers) reasons.emplace_back("sparse weights");
   std::set<std::string> types;
   for (const TensorProto& tensor : model.tensors) {
-    if (tensor.type.dtype() == TENON_DTYPE_NONE) types.insert(tensor.type.name());
+    if (tensor.type.held_as() == TENON_DTYPE_NONE) types.insert(tensor.type.name());
   }
   for (const std::string& type : types) {
     reasons.push_back("weights of the type " + type);
@@ -42,10 +43,11 @@ void check_weights(const ModelProto& model, Reasons& reasons) {
 }
 
 // What follows the operator's name, for each thing that is wrong with a step.
-std::vector<std::string> faults_of(const Step& step) {
+std::vector<std::string> faults_of(const Network& network, const Step& step) {
   if (!step.op) return {""};
   if (step.opset < step.op->since) return {concat(" before opset ", step.op->since)};
   std::vector<std::string> faults;
+  if (misreads_packed_integers(network, step)) faults.emplace_back(" with integers below 8 bits");
   for (const Limit& limit : step.op->limits) {
     const std::string feature = about(describe(step.node), [&] { return limit(step.node); });
     if (!feature.empty()) faults.push_back(" with " + feature);
@@ -56,7 +58,7 @@ std::vector<std::string> faults_of(const Step& step) {
 void check_operators(const Network& network, Reasons& reasons) {
   std::map<std::string, std::size_t> counts;
   for_each_step(network.main, [&](const Step& step) {
-    for (const std::string& fault : faults_of(step)) {
+    for (const std::string& fault : faults_of(network, step)) {
       ++counts[step.node.type + fault];
     }
   });
@@ -77,6 +79,9 @@ std::vector<std::string> list_unsupported(const ModelProto& model, const Network
   }
   for (const Port& output : network.outputs) {
     check_port("output", output, reasons);
+    if (!output.declared.type && network.values[output.value].packed_bits > 0) {
+      reasons.push_back(concat("output '", output.declared.name, "', of integers below 8 bits"));
+    }
   }
   return reasons;
 }

@@ -1,5 +1,6 @@
 #include "core/model/weights_summary.hpp"
 
+#include <climits>
 #include <span>
 
 #include "core/support/overloaded.hpp"
@@ -9,14 +10,15 @@ namespace {
 
 // Not byte_count(), which refuses high ranks: a model that cannot be loaded is still described.
 std::uint64_t declared_bytes(const TensorProto& tensor) {
-  std::uint64_t bytes = dtype_size(tensor.type.dtype());
+  std::uint64_t bytes = dtype_size(tensor.type.held_as());
   for (const int64_t size : tensor.shape) {
     if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes)) {
       malformed("weight '", tensor.name, "': no tensor has the shape [", join(tensor.shape, ", "),
                 ']');
     }
   }
-  return bytes;
+  const int bits = tensor.type.packed_bits();
+  return bits > 0 ? (bytes * bits + CHAR_BIT - 1) / CHAR_BIT : bytes;
 }
 
 class WeightsCounter {

@@ -13,7 +13,6 @@ namespace tenon::core {
 namespace {
 
 void check_weight(std::string_view op, const Tensor& x, const Tensor& weight, int64_t groups) {
-  require_same_type(op, x, weight);
   if (weight.rank() != x.rank()) {
     reject(op, "the weight ", weight.shape, " must have the rank of the input ", x.shape);
   }
@@ -32,6 +31,8 @@ void check_channels(std::string_view op, const Tensor& x, const Tensor& weight, 
 Tensor convolve(std::string_view op, const Tensor& x, const Tensor& weight, const Tensor& bias,
                 const Window& window, int64_t groups) {
   const Size channels = weight.size(0);
+  require_floating(op, x);
+  require_same_type(op, x, weight);
   require_same_type(op, x, bias);
   if (bias.defined() && bias.shape != Shape{channels}) {
     reject(op, "the bias must be [", channels, "], not ", bias.shape);
@@ -76,14 +77,18 @@ Tensor mirrored(const Tensor& weight, int64_t groups) {
 
 }  // namespace
 
+Window conv_window(std::string_view op, const Tensor& x, const Tensor& weight,
+                   const WindowOptions& options, int64_t groups) {
+  const int space_rank = count_space_dims(op, x);
+  check_weight(op, x, weight, groups);
+  check_shape(op, {weight.size(1), groups});
+  check_channels(op, x, weight, weight.size(1) * groups);
+  return {op, space_rank, fixed(weight.shape.slice(2)), options};
+}
+
 Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias, const WindowOptions& options,
             int64_t groups) {
-  const int space_rank = space_rank_of("conv", x);
-  check_weight("conv", x, weight, groups);
-  check_shape("conv", {weight.size(1), groups});
-  check_channels("conv", x, weight, weight.size(1) * groups);
-  const Window window("conv", space_rank, fixed(weight.shape.slice(2)), options);
-  return convolve("conv", x, weight, bias, window, groups);
+  return convolve("conv", x, weight, bias, conv_window("conv", x, weight, options, groups), groups);
 }
 
 Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/ops/block_matmul.hpp"
 #include "core/ops/copy.hpp"
 #include "core/ops/dispatch.hpp"
 #include "core/ops/elementwise.hpp"
@@ -10,6 +11,7 @@
 #include "core/ops/indexing.hpp"
 #include "core/ops/matmul.hpp"
 #include "core/ops/normalize.hpp"
+#include "core/ops/quantized.hpp"
 #include "core/ops/reduce.hpp"
 #include "core/support/overloaded.hpp"
 #include "core/tensor/views.hpp"
@@ -49,17 +51,6 @@ void split_program(const Node& node, const ElementwiseProgram& program) {
     dispatch(builder.finish(node.label, builder.emit(instruction, arguments), values[i]));
   }
   dispatch(conversion(node.label, output, values[program.back().arguments[0]]));
-}
-
-Tensor activate(const Tensor& x, const tenon_epilogue& epilogue) {
-  switch (epilogue.activation) {
-    case TENON_ACTIVATION_RELU: return apply(TENON_FN_RELU, {x});
-    case TENON_ACTIVATION_CLAMP: return apply(TENON_FN_CLAMP, {x, epilogue.low, epilogue.high});
-    case TENON_ACTIVATION_GELU: return apply(TENON_FN_GELU, {x});
-    case TENON_ACTIVATION_GELU_TANH: return apply(TENON_FN_GELU_TANH, {x});
-    case TENON_ACTIVATION_SILU: return apply(TENON_FN_SILU, {x});
-    default: return x;
-  }
 }
 
 void split_epilogue(const Node& node) {
@@ -204,11 +195,25 @@ void spell_append(const Node& node, const tenon_append_params& params) {
 
 }  // namespace
 
+Tensor activate(const Tensor& x, const tenon_epilogue& epilogue) {
+  switch (epilogue.activation) {
+    case TENON_ACTIVATION_RELU: return apply(TENON_FN_RELU, {x});
+    case TENON_ACTIVATION_CLAMP: return apply(TENON_FN_CLAMP, {x, epilogue.low, epilogue.high});
+    case TENON_ACTIVATION_GELU: return apply(TENON_FN_GELU, {x});
+    case TENON_ACTIVATION_GELU_TANH: return apply(TENON_FN_GELU_TANH, {x});
+    case TENON_ACTIVATION_SILU: return apply(TENON_FN_SILU, {x});
+    default: return x;
+  }
+}
+
 void decompose(const Node& node) {
   std::visit(
       Overloaded{[&](const ElementwiseProgram& program) { split_program(node, program); },
                  [&](const tenon_matmul_params&) { split_epilogue(node); },
                  [&](const tenon_convolution_params&) { split_epilogue(node); },
+                 [&](const tenon_quantized_matmul_params&) { spell_quantized_product(node); },
+                 [&](const tenon_quantized_convolution_params&) { spell_quantized_product(node); },
+                 [&](const tenon_block_matmul_params&) { spell_block_matmul(node); },
                  [&](const tenon_softmax_params& p) { spell_softmax(node, p); },
                  [&](const tenon_normalize_params& p) { spell_normalize(node, p); },
                  [&](const tenon_attention_params& p) { spell_attention(node, p); },

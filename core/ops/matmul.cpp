@@ -53,15 +53,19 @@ Tensor multiply_any_rank(std::string_view op, const Tensor& a, const Tensor& b,
 
 }  // namespace
 
-Tensor matmul(const Tensor& a, const Tensor& b) {
+void check_matmul_shapes(std::string_view op, const Tensor& a, const Tensor& b) {
   if (a.rank() == 0 || b.rank() == 0) {
-    reject("matmul", "cannot multiply ", a.shape, " by ", b.shape, ": each needs a dimension");
+    reject(op, "cannot multiply ", a.shape, " by ", b.shape, ": each needs a dimension");
   }
   const Size depth = b.size(b.rank() == 1 ? 0 : -2);
   if (a.size(-1) != depth) {
-    reject("matmul", "cannot multiply ", a.shape, " by ", b.shape, ": inner sizes ", a.size(-1),
-           " and ", depth, " differ");
+    reject(op, "cannot multiply ", a.shape, " by ", b.shape, ": inner sizes ", a.size(-1), " and ",
+           depth, " differ");
   }
+}
+
+Tensor matmul(const Tensor& a, const Tensor& b) {
+  check_matmul_shapes("matmul", a, b);
   return multiply_any_rank("matmul", a, b, {});
 }
 

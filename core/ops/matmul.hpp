@@ -11,4 +11,7 @@ Tensor matmul(const Tensor& a, const Tensor& b);
 // x times the transpose of weight[out, in], plus bias[out] if that is defined.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias);
 
+// Requires that the inner sizes agree.
+void check_matmul_shapes(std::string_view op, const Tensor& a, const Tensor& b);
+
 }  // namespace tenon::core

@@ -68,6 +68,10 @@ Tensor with_two_space_dims(const Tensor& x) {
 
 int space_rank_of(std::string_view op, const Tensor& x) {
   require_floating(op, x);
+  return count_space_dims(op, x);
+}
+
+int count_space_dims(std::string_view op, const Tensor& x) {
   if (x.rank() < 3 || x.rank() > 5) {
     reject(op, "the input must be [batch, channels] and one to three dimensions of space, not ",
            x.shape);

@@ -56,6 +56,8 @@ Tensor with_two_space_dims(const Tensor& x);
 
 // Requires a floating x[N, C, space...] with one to three dimensions of space, and counts those.
 int space_rank_of(std::string_view op, const Tensor& x);
+// The same for x of any type.
+int count_space_dims(std::string_view op, const Tensor& x);
 
 // `values` with an entry of at least `lowest` for each dimension of space; `fallback` if empty.
 Dims per_space_dim(std::string_view op, std::string_view what, const Dims& values, int space_rank,

@@ -95,6 +95,11 @@ void Attributes::resolve(const Attributes& arguments) {
   values_ = std::move(resolved);
 }
 
+void Attributes::set(std::string_view name, bool flag) {
+  std::erase_if(values_, [&](const auto& entry) { return entry.first == name; });
+  values_.emplace_back(name, int64_t{flag});
+}
+
 void Attributes::complete(const Attributes& defaults) {
   for (const auto& [name, value] : defaults.values_) {
     if (!has(name)) values_.emplace_back(name, value);

@@ -42,6 +42,8 @@ class Attributes {
 
   // Gives each reference its value among `arguments`, and drops those that have none.
   void resolve(const Attributes& arguments);
+  // Adds a flag, or changes it.
+  void set(std::string_view name, bool flag);
   // Adds those of `defaults` that are absent.
   void complete(const Attributes& defaults);
 

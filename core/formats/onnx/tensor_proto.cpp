@@ -1,6 +1,7 @@
 #include "core/formats/onnx/tensor_proto.hpp"
 
 #include <charconv>
+#include <climits>
 #include <cstring>
 #include <functional>
 #include <optional>
@@ -31,6 +32,8 @@ enum class TensorField {
 struct TypeRow {
   DType dtype;
   const char* foreign_name = nullptr;
+  int packed_bits = 0;
+  DType widened_to = TENON_DTYPE_NONE;
 };
 
 // In the order of their codes.
@@ -56,13 +59,15 @@ constexpr TypeRow kTypes[] = {
     {TENON_DTYPE_NONE, "float8e4m3fnuz"},
     {TENON_DTYPE_NONE, "float8e5m2"},
     {TENON_DTYPE_NONE, "float8e5m2fnuz"},
-    {TENON_DTYPE_NONE, "uint4"},
-    {TENON_DTYPE_NONE, "int4"},
+    {TENON_DTYPE_NONE, "uint4", 4, TENON_UINT8},
+    {TENON_DTYPE_NONE, "int4", 4, TENON_INT8},
     {TENON_DTYPE_NONE, "float4e2m1"},
     {TENON_DTYPE_NONE, "float8e8m0"},
-    {TENON_DTYPE_NONE, "uint2"},
-    {TENON_DTYPE_NONE, "int2"},
+    {TENON_DTYPE_NONE, "uint2", 2, TENON_UINT8},
+    {TENON_DTYPE_NONE, "int2", 2, TENON_INT8},
 };
+
+constexpr ElementType kUint8{2};
 
 bool is_known(int64_t code) {
   return code >= 0 && code < std::ssize(kTypes);
@@ -163,6 +168,33 @@ Tensor decode_with(const CopyElements& copy, const TensorProto& proto, WeightsFi
   return copy(Extent(low_bytes(contents.integers, dtype_size(dtype))), shape, dtype);
 }
 
+// A byte for each of `count` integers, which are packed low bits first with no gaps between rows.
+std::string widen(std::string_view packed, std::size_t count, int bits, bool is_signed) {
+  const int per_byte = CHAR_BIT / bits;
+  const int sign = is_signed ? 1 << (bits - 1) : 0;
+  std::string bytes(count, '\0');
+  for (std::size_t i = 0; i < count; ++i) {
+    const int code = packed[i / per_byte] >> (i % per_byte * bits) & ((1 << bits) - 1);
+    bytes[i] = static_cast<char>((code ^ sign) - sign);
+  }
+  return bytes;
+}
+
+Tensor decode_packed(const CopyElements& copy, const TensorProto& proto, WeightsFiles& files) {
+  const int bits = proto.type.packed_bits();
+  const DType dtype = proto.type.held_as();
+  const Dims shape(proto.shape);
+  const std::uint64_t count = byte_count(shape, dtype);
+  TensorProto as_bytes = proto;
+  as_bytes.type = kUint8;
+  as_bytes.shape = {ceil_div(count, CHAR_BIT / bits).fixed()};
+  const auto widen_and_copy = [&](const Extent& packed, const Dims& packed_shape, DType byte) {
+    check_byte_count(packed.size(), packed_shape, byte);
+    return copy(Extent(widen(packed.to_string(), count, bits, !is_unsigned(dtype))), shape, dtype);
+  };
+  return decode_with(widen_and_copy, as_bytes, files);
+}
+
 std::string weight_label(const TensorProto& proto) {
   return concat("weight '", proto.name, "'");
 }
@@ -170,7 +202,7 @@ std::string weight_label(const TensorProto& proto) {
 std::uint64_t room_in_store(std::span<const TensorProto> protos) {
   std::uint64_t room = 0;
   for (const TensorProto& proto : protos) {
-    const auto count_bytes = [&] { return byte_count(Dims(proto.shape), proto.type.supported()); };
+    const auto count_bytes = [&] { return byte_count(Dims(proto.shape), proto.type.held_as()); };
     room += WeightStore::room_for(about(weight_label(proto), count_bytes));
   }
   return room;
@@ -187,6 +219,14 @@ DType ElementType::supported() const {
     fail(TENON_ERROR_UNSUPPORTED, "the type ", name(), " is not supported");
   }
   return dtype();
+}
+
+int ElementType::packed_bits() const {
+  return is_known(code) ? kTypes[code].packed_bits : 0;
+}
+
+DType ElementType::held_as() const {
+  return packed_bits() > 0 ? kTypes[code].widened_to : dtype();
 }
 
 std::string ElementType::name() const {
@@ -222,8 +262,9 @@ std::vector<Tensor> decode_weights(std::span<const TensorProto> protos, WeightsF
   std::vector<Tensor> weights;
   weights.reserve(protos.size());
   for (const TensorProto& proto : protos) {
+    const auto decode_one = proto.type.packed_bits() > 0 ? decode_packed : decode_with;
     weights.push_back(
-        about(weight_label(proto), [&] { return decode_with(add_to_store, proto, files); }));
+        about(weight_label(proto), [&] { return decode_one(add_to_store, proto, files); }));
   }
   return weights;
 }

@@ -21,6 +21,11 @@ struct ElementType {
   // The same, but refuses such a type.
   DType supported() const;
   std::string name() const;
+
+  // 2 or 4 for the integers that share a byte, and otherwise 0.
+  int packed_bits() const;
+  // The type that a weight is held in: a byte for each packed integer, and otherwise dtype().
+  DType held_as() const;
 };
 
 // A tensor whose elements have not been read. It points into the bytes that it was parsed from.
@@ -37,7 +42,8 @@ TensorProto parse_tensor(const Extent& message);
 // A CPU tensor with the elements, whether they are raw, typed or in another file.
 Tensor decode(const TensorProto& proto, WeightsFiles& files);
 
-// The same for all of a model's tensors, which are frozen and kept as WeightStore describes.
+// The same for all of a model's tensors, which are frozen and kept as WeightStore describes. Packed
+// integers are widened to bytes.
 std::vector<Tensor> decode_weights(std::span<const TensorProto> protos, WeightsFiles& files);
 
 }  // namespace tenon::core::onnx

@@ -156,6 +156,17 @@ bool extend(Constants& constants, Node& node, ChainedOp op) {
   return node.epilogue() ? extend_product(constants, node, op) : extend_normalization(node, op);
 }
 
+// Quantised products take fewer floating types than others do.
+bool has_allowed_types(const Node& node) {
+  if (!node.epilogue() || is_floating(node.inputs[kRight].dtype)) return true;
+  const auto is_allowed = [&](const Tensor& x) {
+    const bool takes_halves = node.is<tenon_block_matmul_params>();
+    return !x.defined() || (takes_halves ? widened(x.dtype) : x.dtype) == TENON_FLOAT32;
+  };
+  return is_allowed(node.outputs.front()) && is_allowed(node.inputs[kBias]) &&
+         is_allowed(node.inputs[kResidual]);
+}
+
 bool absorb_follower(Dataflow& flow, int position) {
   const Node& leader = flow[position];
   const Tensor& result = leader.outputs.front();
@@ -177,7 +188,7 @@ bool absorb_follower(Dataflow& flow, int position) {
   for (const ChainedOp& op : *chain) {
     if (!extend(flow.draft().constants, extended, op)) return false;
   }
-  if (!flow.try_replace(reader, std::move(extended))) return false;
+  if (!has_allowed_types(extended) || !flow.try_replace(reader, std::move(extended))) return false;
   flow.remove(position);
   return true;
 }

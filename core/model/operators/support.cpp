@@ -31,8 +31,9 @@ int axis_of(const Call& call, int rank, std::optional<int64_t> fallback) {
   return wrap_dim("axis", call.attributes().integer("axis", fallback), rank);
 }
 
-int64_t positive(const Call& call, std::string_view name, std::optional<int64_t> fallback) {
-  const int64_t value = call.attributes().integer(name, fallback);
+int64_t positive(const Attributes& attributes, std::string_view name,
+                 std::optional<int64_t> fallback) {
+  const int64_t value = attributes.integer(name, fallback);
   if (value <= 0 || value > std::numeric_limits<std::int32_t>::max()) {
     refuse("'", name, "' must be a positive 32-bit number, not ", value);
   }

@@ -29,7 +29,12 @@ void require_length(std::string_view list, std::size_t length, std::size_t wante
 
 // Attributes, checked. With no fallback, the attribute is required.
 int axis_of(const Call& call, int rank, std::optional<int64_t> fallback);
-int64_t positive(const Call& call, std::string_view name, std::optional<int64_t> fallback = {});
+int64_t positive(const Attributes& attributes, std::string_view name,
+                 std::optional<int64_t> fallback = {});
+inline int64_t positive(const Call& call, std::string_view name,
+                        std::optional<int64_t> fallback = {}) {
+  return positive(call.attributes(), name, fallback);
+}
 DType type_of(const Call& call, std::string_view name, DType fallback);
 
 // The dimensions that a list names; if it is empty, the first `count`.

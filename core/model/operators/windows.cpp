@@ -34,11 +34,14 @@ Limit known_auto_pad() {
   return one_of("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
 }
 
-Tensor convolve(const Call& call, const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  space_rank_of("conv", x);
+WindowOptions conv_options(const Call& call, const Tensor& x, const Tensor& weight) {
+  count_space_dims("conv", x);
   if (weight.rank() != x.rank()) refuse("the weight ", weight, " lacks the rank of the input ", x);
-  const Window window = window_of(call, x.shape.slice(2), fixed(weight.shape.slice(2)));
-  return conv(x, weight, bias, options_of(window), positive(call, "group", 1));
+  return options_of(window_of(call, x.shape.slice(2), fixed(weight.shape.slice(2))));
+}
+
+Tensor convolve(const Call& call, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  return conv(x, weight, bias, conv_options(call, x, weight), positive(call, "group", 1));
 }
 
 Tensor unfold(const Tensor& x, const Window& window, const Shape& positions,

@@ -11,6 +11,8 @@ Window window_of(const Call& call, const Shape& space, const Dims& size);
 WindowOptions options_of(const Window& window);
 Limit known_auto_pad();
 
+// The strides, padding and dilations of the node's convolution, for these operands.
+WindowOptions conv_options(const Call& call, const Tensor& x, const Tensor& weight);
 // The node's convolution, of these operands in place of its own.
 Tensor convolve(const Call& call, const Tensor& x, const Tensor& weight, const Tensor& bias);
 
