@@ -32,9 +32,18 @@ add_library(tenon_model OBJECT
   operators/convolutions.cpp
   operators/custom.cpp
   operators/experimental.cpp
+  operators/heads.cpp
   operators/indexing.cpp
   operators/join.cpp
   operators/losses.cpp
+  operators/microsoft/activations.cpp
+  operators/microsoft/attention.cpp
+  operators/microsoft/family.cpp
+  operators/microsoft/group_query_attention.cpp
+  operators/microsoft/normalization.cpp
+  operators/microsoft/products.cpp
+  operators/microsoft/rotary_embedding.cpp
+  operators/named_activations.cpp
   operators/normalization.cpp
   operators/pooling.cpp
   operators/products.cpp

@@ -14,6 +14,10 @@ Tensor Call::tensor_attribute(std::string_view name) const {
   return context_.tensors[static_cast<std::size_t>(attributes().tensor(name))];
 }
 
+bool Call::names_output(std::size_t output) const {
+  return output < step_.outputs.size() && step_.outputs[output] != kNoValue;
+}
+
 bool Call::names_output_after(std::size_t output) const {
   for (std::size_t later = output + 1; later < step_.outputs.size(); ++later) {
     if (step_.outputs[later] != kNoValue) return true;

@@ -40,6 +40,7 @@ class Call {
   Tensor tensor_attribute(std::string_view name) const;
   std::size_t input_count() const { return inputs_.size(); }
   int64_t output_count() const { return std::ssize(step_.outputs); }
+  bool names_output(std::size_t output) const;
   bool names_output_after(std::size_t output) const;
 
   // 2 or 4 if its quantised tensor is held as bytes but has so few bits in the file, and otherwise

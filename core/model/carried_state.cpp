@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "core/model/operator.hpp"
 #include "core/ops/copy.hpp"
 #include "core/ops/factories.hpp"
 #include "core/support/error.hpp"
@@ -17,10 +18,29 @@ constexpr std::uint64_t kLeastCapacity = 256;
 // A token that filled the buffer exactly would fail a guard, and need a program of its own.
 constexpr int64_t kLeastRoom = 2;
 
+constexpr std::string_view kGroupQueryAttention = "com.microsoft.GroupQueryAttention";
+
+// An output of an attention operator that is one of its inputs, extended along an axis.
+struct CacheOutput {
+  std::string_view type;
+  std::size_t present;
+  std::size_t past;
+  int64_t axis;
+};
+
+constexpr CacheOutput kCacheOutputs[] = {
+    {"Attention", 1, 4, 2},
+    {"Attention", 2, 5, 2},
+    {"com.microsoft.Attention", 1, 4, 3},
+    {"com.microsoft.QAttention", 1, 8, 3},
+    {"com.microsoft.MultiHeadAttention", 1, 6, 2},
+    {"com.microsoft.MultiHeadAttention", 2, 7, 2},
+    {kGroupQueryAttention, 1, 3, 2},
+    {kGroupQueryAttention, 2, 4, 2},
+};
+
 // The axis along which `present` is `past` with more after it, in any branch of the block.
 std::optional<int64_t> find_growth_axis(const Block& block, ValueId present, ValueId past) {
-  constexpr std::size_t kAttentionPastOffset = 3;  // Its outputs 1 and 2 extend its inputs 4 and 5.
-  constexpr int64_t kAttentionKeyAxis = 2;
   for (auto step = block.steps.rbegin(); step != block.steps.rend(); ++step) {
     const std::size_t output = std::ranges::find(step->outputs, present) - step->outputs.begin();
     if (output == step->outputs.size()) continue;
@@ -30,8 +50,9 @@ std::optional<int64_t> find_growth_axis(const Block& block, ValueId present, Val
     };
     if (type == "Identity" && !step->inputs.empty()) present = step->inputs.front();
     if (type == "Concat" && reads_past(0)) return step->node.attributes.integer("axis");
-    if (type == "Attention" && output > 0 && reads_past(output + kAttentionPastOffset)) {
-      return kAttentionKeyAxis;
+    for (const CacheOutput& cache : kCacheOutputs) {
+      if (type == cache.type && output == cache.present && reads_past(cache.past))
+        return cache.axis;
     }
     for (const Block& branch : step->blocks) {
       if (type != "If" || output >= branch.outputs.size()) continue;
@@ -39,6 +60,27 @@ std::optional<int64_t> find_growth_axis(const Block& block, ValueId present, Val
     }
   }
   return std::nullopt;
+}
+
+// What reads the elements of a value.
+struct Readers {
+  std::size_t count = 0;
+  bool has_group_query_attention = false;
+};
+
+Readers find_readers(const Block& main, ValueId value) {
+  Readers readers;
+  readers.count = std::ranges::count(main.outputs, value);
+  for_each_step(main, [&](const Step& step) {
+    for (const Block& inner : step.blocks)
+      readers.count += std::ranges::count(inner.outputs, value);
+    for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+      if (step.inputs[i] != value || step.op->shape_only.contains(i)) continue;
+      ++readers.count;
+      readers.has_group_query_attention |= step.node.type == kGroupQueryAttention;
+    }
+  });
+  return readers;
 }
 
 // The size that one of the inputs gives a named dimension.
@@ -58,7 +100,13 @@ std::optional<Size> size_named(const std::string& name, std::span<const Port> po
 CarriedState::CarriedState(const Network& network, std::size_t output, std::size_t input)
     : input_(&network.inputs[input]),
       output_(output),
-      growth_axis_(find_growth_axis(network.main, network.outputs[output].value, input_->value)) {}
+      growth_axis_(find_growth_axis(network.main, network.outputs[output].value, input_->value)) {
+  // GroupQueryAttention writes after each row's own last token. In a padded row that is inside the
+  // past, which another reader must find unchanged.
+  const Readers readers = find_readers(network.main, input_->value);
+  has_ragged_rows_ = readers.has_group_query_attention;
+  if (has_ragged_rows_ && readers.count > 1) growth_axis_.reset();
+}
 
 std::optional<Value> CarriedState::start(const Tensor& given, std::span<const Port> ports,
                                          std::span<const Tensor> inputs, Device& device) {
@@ -139,6 +187,7 @@ void CarriedState::store_cache(const Tensor& contents, Device& device) {
   shape[axis] = std::bit_ceil(std::max<std::uint64_t>(length + kLeastRoom, kLeastCapacity));
   Tensor buffer = empty(shape, contents.dtype, device);
   copy(narrow(buffer, axis, 0, length), contents);
+  if (has_ragged_rows_) fill(slice(buffer, axis, length, shape[axis]), 0);
   memory_ = std::move(buffer);
   length_ = length;
 }

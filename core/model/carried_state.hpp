@@ -44,6 +44,8 @@ class CarriedState {
   const Port* input_;
   std::size_t output_;
   std::optional<int64_t> growth_axis_;  // Set for a cache. It may count from the end.
+  // A short row leaves positions unwritten, which must not hold what the memory held before.
+  bool has_ragged_rows_ = false;
 
   Tensor memory_;  // A cache's whole buffer, or the state itself. Undefined before the first run.
   Tensor spare_;

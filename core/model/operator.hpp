@@ -98,6 +98,7 @@ Operators indexing_operators();
 Operators integer_product_operators();
 Operators join_operators();
 Operators loss_operators();
+Operators microsoft_operators();
 Operators normalization_operators();
 Operators pooling_operators();
 Operators product_operators();

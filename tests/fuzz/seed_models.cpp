@@ -53,7 +53,7 @@ Operand number(std::int64_t value) {
   return integers({}, {value});
 }
 
-// The results are counted, not named.
+// The results are counted, not named. A type may follow its domain and a dot.
 Message single(const std::string& type, const std::vector<Operand>& operands,
                const Messages& attributes = {}, int results = 1, int opset = 24) {
   GraphSpec graph;
@@ -66,7 +66,12 @@ Message single(const std::string& type, const std::vector<Operand>& operands,
   for (int i = 0; i < results; ++i) {
     graph.outputs.push_back(untyped(outputs.emplace_back(1, static_cast<char>('z' - i))));
   }
-  graph.nodes = {node(type, inputs, outputs, attributes)};
+  constexpr int kDomain = 7;
+  const std::size_t dot = type.rfind('.');
+  graph.nodes = {dot == std::string::npos
+                     ? node(type, inputs, outputs, attributes)
+                     : node(type.substr(dot + 1), inputs, outputs, attributes) +
+                           field(kDomain, type.substr(0, dot))};
   return model_file(graph, opset);
 }
 
@@ -211,6 +216,48 @@ Messages layer_models() {
   };
 }
 
+Messages microsoft_models() {
+  const Operand x = given({2, 2, 4});
+  const Operand row = given({4});
+  const Operand table = given({5, 4});
+  const Operand angles = given({5, 1});
+  const Operand ids = given({2, 2}, DType::int32);
+  const Operand past = given({2, 2, 1, 2});
+  const Operand image = given({1, 2, 2, 4});
+  const Message heads = attribute("num_heads", 2);
+  const Message causal = attribute("unidirectional", 1);
+  const std::vector<Operand> grouped{x, x, x, past, past, list({2, 1}), number(3), angles, angles};
+  const Message key_heads = attribute("kv_num_heads", 2);
+  return {
+      single("com.microsoft.Attention",
+             {x, given({4, 12}), given({12}), list({3, 2}), given({2, 2, 2, 1, 2})},
+             {heads, causal, attribute("qkv_hidden_sizes", Shape{4, 4, 4})}, 2),
+      single("com.microsoft.MultiHeadAttention",
+             {x, x, x, given({12}), list({3, 2}), given({1, 2, 2, 3}), past, past}, {heads, causal},
+             3),
+      single("com.microsoft.GroupQueryAttention", grouped,
+             {heads, key_heads, attribute("do_rotary", 1), attribute("local_window_size", 2)}, 3),
+      single("com.microsoft.GroupQueryAttention", grouped,
+             {heads, key_heads, attribute("softcap", 2.0), attribute("smooth_softmax", 1)}, 3),
+      single("com.microsoft.RotaryEmbedding", {x, list({1}), angles, angles},
+             {heads, attribute("rotary_embedding_dim", 2), attribute("interleaved", 1)}),
+      single("com.microsoft.EmbedLayerNormalization",
+             {ids, ids, table, table, table, row, row, ids}, {}, 3),
+      single("com.microsoft.SkipLayerNormalization", {x, x, row, row, row}, {}, 4),
+      single("com.microsoft.SkipSimplifiedLayerNormalization", {x, x, row, row}, {}, 4),
+      single("SimplifiedLayerNormalization", {x, row}, {axis(-1)}, 2),
+      single("com.microsoft.SkipGroupNorm", {image, row, row, given({1, 4}), row},
+             {attribute("groups", 2), attribute("activation", 1)}, 2),
+      single("com.microsoft.BiasSplitGelu", {x, row}),
+      single("com.microsoft.FusedMatMul", {x, x},
+             {attribute("transB", 1), attribute("transBatchA", 1)}),
+      single("com.microsoft.FusedGemm", {table, table},
+             {attribute("transB", 1), attribute("activation", "Selu")}),
+      single("com.microsoft.FusedConv", {image, image}, {attribute("activation", "Relu")}),
+      single("com.microsoft.NhwcConv", {image, image}, {pair("strides", 1)}),
+  };
+}
+
 Messages old_models() {
   const auto old = [](const std::string& type, const std::vector<Operand>& operands,
                       const Messages& attributes, int results = 1) {
@@ -275,8 +322,9 @@ Messages models_of_several_nodes() {
 
 Messages seed_models() {
   Messages all;
-  for (const Messages& group : {shape_models(), indexing_models(), arithmetic_models(),
-                                layer_models(), old_models(), models_of_several_nodes()}) {
+  for (const Messages& group :
+       {shape_models(), indexing_models(), arithmetic_models(), layer_models(), microsoft_models(),
+        old_models(), models_of_several_nodes()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;

@@ -48,7 +48,8 @@ TEST(OperatorTable, ListsEachSupportedOperatorUnderAnOpsetThatHasIt) {
 
 TEST(OperatorTable, CallsUnsupportedOnlyWhatIs) {
   const std::string table = read_table();
-  const Names missing = operators_in(table.substr(table.find("supported:")));
+  const std::size_t start = table.find("supported:");
+  const Names missing = operators_in(table.substr(start, table.find('.', start) - start));
   EXPECT_FALSE(missing.empty());
   for (const std::string& type : missing) {
     EXPECT_FALSE(is_known_in(27, type)) << type << ": run scripts/operator_table.py";

@@ -43,8 +43,8 @@ void merge_sibling_products(Dataflow& flow);
 // Chains of elementwise nodes become one program.
 void fuse_elementwise(Dataflow& flow);
 
-// Common subexpression elimination: of equal elementwise nodes on equal inputs, the first serves
-// the readers of all.
+// Common subexpression elimination: of equal elementwise nodes or gathers on equal inputs, the
+// first serves the readers of all.
 void share_repeated_nodes(Dataflow& flow);
 
 // Attention over a carried cache takes its whole capacity, and its length as a number on the

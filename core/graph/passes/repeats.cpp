@@ -10,18 +10,27 @@ namespace tenon::core {
 namespace {
 
 bool makes_a_temporary(const Dataflow& flow, int position) {
-  return flow[position].is<ElementwiseProgram>() &&
-         flow.producer(flow[position].outputs.front(), position + 1) == position;
+  const Node& node = flow[position];
+  return (node.is<ElementwiseProgram>() || node.is<tenon_gather_params>()) &&
+         flow.producer(node.outputs.front(), position + 1) == position;
+}
+
+// Each is an elementwise program or a gather.
+bool same_parameters(const Node& a, const Node& b) {
+  if (a.params.index() != b.params.index()) return false;
+  if (const auto* gather = a.as<tenon_gather_params>()) {
+    return gather->axis == b.as<tenon_gather_params>()->axis;
+  }
+  const ElementwiseProgram& first = *a.as<ElementwiseProgram>();
+  const ElementwiseProgram& second = *b.as<ElementwiseProgram>();
+  return std::equal(first.begin(), first.end(), second.begin(), second.end(), same_instruction);
 }
 
 bool do_the_same(const Node& a, const Node& b) {
   const Tensor& first = a.outputs.front();
   const Tensor& second = b.outputs.front();
   return first.dtype == second.dtype && first.shape == second.shape &&
-         same_strides(first.shape, first.strides, second.strides) &&
-         std::equal(a.as<ElementwiseProgram>()->begin(), a.as<ElementwiseProgram>()->end(),
-                    b.as<ElementwiseProgram>()->begin(), b.as<ElementwiseProgram>()->end(),
-                    same_instruction) &&
+         same_strides(first.shape, first.strides, second.strides) && same_parameters(a, b) &&
          std::equal(a.inputs.begin(), a.inputs.end(), b.inputs.begin(), b.inputs.end(), same_view);
 }
 

@@ -1,6 +1,7 @@
 // Attention, its linear relative, and rotary position embeddings.
 #include <cmath>
 
+#include "core/model/operators/heads.hpp"
 #include "core/model/operators/support.hpp"
 #include "core/ops/attention.hpp"
 #include "core/ops/matmul.hpp"
@@ -12,12 +13,12 @@ namespace {
 // [batch, heads, length, size], from that or from [batch, length, heads * size].
 Tensor by_heads(const Call& call, std::size_t input, std::string_view head_count) {
   if (call.shape_only(input).rank() != 3) return with_rank(call, input, 4);
-  return transpose(split_last(call[input], positive(call, head_count)), 1, 2);
+  return split_heads(call[input], positive(call, head_count));
 }
 
 // Back to the layout of input 0.
 Tensor like_first_input(const Call& call, const Tensor& y) {
-  return call.shape_only(0).rank() == 3 ? flatten(transpose(y, 1, 2), 2) : y;
+  return call.shape_only(0).rank() == 3 ? join_heads(y) : y;
 }
 
 // Repeats each head until there are `count`.
@@ -166,22 +167,8 @@ Results run_rotary_embedding(const Call& call) {
     const Tensor rows = call.has(3) ? index_select(call[input], 0, call[3]) : call[input];
     return to(unsqueeze(rows, 1), x.dtype);
   };
-  const Tensor cos = table(1);
-  const Tensor sin = table(2);
-
-  // The two coordinates of a pair are neighbours, or half the width apart.
   const bool is_interleaved = call.attributes().flag("interleaved");
-  const int pair_dim = is_interleaved ? 4 : 3;
-  const Tensor pairs = split_last(narrow(x, 3, 0, width), is_interleaved ? width / 2 : Size(2));
-  const auto combine = [&](const Formula& formula) {
-    return map("rotate", {select(pairs, pair_dim, 0), select(pairs, pair_dim, 1), cos, sin},
-               x.dtype, formula);
-  };
-  const std::array turned{combine([](Expressions in) { return in[0] * in[2] - in[1] * in[3]; }),
-                          combine([](Expressions in) { return in[0] * in[3] + in[1] * in[2]; })};
-  Tensor y = flatten(stack(turned, pair_dim), 3);
-  if (width < x.shape[3]) y = cat(std::array{y, slice(x, 3, width, x.shape[3])}, 3);
-  return like_first_input(call, y);
+  return like_first_input(call, rotate_pairs(x, {table(1), table(2), width, is_interleaved}));
 }
 
 }  // namespace

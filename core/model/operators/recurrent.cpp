@@ -1,7 +1,8 @@
-// RNN, GRU and LSTM.
-#include <algorithm>
-#include <locale>
+#include "core/model/operators/recurrent.hpp"
 
+#include <algorithm>
+
+#include "core/model/operators/named_activations.hpp"
 #include "core/model/operators/support.hpp"
 #include "core/ops/loop.hpp"
 #include "core/ops/matmul.hpp"
@@ -12,50 +13,6 @@ namespace {
 enum { kX, kInputWeights, kStateWeights, kBiases, kLengths, kInitialState, kPeepholes = 7 };
 
 using Activation = std::function<Tensor(const Tensor&)>;
-
-struct ActivationKind {
-  std::string_view name;
-  std::optional<double> alpha;  // The defaults of the parameters that it takes.
-  std::optional<double> beta;
-  Expression (*formula)(Expression x, double alpha, double beta);
-};
-
-template <tenon_opcode kOpcode>
-Expression plain(Expression x, double /*alpha*/, double /*beta*/) {
-  return compute(kOpcode, x);
-}
-
-constexpr ActivationKind kActivations[] = {
-    {"relu", {}, {}, plain<TENON_OP_RELU>},
-    {"tanh", {}, {}, plain<TENON_OP_TANH>},
-    {"sigmoid", {}, {}, plain<TENON_OP_SIGMOID>},
-    {"softplus", {}, {}, plain<TENON_OP_SOFTPLUS>},
-    {"softsign", {}, {}, [](Expression x, double, double) { return x / (1 + max(x, -x)); }},
-    {"affine", 1, 0, [](Expression x, double a, double b) { return a * x + b; }},
-    {"leakyrelu", 0.01, {}, [](Expression x, double a, double) { return choose(x < 0, a * x, x); }},
-    {"thresholdedrelu",
-     1,
-     {},
-     [](Expression x, double a, double) { return choose(x > a, x, x.constant(0)); }},
-    {"scaledtanh", 1, 1,
-     [](Expression x, double a, double b) { return a * compute(TENON_OP_TANH, b * x); }},
-    {"hardsigmoid", 0.2, 0.5,
-     [](Expression x, double a, double b) { return min(max(a * x + b, 0), 1); }},
-    {"elu",
-     1,
-     {},
-     [](Expression x, double a, double) {
-       return choose(x < 0, a * compute(TENON_OP_EXPM1, x), x);
-     }},
-};
-
-// Null if there is none. Exporters differ in their capitals.
-const ActivationKind* find_activation(std::string name) {
-  std::ranges::transform(name, name.begin(),
-                         [](char c) { return std::tolower(c, std::locale::classic()); });
-  const auto* found = std::ranges::find(kActivations, name, &ActivationKind::name);
-  return found == std::end(kActivations) ? nullptr : found;
-}
 
 std::string unknown_activation(const NodeProto& node) {
   for (const std::string& name : node.attributes.texts("activations")) {
@@ -91,7 +48,7 @@ std::vector<Activation> activations_of(const Call& call, const std::vector<std::
 struct Cell {
   const Call& call;
   Size hidden_size;
-  Tensor weights;  // [gates * hidden size, hidden size]
+  LayerWeights weights;
   Tensor bias;
   Tensor peepholes;
   std::vector<Activation> activations;
@@ -102,7 +59,7 @@ struct Cell {
   }
   Tensor gate(const Tensor& x, int gate) const { return part(x, -1, gate); }
   Tensor project(const Tensor& state, int gate, int count) const {
-    return linear(state, part(weights, 0, gate, count), part(bias, 0, gate, count));
+    return weights.linear(state, part(weights.matrix, 0, gate, count), part(bias, 0, gate, count));
   }
   Tensor activate(std::size_t function, const Tensor& x) const {
     if (!call.attributes().has("clip")) return activations[function](x);
@@ -146,10 +103,15 @@ State lstm_step(const Cell& cell, const Tensor& input, const State& state) {
   return {open(kOutput, memory) * cell.activations[2](memory), memory};
 }
 
+LayerWeights plain_weights(const Call& call, std::size_t input, int direction) {
+  return {select(with_rank(call, input, 3), 0, direction), linear};
+}
+
 struct LayerKind {
   State (*step)(const Cell& cell, const Tensor& input, const State& state);
   std::size_t state_count;
   std::vector<std::string> default_activations;
+  LayerWeightsReader read_weights = plain_weights;
 };
 
 class Layer {
@@ -198,17 +160,18 @@ class Layer {
   // Every hidden state as [time, batch, hidden size], and then the last state.
   Results pass(int direction, bool is_backwards) const {
     const Tensor x = batch_second(kX);
-    const Tensor weights = select(with_rank(call_, kStateWeights, 3), 0, direction);
-    const Tensor biases = call_.has(kBiases) ? split_last(own(kBiases, direction), 2)
-                                             : full({2, weights.shape[0]}, 0, x.dtype, x.device());
+    const LayerWeights weights = kind_.read_weights(call_, kStateWeights, direction);
+    const Tensor biases = call_.has(kBiases)
+                              ? split_last(own(kBiases, direction), 2)
+                              : full({2, weights.matrix.shape[0]}, 0, x.dtype, x.device());
     const Cell cell{call_,
-                    weights.shape[1],
+                    weights.matrix.shape[1],
                     weights,
                     select(biases, 0, 1),
                     own(kPeepholes, direction),
                     activations(direction)};
-    const Tensor inputs =
-        linear(x, select(call_[kInputWeights], 0, direction), select(biases, 0, 0));
+    const LayerWeights input_weights = kind_.read_weights(call_, kInputWeights, direction);
+    const Tensor inputs = input_weights.linear(x, input_weights.matrix, select(biases, 0, 0));
 
     State state;
     for (std::size_t input = kInitialState; state.size() < kind_.state_count; ++input) {
@@ -293,10 +256,14 @@ Operator layer(std::string_view name, const LayerKind& kind) {
 
 }  // namespace
 
+Operator lstm_layer(std::string_view name, LayerWeightsReader read_weights) {
+  return layer(name, {lstm_step, 2, {"sigmoid", "tanh", "tanh"}, read_weights});
+}
+
 Operators recurrent_operators() {
   return {
       layer("GRU", {gru_step, 1, {"sigmoid", "tanh"}}),
-      layer("LSTM", {lstm_step, 2, {"sigmoid", "tanh", "tanh"}}),
+      lstm_layer("LSTM", plain_weights),
       layer("RNN", {rnn_step, 1, {"tanh"}}),
   };
 }
