@@ -1,4 +1,4 @@
-"""Compares ONNX Runtime's own floating operators with it, over their attributes and inputs.
+"""Compares ONNX Runtime's own fused operators with it, over their attributes and inputs.
 
 Each case is one node with random inputs, and every element of every output is compared. The
 operators for which ONNX Runtime has no CPU kernel are left to tests/microsoft.
@@ -20,7 +20,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
-from check_operators import TOLERANCES, Case, difference, onnx_runtime, run_tenon
+from check_operators import TOLERANCES, Case, difference, run_tenon
 
 Array = NDArray[Any]
 
@@ -240,6 +240,53 @@ def group_query_attentions() -> Cases:
             yield group_query_attention((length, counts, buffer), True, "", **settings)
 
 
+def quantized_layers() -> Cases:
+    """Signed weights have 7 bits, since ONNX Runtime's sums may saturate with 8."""
+
+    def codes(dtype: Any, *shape: int) -> Array:
+        low, high = (0, 256) if dtype == np.uint8 else (-64, 64)
+        return np.asarray(RANDOM.integers(low, high, shape), dtype)
+
+    def scales(*shape: int) -> Array:
+        return np.asarray(RANDOM.uniform(0.002, 0.006, shape), np.float32)
+
+    types = (np.uint8, np.int8)
+    for dtype, columns, past in itertools.product(
+        types, ((), (36,)), (None, floats(2, 2, 3, 2, 4))
+    ):
+        for mask in masks(4, 4 if past is None else 6):
+            factors = [codes(np.uint8, 2, 4, 6), codes(dtype, 6, 36), floats(36)]
+            zero_points = [codes(np.uint8), codes(dtype, *columns)]
+            inputs = [
+                *factors,
+                np.array(0.02, np.float32),
+                scales(*columns),
+                mask,
+                *zero_points,
+                past,
+            ]
+            outputs, causal = ("y", 0) if past is None else ("yp", 1)
+            yield case("QAttention", inputs, outputs, num_heads=3, unidirectional=causal)
+
+    directions = ("forward", "reverse", "bidirectional")
+    for dtype, columns, direction, has_state in itertools.product(
+        types, ((), (16,)), directions, (False, True)
+    ):
+        count = 2 if direction == "bidirectional" else 1
+        weights = [codes(dtype, count, 5, 16), codes(dtype, count, 4, 16)]
+        state = [
+            floats(count, 32),
+            None,
+            floats(count, 2, 4),
+            floats(count, 2, 4),
+            floats(count, 12),
+        ]
+        zero_point = np.full((count, *columns), 128 if dtype == np.uint8 else 0, dtype)
+        parameters = [scales(count, *columns), zero_point, scales(count, *columns), zero_point]
+        inputs = [floats(6, 2, 5), *weights, *(state if has_state else [None] * 5), *parameters]
+        yield case("DynamicQuantizeLSTM", inputs, "yhc", hidden_size=4, direction=direction)
+
+
 FAMILIES: list[Callable[[], Cases]] = [
     activations,
     matrix_products,
@@ -249,14 +296,20 @@ FAMILIES: list[Callable[[], Cases]] = [
     attentions,
     multi_head_attentions,
     group_query_attentions,
+    quantized_layers,
 ]
 
 
+def peer_outputs(one: MicrosoftCase) -> list[Array]:
+    """On one thread. With more, DynamicQuantizeLSTM quantises each thread's rows apart."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(one.model().SerializeToString(), options)
+    return list(session.run(None, one.inputs))
+
+
 def judge(command: list[str], one: MicrosoftCase) -> str:
-    expected = onnx_runtime(one)
-    if expected is None:
-        print(f"{one.name}: ONNX Runtime has no answer", flush=True)
-        return "without a peer's answer"
+    expected = peer_outputs(one)
     actual = run_tenon(command, one)
     if isinstance(actual, str):
         faults = [actual]

@@ -42,6 +42,7 @@ add_library(tenon_model OBJECT
   operators/microsoft/group_query_attention.cpp
   operators/microsoft/normalization.cpp
   operators/microsoft/products.cpp
+  operators/microsoft/quantized_lstm.cpp
   operators/microsoft/rotary_embedding.cpp
   operators/named_activations.cpp
   operators/normalization.cpp

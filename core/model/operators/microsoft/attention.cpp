@@ -1,7 +1,9 @@
-// Attention, which projects its own input, and MultiHeadAttention, which is given the projections.
+// Attention and its 8-bit form, which project their own input, and MultiHeadAttention, which is
+// given the projections.
 #include "core/ops/attention.hpp"
 #include "core/model/operators/microsoft/family.hpp"
 #include "core/ops/matmul.hpp"
+#include "core/ops/quantized.hpp"
 
 namespace tenon::core::onnx::microsoft {
 namespace {
@@ -93,6 +95,26 @@ Results run_attention(const Call& call) {
                         {call.optional(kMask), call.optional(kScoreBias)});
 }
 
+Results run_quantized_attention(const Call& call) {
+  enum { kX, kWeights, kBias, kXScale, kWeightScale, kMask, kXZero, kWeightZero, kPast };
+  const Tensor weights = with_rank(call, kWeights, 2);
+  const Size columns = weights.shape[1];
+  const auto parameter = [&](std::size_t input, std::string_view name, Size count) {
+    const Tensor given = call.optional(input);
+    if (!given.defined()) return Tensor();
+    return given.numel() == 1 ? reshape(given, {}) : with_shape(call, input, name, {count});
+  };
+  const Quantized x{with_rank(call, kX, 3), parameter(kXScale, "input_scale", 1),
+                    parameter(kXZero, "input_zero_point", 1)};
+  const Quantized w{weights, parameter(kWeightScale, "weight_scale", columns),
+                    parameter(kWeightZero, "weight_zero_point", columns)};
+  require_integers("input", x.values);
+  if (!x.scale.defined() || !w.scale.defined()) malformed("a scale is missing");
+  const Tensor bias = with_shape(call, kBias, "bias", {columns});
+  const Tensor projected = to(quantized_matmul(x, w, {.bias = bias}), require_floats(bias).dtype);
+  return attend_to_self(call, projected, kPast, {call.optional(kMask)});
+}
+
 // The `count` tensors in x[batch, length, heads, count, size], each as [batch, length, hidden
 // size].
 Results unpack(const Tensor& x, int count) {
@@ -175,6 +197,11 @@ Operators attention_rows() {
            .attributes = {"mask_filter_value", "num_heads", "scale", "unidirectional"},
            .later_inputs = {"past_sequence_length", "cache_indirection"},
            .limits = {asks_for_scores}}),
+      row("com.microsoft.QAttention", run_quantized_attention,
+          {.input_count = 9,
+           .attributes = {"do_rotary", "mask_filter_value", "num_heads",
+                          "past_present_share_buffer", "scale", "unidirectional"},
+           .limits = plain}),
   };
 }
 

@@ -47,8 +47,9 @@ double score_scale(const Call& call, const Tensor& query) {
 Operators microsoft_operators() {
   using namespace microsoft;
   Operators all;
-  for (const auto rows : {activation_rows, attention_rows, group_query_attention_rows,
-                          normalization_rows, product_rows, rotary_embedding_rows}) {
+  for (const auto rows :
+       {activation_rows, attention_rows, group_query_attention_rows, normalization_rows,
+        product_rows, quantized_lstm_rows, rotary_embedding_rows}) {
     std::ranges::move(rows(), std::back_inserter(all));
   }
   return all;

@@ -1,4 +1,4 @@
-// What the floating operators of ONNX Runtime's own domain, com.microsoft, have in common.
+// What the fused operators of ONNX Runtime's own domain, com.microsoft, have in common.
 #pragma once
 
 #include "core/model/operators/heads.hpp"
@@ -38,6 +38,7 @@ Operators attention_rows();
 Operators group_query_attention_rows();
 Operators normalization_rows();
 Operators product_rows();
+Operators quantized_lstm_rows();
 Operators rotary_embedding_rows();
 
 }  // namespace tenon::core::onnx::microsoft
