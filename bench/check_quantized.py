@@ -300,7 +300,11 @@ def fault(actual: Array, expected: Array) -> str:
         is_close = errors.max() <= TOLERANCE * np.abs(expected).max()
     else:
         is_close = errors.max() <= 1 and errors.mean() <= MOST_TIES
-    return "" if is_close else f"errors of up to {errors.max():.3g}, and {errors.mean():.3g} on average"
+    return (
+        ""
+        if is_close
+        else f"errors of up to {errors.max():.3g}, and {errors.mean():.3g} on average"
+    )
 
 
 def main() -> int:

@@ -117,8 +117,10 @@ def serve(workload: Workload, model: Path, library: Path | None, threads: int) -
     return Outcome(answers, time.perf_counter() - start, peak_mb())
 
 
-def compare(name: str, model: Path, library: Path, threads: int, rounds: int) -> None:
-    workload = WORKLOADS[name]
+def take_turns(
+    workload: Workload, model: Path, library: Path, threads: int, rounds: int
+) -> tuple[list[Outcome], list[Outcome]]:
+    """Tenon's outcomes, and the peer's."""
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
         outcomes = [
@@ -126,14 +128,23 @@ def compare(name: str, model: Path, library: Path, threads: int, rounds: int) ->
             for _ in range(rounds)
             for side in (library, None)
         ]
-    ours, theirs = outcomes[::2], outcomes[1::2]
-    np.testing.assert_allclose(ours[0].answers, theirs[0].answers, 0, workload.tolerance)
+    return outcomes[::2], outcomes[1::2]
+
+
+def report(name: str, ours: list[Outcome], theirs: list[Outcome]) -> None:
     for side, results in (("Tenon", ours), ("ONNX Runtime", theirs)):
         rate = statistics.median(len(result.answers) / result.seconds for result in results)
         peak = statistics.median(result.peak_mb for result in results)
         print(f"{name}, {side}: {rate:.1f} runs a second, peak {peak:.0f} MB")
     ratios = [peer.seconds / own.seconds for own, peer in zip(ours, theirs, strict=True)]
     print(f"{name}: {statistics.median(ratios):.2f} times its speed, of", np.round(ratios, 2))
+
+
+def compare(name: str, model: Path, library: Path, threads: int, rounds: int) -> None:
+    workload = WORKLOADS[name]
+    ours, theirs = take_turns(workload, model, library, threads, rounds)
+    np.testing.assert_allclose(ours[0].answers, theirs[0].answers, 0, workload.tolerance)
+    report(name, ours, theirs)
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/node/recording.hpp"
 #include "core/ops/block_matmul.hpp"
 #include "core/ops/copy.hpp"
 #include "core/ops/dispatch.hpp"
@@ -190,6 +191,7 @@ void spell_append(const Node& node, const tenon_append_params& params) {
             const Expression fits = (in[0] >= 0) & (in[0] <= in[2]);
             return choose(fits, in[0] + in[1], max(in[0], in[3]));
           });
+  const OriginScope origin([&] { return node.label; });
   index_scatter(target, params.axis, positions, x, TENON_COMBINE_ASSIGN);
 }
 

@@ -267,6 +267,49 @@ Messages microsoft_models() {
   };
 }
 
+Messages quantized_models() {
+  const Operand scale = reals({0.5});
+  const Operand zero = stored(ones({}, DType::uint8));
+  const Operand image = given({1, 2, 2, 2}, DType::uint8);
+  const Operand codes = stored(ones({2, 8}, DType::uint8));
+  const Messages sizes{attribute("K", 16), attribute("N", 2), attribute("block_size", 16)};
+  Messages with_table = sizes;
+  with_table.push_back(attribute("quant_type", 1));
+
+  constexpr int kInt4 = 22;
+  constexpr int kRawData = 9;
+  const Messages x{port("x", DType::float32, {"batch", "2"})};
+  const Messages weights{scale.encode("s"), zero.encode("z"),
+                         weight("w", ones({2, 2}, DType::int8)),
+                         tensor_header("nibbles", kInt4, {2, 2}) + field(kRawData, "ab")};
+  const auto pattern = [&](const Messages& nodes) {
+    return model_file({x, {untyped("y")}, nodes, weights}, 21);
+  };
+  return {
+      single(
+          "QLinearConv",
+          {image, scale, zero, stored(ones({2, 2, 1, 1}, DType::uint8)), scale, zero, scale, zero},
+          {pair("strides", 1)}),
+      single("com.microsoft.MatMulNBits", {given({1, 16}), codes, reals({1, 2}), reals({7, 8})},
+             sizes),
+      single("com.microsoft.MatMulBnb4", {given({1, 16}), codes, reals({1, 2})}, with_table),
+      single("com.microsoft.GatherBlockQuantized", {codes, list({1}), reals({1, 2})},
+             {sizes.back()}),
+      single("com.microsoft.QLinearAveragePool", {image, scale, zero, scale, zero},
+             {pair("kernel_shape", 2), attribute("channels_last", 1)}),
+      pattern({node("QuantizeLinear", {"x", "s", "z"}, {"q"}),
+               node("DequantizeLinear", {"q", "s", "z"}, {"a"}),
+               node("DequantizeLinear", {"w", "s"}, {"b"}), node("Gemm", {"a", "b"}, {"p"}),
+               node("Relu", {"p"}, {"r"}), node("QuantizeLinear", {"r", "s", "z"}, {"y"})}),
+      pattern({node("DynamicQuantizeLinear", {"x"}, {"q", "qs", "qz"}),
+               node("MatMulInteger", {"q", "w", "qz"}, {"p"}),
+               node("Cast", {"p"}, {"r"}, {attribute("to", 1)}), node("Mul", {"qs", "s"}, {"t"}),
+               node("Mul", {"r", "t"}, {"y"})}),
+      pattern({node("DequantizeLinear", {"nibbles", "s"}, {"b"}), node("MatMul", {"x", "b"}, {"p"}),
+               node("ArgMax", {"p"}, {"i"}), node("Gather", {"b", "i"}, {"y"})}),
+  };
+}
+
 Messages old_models() {
   const auto old = [](const std::string& type, const std::vector<Operand>& operands,
                       const Messages& attributes, int results = 1) {
@@ -333,7 +376,7 @@ Messages seed_models() {
   Messages all;
   for (const Messages& group :
        {shape_models(), indexing_models(), arithmetic_models(), layer_models(), microsoft_models(),
-        old_models(), models_of_several_nodes()}) {
+        quantized_models(), old_models(), models_of_several_nodes()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;

@@ -322,8 +322,7 @@ TEST_P(GroupedAttention, ImpossibleLengthsAreErrors) {
               int32s({total})};
     };
     for (const Tensors& given : {inputs(-5, 5), inputs(0, 5), inputs(5, 5), inputs(2, 2)}) {
-      // An append that is spelt out, for a backend that has none, loses its label.
-      const Names cause = device().is_cpu() || batch > 1 ? Names{type, "'seqlens_k'"} : Names();
+      const Names cause{type, "'seqlens_k'"};
       EXPECT_TRUE(fails([&] { call(type, given, attributes); }, ErrorCode::out_of_range, cause));
     }
     for (const int total : {-1, 1, 9, INT32_MAX}) {

@@ -1,6 +1,7 @@
 // Normalisations, fused with the sums or the embeddings before them.
 #include "core/model/operators/microsoft/family.hpp"
 #include "core/ops/normalize.hpp"
+#include "core/ops/quantize.hpp"
 
 namespace tenon::core::onnx::microsoft {
 namespace {
@@ -57,11 +58,24 @@ Results run_simplified_layer_normalization(const Call& call) {
   return results;
 }
 
-Results run_embed_layer_normalization(const Call& call) {
-  enum { kIds, kSegmentIds, kWords, kPlaces, kSegments, kGamma, kBeta, kMask, kPositionIds };
+enum EmbedInput {
+  kIds,
+  kSegmentIds,
+  kWords,
+  kPlaces,
+  kSegments,
+  kEmbedGamma,
+  kEmbedBeta,
+  kEmbedMask
+};
+
+// Gives the reals that some of a weight's elements stand for. The weight is known by its input.
+using Decoder = std::function<Tensor(const Tensor& elements, std::size_t input)>;
+
+Results embed(const Call& call, const Tensor& position_ids, const Decoder& decode) {
   const Shape tokens = with_rank(call, kIds, 2).shape;
-  const auto look_up = [&](std::size_t table, std::size_t ids) {
-    return index_select(with_rank(call, table, 2), 0, call[ids]);
+  const auto look_up = [&](std::size_t table, const Tensor& ids) {
+    return decode(index_select(with_rank(call, table, 2), 0, ids), table);
   };
   const auto first_places = [&] {
     const Tensor table = with_rank(call, kPlaces, 2);
@@ -69,20 +83,34 @@ Results run_embed_layer_normalization(const Call& call) {
       refuse("'position_embedding' has ", table.shape[0], " rows, too few for ", tokens[1],
              " tokens");
     }
-    return narrow(table, 0, 0, tokens[1]);
+    return decode(narrow(table, 0, 0, tokens[1]), kPlaces);
   };
 
-  Tensor total = look_up(kWords, kIds);
-  const Tensor places = call.has(kPositionIds) ? look_up(kPlaces, kPositionIds) : first_places();
+  Tensor total = look_up(kWords, call[kIds]);
+  const Tensor places = position_ids.defined() ? look_up(kPlaces, position_ids) : first_places();
   total = total + broadcast_to("position_embedding", places, total.shape);
   if (call.has(kSegmentIds) || call.has(kSegments)) {
-    total = total + broadcast_to("segment_embedding", look_up(kSegments, kSegmentIds), total.shape);
+    const Tensor segments = look_up(kSegments, call[kSegmentIds]);
+    total = total + broadcast_to("segment_embedding", segments, total.shape);
   }
-  const Tensor y =
-      layer_norm(total, {total.size(-1)}, call[kGamma], call[kBeta], layer_epsilon(call));
-  if (!call.has(kMask)) return {y, full({tokens[0]}, 0, TENON_INT32, call.device()), total};
-  const Tensor is_one = apply(TENON_FN_EQ, {with_shape(call, kMask, "mask", tokens), 1});
+  const Tensor y = layer_norm(total, {total.size(-1)}, decode(call[kEmbedGamma], kEmbedGamma),
+                              decode(call[kEmbedBeta], kEmbedBeta), layer_epsilon(call));
+  if (!call.has(kEmbedMask)) return {y, full({tokens[0]}, 0, TENON_INT32, call.device()), total};
+  const Tensor is_one = apply(TENON_FN_EQ, {with_shape(call, kEmbedMask, "mask", tokens), 1});
   return {y, to(sum(is_one, {1}), TENON_INT32), total};
+}
+
+Results run_embed_layer_normalization(const Call& call) {
+  return embed(call, call.optional(kEmbedMask + 1), [](const Tensor& x, std::size_t) { return x; });
+}
+
+// After the mask come the five weights' scales, and then their zero points.
+Results run_qembed_layer_normalization(const Call& call) {
+  constexpr std::size_t kWeightCount = kEmbedMask - kWords;
+  return embed(call, {}, [&](const Tensor& x, std::size_t input) {
+    const std::size_t scale = input + kWeightCount + 1;
+    return dequantize({x, reshape(call[scale], {}), reshape(call[scale + kWeightCount], {})});
+  });
 }
 
 int channel_dim(const Call& call) {
@@ -120,6 +148,8 @@ Operators normalization_rows() {
           {.input_count = 9,
            .attributes = {"epsilon", "mask_index_type"},
            .limits = {integer_in("mask_index_type", {0, 1})}}),
+      row("com.microsoft.QEmbedLayerNormalization", run_qembed_layer_normalization,
+          {18, {"epsilon"}}),
       row("com.microsoft.GroupNorm", run_group_norm,
           {.input_count = 3, .attributes = of_groups, .limits = {known_activation}}),
       row("com.microsoft.SkipGroupNorm", run_skip_group_norm,
