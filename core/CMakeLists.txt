@@ -72,6 +72,7 @@ add_library(tenon_core OBJECT
   ops/elementwise.cpp
   ops/factories.cpp
   ops/fold_rank.cpp
+  ops/forest.cpp
   ops/functions.cpp
   ops/indexing.cpp
   ops/join.cpp

@@ -10,6 +10,7 @@ add_library(tenon_cpu OBJECT
   kernels/copy.cpp
   kernels/custom.cpp
   kernels/elementwise.cpp
+  kernels/forest.cpp
   kernels/indexing.cpp
   kernels/interpreter.cpp
   kernels/matmul.cpp

@@ -36,6 +36,7 @@ const Family* find_family(tenon_node_kind kind) {
     case TENON_NODE_GATHER: return &kGather;
     case TENON_NODE_SCATTER: return &kScatter;
     case TENON_NODE_APPEND: return &kAppend;
+    case TENON_NODE_FOREST: return &kForest;
     case TENON_NODE_SORT: return &kSort;
     case TENON_NODE_RANDOM: return &kRandom;
     case TENON_NODE_PACK: return &kPack;

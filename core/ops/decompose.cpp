@@ -9,6 +9,7 @@
 #include "core/ops/dispatch.hpp"
 #include "core/ops/elementwise.hpp"
 #include "core/ops/factories.hpp"
+#include "core/ops/forest.hpp"
 #include "core/ops/indexing.hpp"
 #include "core/ops/matmul.hpp"
 #include "core/ops/normalize.hpp"
@@ -216,6 +217,7 @@ void decompose(const Node& node) {
                  [&](const tenon_quantized_matmul_params&) { spell_quantized_product(node); },
                  [&](const tenon_quantized_convolution_params&) { spell_quantized_product(node); },
                  [&](const tenon_block_matmul_params&) { spell_block_matmul(node); },
+                 [&](const tenon_forest_params& p) { spell_forest(node, p); },
                  [&](const tenon_softmax_params& p) { spell_softmax(node, p); },
                  [&](const tenon_normalize_params& p) { spell_normalize(node, p); },
                  [&](const tenon_attention_params& p) { spell_attention(node, p); },

@@ -62,6 +62,7 @@ bool is_fused(const tenon_node& node) {
     case TENON_NODE_SOFTMAX:
     case TENON_NODE_NORMALIZE:
     case TENON_NODE_ATTENTION:
+    case TENON_NODE_FOREST:
     case TENON_NODE_APPEND: return true;
     case TENON_NODE_MATMUL: return has_epilogue(node, node.params.matmul->epilogue);
     case TENON_NODE_CONVOLUTION: return has_epilogue(node, node.params.convolution->epilogue);

@@ -124,8 +124,8 @@ inline std::int64_t stride_from_end(const tenon_operand& operand, int dimension)
   return backend::is_present(operand) ? operand.strides[operand.rank + dimension] : 0;
 }
 
-extern const Family kAppend, kAttention, kConvolution, kCopy, kCustom, kElementwise, kGather,
-    kMatmul, kNormalize, kPack, kPool, kRandom, kReduce, kScan, kScatter, kSoftmax, kSort;
+extern const Family kAppend, kAttention, kConvolution, kCopy, kCustom, kElementwise, kForest,
+    kGather, kMatmul, kNormalize, kPack, kPool, kRandom, kReduce, kScan, kScatter, kSoftmax, kSort;
 
 // Kernels that a family chooses from another file.
 
