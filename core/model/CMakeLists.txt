@@ -44,6 +44,18 @@ add_library(tenon_model OBJECT
   operators/microsoft/products.cpp
   operators/microsoft/quantized_lstm.cpp
   operators/microsoft/rotary_embedding.cpp
+  operators/ml/coupling.cpp
+  operators/ml/encoders.cpp
+  operators/ml/forest_builder.cpp
+  operators/ml/labels.cpp
+  operators/ml/linear.cpp
+  operators/ml/operators.cpp
+  operators/ml/preprocessing.cpp
+  operators/ml/scores.cpp
+  operators/ml/support.cpp
+  operators/ml/svm.cpp
+  operators/ml/tree_attributes.cpp
+  operators/ml/trees.cpp
   operators/named_activations.cpp
   operators/normalization.cpp
   operators/pooling.cpp

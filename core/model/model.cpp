@@ -5,6 +5,8 @@
 #include "core/graph/capture.hpp"
 #include "core/model/idioms/idioms.hpp"
 #include "core/model/operator.hpp"
+#include "core/model/operators/ml/labels.hpp"
+#include "core/model/operators/ml/operators.hpp"
 #include "core/model/outputs.hpp"
 #include "core/runtime/range.hpp"
 #include "core/support/log.hpp"
@@ -27,7 +29,8 @@ LoadedModel load(const ModelProto& proto, WeightsFiles& files, const Model::Opti
     fail(TENON_ERROR_UNSUPPORTED, "the model needs what is not supported:\n  ",
          join(model.network.unsupported, "\n  "));
   }
-  model.tensors = decode_weights(proto.tensors, files);
+  model.tensors = decode_with_labels(proto, model.network, files);
+  prepare_ml_steps(model.network, model.tensors);
   StepRewriter::run(model.network, model.tensors,
                     {check_weight_sizes, recognize_atan2, recognize_quantized});
   model.generators = make_seeded_generators(model.network, model.device);

@@ -6,6 +6,7 @@
 
 #include "core/formats/elements.hpp"
 #include "core/model/operator.hpp"
+#include "core/model/operators/ml/labels.hpp"
 #include "core/model/order.hpp"
 #include "core/model/packed_integers.hpp"
 #include "core/model/shape_arithmetic.hpp"
@@ -243,7 +244,9 @@ Network::Network(const ModelProto& model)
   weights = summarize_weights(model);
   mark_packed_integers(model, *this);
   mark_shape_arithmetic(model, *this);
+  const std::vector<std::string> misused_labels = trace_labels(model, *this);
   unsupported = list_unsupported(model, *this);
+  unsupported.insert(unsupported.end(), misused_labels.begin(), misused_labels.end());
 }
 
 }  // namespace tenon::core::onnx

@@ -4,7 +4,9 @@
 
 #include <limits>
 #include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -67,7 +69,8 @@ struct Step {
   std::vector<Block> blocks;
   bool steers_shapes = false;  // One of its outputs does.
   int packed_bits = 0;  // Those of its quantised tensor, which is its first input in the file.
-  std::vector<ValueId> last_reads;  // The values that nothing later in its block needs.
+  std::vector<ValueId> last_reads;         // The values that nothing later in its block needs.
+  std::shared_ptr<const Operator> own_op;  // What `op` points to, if it was made for this step.
 };
 
 // The step's inputs that its blocks start from: all but an If's condition or an old Scan's lengths.
@@ -92,6 +95,9 @@ struct Port {
   ValueId value;
   bool has_default = false;
   bool steers_shapes = false;
+  // Of an output: the strings that its elements stand for, or else the classes of its columns.
+  std::vector<std::string> labels;
+  bool holds_label_indices = false;
 };
 
 // Holds no weights, and nothing that points into the model's bytes.
@@ -108,6 +114,7 @@ struct Network {
   std::vector<Port> outputs;
   std::vector<ValueTraits> values;  // By ValueId.
   Block main;
+  std::set<TensorId> label_weights;  // Weights of strings, whose positions stand for them.
 
   std::vector<std::string> unsupported;
 };

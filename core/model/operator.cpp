@@ -12,15 +12,20 @@ using Table = std::map<std::string_view, Operator>;
 Table make_table() {
   Table table;
   for (const auto family : {
-           activation_operators,      arithmetic_operators,    attention_operators,
-           block_quantized_operators, constant_operators,      control_flow_operators,
-           convolution_operators,     experimental_operators,  indexing_operators,
-           integer_product_operators, join_operators,          loss_operators,
-           microsoft_operators,       normalization_operators, pooling_operators,
-           product_operators,         qlinear_operators,       quantization_operators,
-           random_operators,          recurrent_operators,     reduction_operators,
-           resize_operators,          sampling_operators,      selection_operators,
-           sequence_operators,        signal_operators,        view_operators,
+           activation_operators,    arithmetic_operators,
+           attention_operators,     block_quantized_operators,
+           constant_operators,      control_flow_operators,
+           convolution_operators,   experimental_operators,
+           indexing_operators,      integer_product_operators,
+           join_operators,          loss_operators,
+           microsoft_operators,     ml_operators,
+           normalization_operators, pooling_operators,
+           product_operators,       qlinear_operators,
+           quantization_operators,  random_operators,
+           recurrent_operators,     reduction_operators,
+           resize_operators,        sampling_operators,
+           selection_operators,     sequence_operators,
+           signal_operators,        view_operators,
        }) {
     for (const Operator& row : family()) {
       table.emplace(row.name, row);

@@ -99,6 +99,7 @@ Operators integer_product_operators();
 Operators join_operators();
 Operators loss_operators();
 Operators microsoft_operators();
+Operators ml_operators();
 Operators normalization_operators();
 Operators pooling_operators();
 Operators product_operators();

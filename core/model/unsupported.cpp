@@ -17,6 +17,14 @@ void check_opset(const ModelProto& model, Reasons& reasons) {
                            kNewestOpset, ", and older ones where the meaning is the same"));
 }
 
+void check_ml_opset(const ModelProto& model, Reasons& reasons) {
+  constexpr int64_t kNewestMlOpset = 5;
+  const auto found = model.metadata.opsets.find("ai.onnx.ml");
+  if (found == model.metadata.opsets.end() || found->second <= kNewestMlOpset) return;
+  reasons.push_back(
+      concat("opset ", found->second, " of ai.onnx.ml: the newest is ", kNewestMlOpset));
+}
+
 void check_port(std::string_view role, const Port& port, Reasons& reasons) {
   const ValueInfo& declared = port.declared;
   const std::string subject = concat(role, " '", declared.name, "'");
@@ -31,10 +39,12 @@ void check_port(std::string_view role, const Port& port, Reasons& reasons) {
   }
 }
 
-void check_weights(const ModelProto& model, Reasons& reasons) {
+void check_weights(const ModelProto& model, const Network& network, Reasons& reasons) {
   if (model.has_sparse_initializers) reasons.emplace_back("sparse weights");
   std::set<std::string> types;
-  for (const TensorProto& tensor : model.tensors) {
+  for (std::size_t id = 0; id < model.tensors.size(); ++id) {
+    if (network.label_weights.contains(TensorId{id})) continue;
+    const TensorProto& tensor = model.tensors[id];
     if (tensor.type.held_as() == TENON_DTYPE_NONE) types.insert(tensor.type.name());
   }
   for (const std::string& type : types) {
@@ -72,8 +82,9 @@ void check_operators(const Network& network, Reasons& reasons) {
 std::vector<std::string> list_unsupported(const ModelProto& model, const Network& network) {
   Reasons reasons;
   check_opset(model, reasons);
+  check_ml_opset(model, reasons);
   check_operators(network, reasons);
-  check_weights(model, reasons);
+  check_weights(model, network, reasons);
   for (const Port& input : network.inputs) {
     check_port("input", input, reasons);
   }

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "tests/formats/folder.hpp"
+#include "tests/ml/examples.hpp"
 
 namespace tenon::test {
 namespace {
@@ -370,13 +371,31 @@ Messages models_of_several_nodes() {
   };
 }
 
+Messages classical_models() {
+  const Message one_column = port("x", DType::float32, {"batch", "1"});
+  const Spec coupled =
+      svm_of_three_classes().reals("prob_a", {-1, -1, -1}).reals("prob_b", {0, 0, 0});
+  const Spec named =
+      binary_stump(0, 1).without("classlabels_int64s").texts("classlabels_strings", {"no", "yes"});
+  Messages models{linear_classifier().as_model(port("x", DType::float32, {"batch", "2"}))};
+  for (const Spec& spec :
+       {regression_stump().text("post_transform", "PROBIT"), named, tree_of_sets(), coupled,
+        label_encoder(), Spec("OneHotEncoder").integers("cats_int64s", {0, 2}),
+        Spec("FeatureVectorizer").integers("inputdimensions", {2}),
+        Spec("Imputer").reals("imputed_value_floats", {1}),
+        Spec("ZipMap").integers("classlabels_int64s", {4})}) {
+    models.push_back(spec.as_model(one_column));
+  }
+  return models;
+}
+
 }  // namespace
 
 Messages seed_models() {
   Messages all;
   for (const Messages& group :
        {shape_models(), indexing_models(), arithmetic_models(), layer_models(), microsoft_models(),
-        quantized_models(), old_models(), models_of_several_nodes()}) {
+        quantized_models(), old_models(), classical_models(), models_of_several_nodes()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;

@@ -20,6 +20,7 @@ enum class TensorField {
   data_type = 2,
   float_data = 4,
   int32_data = 5,
+  string_data = 6,
   int64_data = 7,
   name = 8,
   raw_data = 9,
@@ -267,6 +268,20 @@ std::vector<Tensor> decode_weights(std::span<const TensorProto> protos, WeightsF
         about(weight_label(proto), [&] { return decode_one(add_to_store, proto, files); }));
   }
   return weights;
+}
+
+std::vector<std::string> decode_strings(const TensorProto& proto) {
+  return about(weight_label(proto), [&] {
+    std::vector<std::string> strings;
+    for_each_field(proto.message, [&](const Field& field) {
+      if (field.as<TensorField>() == TensorField::string_data) strings.push_back(field.text());
+    });
+    const Dims shape(proto.shape);
+    if (strings.size() != byte_count(shape, TENON_UINT8)) {
+      malformed("it has ", strings.size(), " strings, but its shape is ", Shape(shape));
+    }
+    return strings;
+  });
 }
 
 }  // namespace tenon::core::onnx

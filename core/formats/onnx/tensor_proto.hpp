@@ -46,4 +46,7 @@ Tensor decode(const TensorProto& proto, WeightsFiles& files);
 // integers are widened to bytes.
 std::vector<Tensor> decode_weights(std::span<const TensorProto> protos, WeightsFiles& files);
 
+// The elements of a tensor of strings, in row-major order.
+std::vector<std::string> decode_strings(const TensorProto& proto);
+
 }  // namespace tenon::core::onnx
