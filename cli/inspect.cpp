@@ -10,13 +10,22 @@
 namespace tenon::cli {
 namespace {
 
+void print_labels(const Port& port) {
+  const char* role = port.holds_label_indices ? "value" : "column";
+  for (std::size_t i = 0; i < port.labels.size(); ++i) {
+    std::cout << "    " << role << ' ' << i << ": " << printable(port.labels[i]) << '\n';
+  }
+}
+
 void print_ports(const char* heading, const std::vector<Port>& ports) {
   std::cout << heading << '\n';
   for (const Port& port : ports) {
     std::cout << "  " << printable(port.name) << ": " << printable(describe_type(port));
     if (port.is_optional) std::cout << ", optional";
     if (port.steers_shapes) std::cout << ", steers shapes";
+    if (port.holds_label_indices) std::cout << ", indices of labels";
     std::cout << '\n';
+    print_labels(port);
   }
 }
 

@@ -18,6 +18,7 @@ ModelInfo::ModelInfo(const Network& network) {
   }
   for (const Port& port : network.outputs) {
     outputs_.push_back(convert(port));
+    output_labels_.push_back(keep_labels(port));
   }
   std::map<std::string_view, std::size_t> counts;
   for_each_step(network.main, [&](const Step& step) { ++counts[step.node.type]; });
@@ -60,6 +61,7 @@ ModelInfo::ModelInfo(const Network& network) {
       .opset_count = opsets_.size(),
       .metadata = metadata_.data(),
       .metadata_count = metadata_.size(),
+      .output_labels = output_labels_.data(),
   };
 }
 
@@ -73,6 +75,7 @@ tenon_port ModelInfo::convert(const Port& port) {
   if (declared.type) result.dtype = declared.type->dtype();
   if (port.has_default) result.flags |= TENON_PORT_OPTIONAL;
   if (port.steers_shapes) result.flags |= TENON_PORT_STEERS_SHAPES;
+  if (port.holds_label_indices) result.flags |= TENON_PORT_LABEL_INDICES;
   if (declared.shape) {
     std::vector<tenon_dimension>& shape = shapes_.emplace_back();
     for (const Dimension& dimension : *declared.shape) {
@@ -82,6 +85,14 @@ tenon_port ModelInfo::convert(const Port& port) {
     result.rank = static_cast<std::int32_t>(shape.size());
   }
   return result;
+}
+
+tenon_labels ModelInfo::keep_labels(const Port& port) {
+  std::vector<tenon_label>& labels = labels_.emplace_back();
+  for (const std::string& label : port.labels) {
+    labels.push_back({keep(label), label.size()});
+  }
+  return {labels.data(), labels.size()};
 }
 
 }  // namespace tenon::core::onnx

@@ -21,12 +21,15 @@ class ModelInfo : public tenon_model_info {
  private:
   const char* keep(std::string_view text);
   tenon_port convert(const Port& port);
+  tenon_labels keep_labels(const Port& port);
 
   // A deque's items stay where they are as it grows.
   std::deque<std::string> texts_;
   std::deque<std::vector<tenon_dimension>> shapes_;
+  std::deque<std::vector<tenon_label>> labels_;
   std::vector<tenon_port> inputs_;
   std::vector<tenon_port> outputs_;
+  std::vector<tenon_labels> output_labels_;
   std::vector<tenon_operator_count> operators_;
   std::vector<const char*> unsupported_;
   std::vector<tenon_opset> opsets_;

@@ -27,6 +27,11 @@ struct Port {
   bool is_optional = false;
   // The input's values are read on the host. During a capture it must be a frozen CPU tensor.
   bool steers_shapes = false;
+  // The model's output is strings, and Tenon's holds their int64 positions in `labels`.
+  bool holds_label_indices = false;
+  // Those strings, or else the classes of the columns of scores that stand for a ZipMap's maps.
+  // Integers are in decimal. Most ports have none.
+  std::vector<std::string> labels;
 };
 
 struct ModelInfo {
@@ -61,6 +66,7 @@ inline std::vector<Port> to_ports(const tenon_port* ports, std::size_t count) {
     }
     port.is_optional = (from.flags & TENON_PORT_OPTIONAL) != 0;
     port.steers_shapes = (from.flags & TENON_PORT_STEERS_SHAPES) != 0;
+    port.holds_label_indices = (from.flags & TENON_PORT_LABEL_INDICES) != 0;
   }
   return result;
 }
@@ -73,6 +79,12 @@ inline ModelInfo take_info(tenon_model_info* owned) {
   info.opset = from->opset;
   info.inputs = to_ports(from->inputs, from->input_count);
   info.outputs = to_ports(from->outputs, from->output_count);
+  for (std::size_t output = 0; output < from->output_count; ++output) {
+    const tenon_labels& list = from->output_labels[output];
+    for (std::size_t i = 0; i < list.count; ++i) {
+      info.outputs[output].labels.emplace_back(list.labels[i].text, list.labels[i].bytes);
+    }
+  }
   for (std::size_t i = 0; i < from->operator_count; ++i) {
     info.operator_counts.emplace(from->operators[i].name, from->operators[i].count);
   }

@@ -7,6 +7,7 @@
 #include "tests/cli/command.hpp"
 #include "tests/formats/folder.hpp"
 #include "tests/formats/onnx_writer.hpp"
+#include "tests/ml/ml_test.hpp"
 #include "tests/model/small_decoder.hpp"
 #include "tests/support/compare.hpp"
 
@@ -65,6 +66,16 @@ TEST_F(Command, InspectListsPortsOperatorsAndWhatIsUnsupported) {
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.out, HasSubstr("Unsupported\n  operator Mystery (1 node)"));
   expect_failure({"run", foreign}, 1, "operator Mystery");
+}
+
+TEST_F(Command, InspectListsClassLabels) {
+  const auto shown = [&](const Spec& spec) {
+    return run_tenon({"inspect", folder.write("labels.onnx", spec.as_model())}).out;
+  };
+  EXPECT_THAT(shown(Spec("LinearClassifier").texts("classlabels_strings", {"no", "y\nes"})),
+              HasSubstr("indices of labels\n    value 0: no\n    value 1: y\\nes\n"));
+  EXPECT_THAT(shown(Spec("ZipMap").integers("classlabels_int64s", {7})),
+              HasSubstr("y: float32 [?, 1]\n    column 0: 7\n"));
 }
 
 TEST_F(Command, InspectGivesMetadataAndOpsetsWithNoControlCharacters) {

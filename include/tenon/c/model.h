@@ -79,9 +79,11 @@ typedef struct tenon_dimension {
 } tenon_dimension;
 
 enum {
-  TENON_PORT_OPTIONAL = 1,     /* An input for which the model holds a default. */
-  TENON_PORT_STEERS_SHAPES = 2 /* An input whose values are read on the host, to make a plan. During
-                                  a capture it must be a frozen CPU tensor. */
+  TENON_PORT_OPTIONAL = 1,      /* An input for which the model holds a default. */
+  TENON_PORT_STEERS_SHAPES = 2, /* An input whose values are read on the host, to make a plan.
+                                   During a capture it must be a frozen CPU tensor. */
+  TENON_PORT_LABEL_INDICES =
+      4 /* An output of strings, given as int64 positions among its labels. */
 };
 
 /* An input or an output. */
@@ -113,6 +115,20 @@ typedef struct tenon_metadata_entry {
   size_t value_bytes;
 } tenon_metadata_entry;
 
+/* A class's label, as a metadata entry's texts are given. An integer is in decimal. */
+typedef struct tenon_label {
+  const char* text;
+  size_t bytes;
+} tenon_label;
+
+/* The labels of an output, of which most have none. With TENON_PORT_LABEL_INDICES they are the
+ * strings that its elements stand for. Otherwise it is the scores that a ZipMap would have put into
+ * maps, and they are the keys of its columns. */
+typedef struct tenon_labels {
+  const tenon_label* labels;
+  size_t count;
+} tenon_labels;
+
 /* Owns all that it points to. Later releases may add fields at the end. */
 typedef struct tenon_model_info {
   uint32_t size;
@@ -137,6 +153,7 @@ typedef struct tenon_model_info {
   size_t opset_count;
   const tenon_metadata_entry* metadata; /* Sorted by key. A repeated key has its last value. */
   size_t metadata_count;
+  const tenon_labels* output_labels; /* One list for each output. */
 } tenon_model_info;
 
 TENON_API tenon_status tenon_model_get_info(const tenon_model* model, tenon_model_info** info);

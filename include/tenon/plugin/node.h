@@ -139,7 +139,20 @@ enum {
    * float16 or bfloat16, in any mix. b may be rounded to a's type; sums are in float32 or wider. */
   TENON_NODE_BLOCK_MATMUL = 21,
 
-  /* Decision trees. */
+  /* (x[M, F], int32 splits[S, 5], thresholds[S], int32 roots[T], values[L, W],
+   * int32 targets[L, W]?) -> (y[M, C]): an ensemble of T decision trees. x, thresholds, values and
+   * y are all float32 or all float64.
+   *
+   * A place p is the split p or, if negative, the leaf -1 - p. Each row of x walks from each root
+   * to a leaf. Split s compares the row's element splits[s, 0] with thresholds[s], and leads to the
+   * place in column 1 if they are unordered, 2 if the element is greater, 3 if it is less, and 4 if
+   * they are equal. Several splits may lead to one place.
+   *
+   * y[m, c] combines, over the leaves l that row m reaches, each values[l, w] whose targets[l, w]
+   * is c. It starts from 0, or from the infinity that any value beats. Without `targets`, W is C
+   * and the target is w. Sums are in float64.
+   *
+   * The core has checked that every index is in range, and that every walk ends. */
   TENON_NODE_FOREST = 22
 };
 
