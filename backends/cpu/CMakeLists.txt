@@ -6,6 +6,7 @@ add_library(tenon_cpu OBJECT
   kernels/attention.cpp
   kernels/bfloat_matmul.cpp
   kernels/block_functions.cpp
+  kernels/byte_casts.cpp
   kernels/convolution.cpp
   kernels/copy.cpp
   kernels/custom.cpp

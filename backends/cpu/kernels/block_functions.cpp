@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "backends/common/scalar_ops.hpp"
+#include "backends/cpu/kernels/byte_casts.hpp"
 #include "backends/cpu/kernels/element_types.hpp"
 
 namespace tenon::cpu {
@@ -11,19 +12,22 @@ namespace {
 
 using backend::Widened;
 
-// The vector conversions for rows of Element, if there are any.
-template <class Element>
+// The vector conversions between rows of Element and of Value, if there are any.
+template <class Element, class Value = float>
 Conversions conversions_of() {
+  if constexpr (!std::is_same_v<Value, float>) return {};
+  if constexpr (std::is_same_v<Element, std::int8_t>) return instruction_set().int8;
+  if constexpr (std::is_same_v<Element, std::uint8_t>) return instruction_set().uint8;
   if constexpr (std::is_same_v<Element, half>) return instruction_set().float16;
   if constexpr (std::is_same_v<Element, bfloat16>) return instruction_set().bfloat16;
   return {};
 }
 
-template <class Element>
+template <class Element, class Value = Widened<Element>>
 void load(const Patch& patch, void* values) {
-  const BlockFunction widen = conversions_of<Element>().widen;
+  const BlockFunction widen = conversions_of<Element, Value>().widen;
   const auto [data, rows, columns, row_stride, stride] = patch;
-  auto* to = static_cast<Widened<Element>*>(values);
+  auto* to = static_cast<Value*>(values);
   for (std::int64_t row = 0; row < rows; ++row, to += columns) {
     const Element* from = static_cast<const Element*>(data) + row * row_stride;
     if (stride == 0) {
@@ -38,11 +42,11 @@ void load(const Patch& patch, void* values) {
   }
 }
 
-template <class Element>
+template <class Element, class Value = Widened<Element>>
 void store(const Patch& patch, void* values) {
-  const BlockFunction narrow = conversions_of<Element>().narrow;
+  const BlockFunction narrow = conversions_of<Element, Value>().narrow;
   const auto [data, rows, columns, row_stride, stride] = patch;
-  const auto* from = static_cast<const Widened<Element>*>(values);
+  const auto* from = static_cast<const Value*>(values);
   for (std::int64_t row = 0; row < rows; ++row, from += columns) {
     Element* to = static_cast<Element*>(data) + row * row_stride;
     if (stride == 1 && narrow != nullptr) {
@@ -50,7 +54,7 @@ void store(const Patch& patch, void* values) {
       continue;
     }
     for (std::int64_t i = 0; i < columns; ++i) {
-      to[i * stride] = static_cast<Element>(from[i]);
+      to[i * stride] = static_cast<Element>(backend::cast<Widened<Element>>(from[i]));
     }
   }
 }
@@ -97,6 +101,15 @@ void narrow(const BlockOperands& operands) {
   transform<T>(operands, [=](T a, T) { return backend::narrow(a, dtype); });
 }
 
+// Narrows float32 to a byte, with the casts on either side.
+template <class Byte>
+void narrow_to_byte(const BlockOperands& operands) {
+  Byte bytes[kMaxBlock];
+  const Patch patch{bytes, 1, operands.count, 0, 1};
+  store<Byte, float>(patch, const_cast<void*>(operands.a));
+  load<Byte, float>(patch, operands.result);
+}
+
 template <class T>
 void select(const BlockOperands& operands) {
   const auto* condition = static_cast<const std::uint8_t*>(operands.a);
@@ -135,18 +148,35 @@ BlockFunction find_operation(tenon_opcode opcode) {
 
 }  // namespace
 
-TransferFunction find_load(tenon_dtype dtype) {
+TransferFunction find_load(tenon_dtype dtype, tenon_dtype value_type) {
+  if (value_type == TENON_FLOAT32 && is_byte_integer(dtype)) {
+    return dtype == TENON_INT8 ? load<std::int8_t, float> : load<std::uint8_t, float>;
+  }
   return visit_element_type(dtype, []<class T>(T) -> TransferFunction { return load<T>; });
 }
 
-TransferFunction find_store(tenon_dtype dtype) {
+TransferFunction find_store(tenon_dtype dtype, tenon_dtype value_type) {
+  if (value_type == TENON_FLOAT32 && is_byte_integer(dtype)) return store<std::uint8_t, float>;
   return visit_element_type(dtype, []<class T>(T) -> TransferFunction { return store<T>; });
+}
+
+BlockFunction find_function_with_number(const tenon_instruction& instruction) {
+  switch (instruction.type) {
+    case TENON_FLOAT32: return routines<float>().find_operation_with_number(instruction.opcode);
+    case TENON_FLOAT64: return routines<double>().find_operation_with_number(instruction.opcode);
+    default: return nullptr;
+  }
 }
 
 BlockFunction find_block_function(const tenon_instruction& instruction,
                                   const tenon_instruction* program) {
   const tenon_opcode opcode = instruction.opcode;
   const tenon_dtype argument_type = program[instruction.arguments[0]].type;
+  if (opcode == TENON_OP_NARROW && argument_type == TENON_FLOAT32 &&
+      is_byte_integer(instruction.operand)) {
+    return instruction.operand == TENON_INT8 ? narrow_to_byte<std::int8_t>
+                                             : narrow_to_byte<std::uint8_t>;
+  }
   if (backend::is_comparison(opcode)) {
     return visit_value_type(argument_type, [=]<class T>(T) { return find_comparison<T>(opcode); });
   }

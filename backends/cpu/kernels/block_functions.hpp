@@ -22,12 +22,16 @@ struct Patch {
 
 using TransferFunction = void (*)(const Patch& patch, void* values);
 
-TransferFunction find_load(tenon_dtype dtype);
-TransferFunction find_store(tenon_dtype dtype);
+// `value_type` is the widened `dtype`, or else float32 for int8 and uint8: see byte_casts.hpp.
+TransferFunction find_load(tenon_dtype dtype, tenon_dtype value_type);
+TransferFunction find_store(tenon_dtype dtype, tenon_dtype value_type);
 
 // For any instruction but a load, store or constant. With one argument, b must repeat a.
 BlockFunction find_block_function(const tenon_instruction& instruction,
                                   const tenon_instruction* program);
+
+// For an instruction whose b is a single number. Null if there is no such form.
+BlockFunction find_function_with_number(const tenon_instruction& instruction);
 
 // A rough figure for one value, in the units of kTaskCost.
 inline std::int64_t cost_of(tenon_opcode opcode) {

@@ -2,12 +2,14 @@
 // over the block, whose values stay in the first-level cache. Threads take runs of blocks.
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <new>
 #include <utility>
 
 #include "backends/common/scalar_ops.hpp"
 #include "backends/common/slots.hpp"
 #include "backends/cpu/kernels/block_functions.hpp"
+#include "backends/cpu/kernels/byte_casts.hpp"
 #include "backends/cpu/kernels/element_types.hpp"
 #include "backends/cpu/kernels/family.hpp"
 #include "backends/cpu/runtime/memory.hpp"
@@ -22,7 +24,8 @@ class Interpreter {
  public:
   explicit Interpreter(const tenon_node& node) {
     describe_operands(node);
-    compile(*node.params.elementwise, node);
+    tenon_instruction fused[TENON_MAX_INSTRUCTIONS];
+    compile(fuse_byte_casts(node, fused), node);
     choose_blocks();
   }
 
@@ -47,7 +50,8 @@ class Interpreter {
     tenon_opcode opcode;
     std::uint8_t slot;
     std::uint8_t arguments[3];
-    bool in_place;  // The value may lie in the operand `home`, wherever that is dense.
+    bool in_place;   // The value may lie in the operand `home`, wherever that is dense.
+    bool is_number;  // The value is the same everywhere, and its readers need only one copy.
     std::int16_t home;
     std::int16_t operand;
     int detail;
@@ -92,13 +96,33 @@ class Interpreter {
         default: compile_operation(operation, instruction, program);
       }
     }
+    pass_numbers(program);
+  }
+
+  // Lets operations take a constant, or an operand with no strides, as one number and not a block.
+  void pass_numbers(const tenon_elementwise_params& program) {
+    for (int i = 0; i < operation_count_; ++i) {
+      const tenon_instruction& instruction = program.instructions[i];
+      for (int a = 0; a < instruction.argument_count; ++a) {
+        const bool takes_number = a == 1 && operations_[instruction.arguments[a]].is_number &&
+                                  find_function_with_number(instruction) != nullptr;
+        if (takes_number) {
+          operations_[i].function = find_function_with_number(instruction);
+        } else {
+          operations_[instruction.arguments[a]].is_number = false;
+        }
+      }
+    }
   }
 
   static void compile_load(Operation& operation, const tenon_instruction& load,
                            const tenon_node& node) {
     const tenon_dtype dtype = node.inputs[load.operand].dtype;
     operation.home = operation.operand = static_cast<std::int16_t>(load.operand);
-    operation.transfer = find_load(dtype);
+    operation.transfer = find_load(dtype, load.type);
+    const tenon_operand& input = node.inputs[load.operand];
+    operation.is_number =
+        std::all_of(input.strides, input.strides + input.rank, std::logical_not());
     operation.in_place = dtype == load.type && dtype != TENON_BOOL;
   }
 
@@ -106,7 +130,7 @@ class Interpreter {
     const tenon_dtype dtype = node.outputs[store.operand].dtype;
     Operation& operation = operations_[position];
     operation.operand = static_cast<std::int16_t>(node.input_count + store.operand);
-    operation.transfer = find_store(dtype);
+    operation.transfer = find_store(dtype, store.type);
     Operation& source = operations_[store.arguments[0]];
     if (source.opcode == TENON_OP_LOAD && node.inputs[source.operand].dtype == store.type) {
       // An earlier store could overwrite that input.
@@ -120,7 +144,8 @@ class Interpreter {
   }
 
   static void compile_constant(Operation& operation, const tenon_instruction& constant) {
-    operation.transfer = find_load(constant.type);
+    operation.transfer = find_load(constant.type, constant.type);
+    operation.is_number = true;
     visit_value_type(constant.type, [&]<class T>(T) {
       new (operation.constant) T(backend::constant_of<T>(constant));
     });
@@ -161,8 +186,19 @@ class Interpreter {
         index[d] = plane % shape_[d];
       }
     }
+    alignas(kLargestValue) std::byte numbers[TENON_MAX_INSTRUCTIONS][kLargestValue];
+    void* values[TENON_MAX_INSTRUCTIONS];
+    for (int i = 0; i < operation_count_; ++i) {
+      const Operation& operation = operations_[i];
+      if (!operation.is_number) continue;
+      void* const source = operation.opcode == TENON_OP_LOAD
+                               ? operands_[operation.operand].data
+                               : const_cast<std::byte*>(operation.constant);
+      values[i] = numbers[i];
+      operation.transfer({source, 1, 1, 0, 0}, values[i]);
+    }
     for (; begin < end; ++begin) {
-      run_block(index);
+      run_block(index, values);
       for (int d = 0; d < rank_; index[d++] = 0) {
         index[d] += d == 0 ? block_columns_ : d == 1 ? block_rows_ : 1;
         if (index[d] < shape_[d]) break;
@@ -185,10 +221,10 @@ class Interpreter {
     return patch;
   }
 
-  void run_block(const std::int64_t* index) const {
+  // `values` says where each instruction's result lies. Those of the numbers are already there.
+  void run_block(const std::int64_t* index, void** values) const {
     alignas(kCacheLine) std::byte slots[kSlotMemory];
     Patch patches[TENON_MAX_OPERANDS];
-    void* values[TENON_MAX_INSTRUCTIONS];
     std::int64_t count = 0;
     for (int i = 0; i < operand_count_; ++i) {
       patches[i] = patch_of(operands_[i], index);
@@ -196,6 +232,7 @@ class Interpreter {
     }
     for (int i = 0; i < operation_count_; ++i) {
       const Operation& operation = operations_[i];
+      if (operation.is_number) continue;
       const Patch& patch = patches[operation.operand];
       const auto& [a, b, c] = operation.arguments;
       const Patch& home = patches[operation.home];

@@ -1,6 +1,7 @@
-// Between the 16-bit floats and float32.
+// Between float32 and the 16-bit floats or 8-bit integers.
 #pragma once
 
+#include "backends/cpu/vector/bytes.hpp"
 #include "backends/cpu/vector/lanes.hpp"
 #include "backends/cpu/vector/routines.hpp"
 
@@ -12,6 +13,8 @@ namespace tenon::cpu::HWY_NAMESPACE {
 
 inline constexpr Conversions kHalfConversions{};
 inline constexpr Conversions kBfloatConversions{};
+template <class Byte>
+inline constexpr Conversions kByteConversions{};
 
 #else
 
@@ -22,6 +25,7 @@ HWY_INLINE void convert_block(const BlockOperands& operands, Convert convert) {
   auto* to = static_cast<To*>(operands.result);
   const std::int64_t rest = operands.count % kLanes<float>;
   const std::int64_t whole = operands.count - rest;
+#pragma GCC unroll 4
   for (std::int64_t i = 0; i < whole; i += kLanes<float>) {
     convert(from + i, to + i);
   }
@@ -72,6 +76,28 @@ inline void narrow_bfloat(const BlockOperands& operands) {
   });
 }
 
+template <class Byte>
+void widen_bytes(const BlockOperands& operands) {
+  convert_block<Byte, float>(operands, [](const Byte* from, float* to) {
+    const auto whole = hn::PromoteTo(BitsTag(), hn::LoadU(hn::Rebind<Byte, BitsTag>(), from));
+    hn::StoreU(hn::ConvertTo(Tag<float>(), whole), Tag<float>(), to);
+  });
+}
+
+// Beyond int32 every float is a multiple of 256, so its byte is 0, until int64 saturates.
+inline void narrow_bytes(const BlockOperands& operands) {
+  const auto* from = static_cast<const float*>(operands.a);
+  auto* to = static_cast<std::uint8_t*>(operands.result);
+  write_bytes(to, operands.count, [from](std::int64_t i, auto part) {
+    const Vector<float> x = part.load(from + i);
+    const auto beyond = hn::IfThenElseZero(hn::Ge(x, splat(0x1p63F)), splat(-1.0F));
+    const auto within = hn::IfThenElse(hn::Lt(hn::Abs(x), splat(0x1p31F)), x, beyond);
+    return hn::And(hn::ConvertTo(BitsTag(), within), splat(UINT8_MAX));
+  });
+}
+
+template <class Byte>
+inline constexpr Conversions kByteConversions{widen_bytes<Byte>, narrow_bytes};
 inline constexpr Conversions kHalfConversions{widen_half, narrow_half};
 inline constexpr Conversions kBfloatConversions{widen_bfloat, narrow_bfloat};
 

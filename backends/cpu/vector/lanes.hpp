@@ -95,6 +95,20 @@ HWY_INLINE HWY_FLATTEN void for_each_vector(std::int64_t count, Body body) {
   }
 }
 
+// The same for a body so short that the loop's own instructions would slow it.
+template <class T, class Body>
+HWY_INLINE HWY_FLATTEN void for_each_vector_unrolled(std::int64_t count, Body body) {
+  constexpr int kVectors = 4;
+  std::int64_t first = 0;
+  for (; first + kVectors * kLanes<T> <= count; first += kVectors * kLanes<T>) {
+    TENON_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      body(first + v * kLanes<T>, Whole<T>());
+    }
+  }
+  for_each_vector<T>(count - first, [&](std::int64_t i, auto part) { body(first + i, part); });
+}
+
 // The sum of term(position, part), taken in pieces so that the error hardly grows with the count.
 template <class T, class Term>
 HWY_INLINE T sum_over(std::int64_t count, Term term) {

@@ -15,6 +15,7 @@ HWY_INLINE Vector<T> apply(Vector<T> a) {
   if constexpr (kOpcode == TENON_OP_NEG) return hn::Neg(a);
   if constexpr (kOpcode == TENON_OP_ABS) return hn::Abs(a);
   if constexpr (kOpcode == TENON_OP_RELU) return at_least(splat<T>(0), a);
+  if constexpr (kOpcode == TENON_OP_ROUND) return hn::Round(a);
   if constexpr (kOpcode == TENON_OP_SQRT) return hn::Sqrt(a);
   if constexpr (kOpcode == TENON_OP_RSQRT) return hn::Div(splat<T>(1), hn::Sqrt(a));
   if constexpr (kOpcode == TENON_OP_EXP) return exp(a);
@@ -56,8 +57,33 @@ void binary(const BlockOperands& operands) {
   });
 }
 
+template <class T, tenon_opcode kOpcode>
+void with_number(const BlockOperands& operands) {
+  const auto* a = static_cast<const T*>(operands.a);
+  const T b = *static_cast<const T*>(operands.b);
+  auto* result = static_cast<T*>(operands.result);
+  for_each_vector_unrolled<T>(operands.count, [=](std::int64_t i, auto part) {
+    part.store(apply<T, kOpcode>(part.load(a + i), splat(b)), result + i);
+  });
+}
+
+template <class T>
+BlockFunction find_operation_with_number(tenon_opcode opcode) {
+  switch (opcode) {
+    case TENON_OP_ADD: return with_number<T, TENON_OP_ADD>;
+    case TENON_OP_SUB: return with_number<T, TENON_OP_SUB>;
+    case TENON_OP_MUL: return with_number<T, TENON_OP_MUL>;
+    case TENON_OP_DIV: return with_number<T, TENON_OP_DIV>;
+    case TENON_OP_MIN: return with_number<T, TENON_OP_MIN>;
+    case TENON_OP_MAX: return with_number<T, TENON_OP_MAX>;
+    default: return nullptr;
+  }
+}
+
 inline BlockFunction find_float32_function(tenon_opcode opcode) {
   switch (opcode) {
+    // Without vectors, the C library does better than Highway's emulation.
+    case TENON_OP_ROUND: return kLanes<float> == 1 ? nullptr : unary<float, TENON_OP_ROUND>;
     case TENON_OP_EXP: return unary<float, TENON_OP_EXP>;
     case TENON_OP_LOG: return unary<float, TENON_OP_LOG>;
     case TENON_OP_TANH: return unary<float, TENON_OP_TANH>;

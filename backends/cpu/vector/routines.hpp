@@ -133,6 +133,8 @@ struct Routines {
 
   // Null for an opcode that has no vector form.
   BlockFunction (*find_operation)(tenon_opcode opcode);
+  // The same for an operation whose b is a single number.
+  BlockFunction (*find_operation_with_number)(tenon_opcode opcode);
 
   void (*multiply_strip)(const Strip<T>& strip);
   void (*multiply_dots)(const DotStrip<T>& strip);  // Null without vectors.
@@ -195,6 +197,8 @@ struct InstructionSet {
                          std::int64_t channels, std::uint32_t* largest);
   Conversions float16;
   Conversions bfloat16;
+  Conversions int8;  // These two narrow as a cast to int64 and a store do: truncating and wrapping.
+  Conversions uint8;
 };
 
 extern const InstructionSet kBaseline, kAvx2, kAvx512;

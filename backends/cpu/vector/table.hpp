@@ -18,6 +18,7 @@ inline constexpr Routines<T> kRoutines = {
     .panel_width = kPanelWidth<T>,
     .dot_strip_rows = kDotRows,
     .find_operation = find_operation<T>,
+    .find_operation_with_number = find_operation_with_number<T>,
     .multiply_strip = multiply_strip<T>,
     .multiply_dots = kMultiplyDots<T>,
     .activate = activate<T>,
@@ -41,7 +42,9 @@ constexpr InstructionSet make_instruction_set(const char* name) {
           .winograd4 = {transform_input<4>, transform_output<4>},
           .measure_pixels = measure_pixels,
           .float16 = kHalfConversions,
-          .bfloat16 = kBfloatConversions};
+          .bfloat16 = kBfloatConversions,
+          .int8 = kByteConversions<std::int8_t>,
+          .uint8 = kByteConversions<std::uint8_t>};
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
