@@ -9,6 +9,12 @@ endfunction()
 tenon_add_benchmark(cpu_kernels cpu_kernels.cpp)
 tenon_compile_options(cpu_kernels)
 
+# It dispatches nodes directly, so it links the tests' copy of the library.
+add_executable(quantized_kernels quantized_kernels.cpp)
+target_include_directories(quantized_kernels PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(quantized_kernels PRIVATE tenon_internal)
+tenon_compile_options(quantized_kernels)
+
 tenon_add_benchmark(loading loading.cpp)
 tenon_compile_options(loading)
 

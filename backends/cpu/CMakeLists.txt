@@ -1,6 +1,9 @@
 # The CPU backend. Highway is used through its headers alone.
 
-set(instruction_sets vector/avx2.cpp vector/avx512.cpp vector/baseline.cpp vector/bfloat.cpp)
+set(quantized_sets
+  quantized/vector/avx2.cpp quantized/vector/avx512.cpp quantized/vector/baseline.cpp)
+set(instruction_sets
+  vector/avx2.cpp vector/avx512.cpp vector/baseline.cpp vector/bfloat.cpp ${quantized_sets})
 add_library(tenon_cpu OBJECT
   backend.cpp
   kernels/attention.cpp
@@ -25,6 +28,11 @@ add_library(tenon_cpu OBJECT
   kernels/windows.cpp
   kernels/winograd.cpp
   kernels/winograd_weights.cpp
+  quantized/activations.cpp
+  quantized/block_matmul.cpp
+  quantized/block_weights.cpp
+  quantized/integer_product.cpp
+  quantized/integer_weights.cpp
   runtime/memory.cpp
   runtime/processor.cpp
   runtime/thread_pool.cpp
@@ -42,3 +50,6 @@ set(TENON_CPU_VECTOR_OPTIONS -O3 CACHE STRING "Compiler options for the CPU's in
 mark_as_advanced(TENON_CPU_VECTOR_OPTIONS)
 set_source_files_properties(${instruction_sets} PROPERTIES
   COMPILE_OPTIONS "${TENON_CPU_VECTOR_OPTIONS}")
+# Left to itself, the compiler copies neighbouring pointers as one vector, whose load then waits for
+# the two stores that made them. That would happen for every strip.
+set_property(SOURCE ${quantized_sets} APPEND PROPERTY COMPILE_OPTIONS -fno-tree-slp-vectorize)

@@ -10,6 +10,7 @@
 
 #include "backends/common/failure.hpp"
 #include "backends/cpu/kernels/family.hpp"
+#include "backends/cpu/quantized/routines.hpp"
 #include "backends/cpu/runtime/memory.hpp"
 #include "backends/cpu/runtime/processor.hpp"
 #include "backends/cpu/runtime/thread_pool.hpp"
@@ -29,6 +30,9 @@ const Family* find_family(tenon_node_kind kind) {
     case TENON_NODE_SCAN: return &kScan;
     case TENON_NODE_MATMUL: return &kMatmul;
     case TENON_NODE_CONVOLUTION: return &kConvolution;
+    case TENON_NODE_QUANTIZED_MATMUL:
+    case TENON_NODE_QUANTIZED_CONVOLUTION: return &kIntegerProduct;
+    case TENON_NODE_BLOCK_MATMUL: return &kBlockMatmul;
     case TENON_NODE_POOL: return &kPool;
     case TENON_NODE_SOFTMAX: return &kSoftmax;
     case TENON_NODE_NORMALIZE: return &kNormalize;
@@ -92,8 +96,8 @@ tenon_status device_open(tenon_backend_instance* /*instance*/, std::int32_t /*in
     *device = nullptr;
     properties->dlpack_device_type = kDlpackCpu;
     properties->memory_bytes = physical_memory_bytes();
-    std::snprintf(properties->description, sizeof properties->description, "%s (%s)",
-                  processor_name().c_str(), instruction_set().name);
+    std::snprintf(properties->description, sizeof properties->description, "%s (%s%s)",
+                  processor_name().c_str(), instruction_set().name, quantized_routines().extension);
   });
 }
 

@@ -16,11 +16,11 @@ tenon_add_test(cpu LIBRARIES tenon_test_files SOURCES
 set_source_files_properties(kernel_test.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 # An executable of its own, as it replaces operator new.
-tenon_add_test(allocation SOURCES allocation_test.cpp)
+tenon_add_test(allocation LIBRARIES tenon_internal SOURCES allocation_test.cpp)
 
 # Runs the kernels' tests and the op table with one instruction set, if the processor has `flag`.
 function(tenon_test_instruction_set name flag)
-  foreach(suite IN ITEMS cpu ops)
+  foreach(suite IN ITEMS cpu ops quantized_kernels)
     add_test(NAME ${suite}.${name} COMMAND sh -c
       "grep -qw ${flag} /proc/cpuinfo || exit 77; exec \"$0\" --gtest_brief=1"
       $<TARGET_FILE:${suite}_test>)
@@ -32,6 +32,8 @@ endfunction()
 
 tenon_test_instruction_set(baseline sse2)
 tenon_test_instruction_set(avx2 avx2)
+tenon_test_instruction_set(avxvnni avx_vnni)
 tenon_test_instruction_set(avx512 avx512bw)
+tenon_test_instruction_set(avx512vnni avx512_vnni)
 tenon_test_instruction_set(avx512bf16 avx512_bf16)
 tenon_test_instruction_set(amx amx_bf16)

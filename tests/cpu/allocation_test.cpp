@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <new>
 
+#include "tests/internal/quantized.hpp"
+
 namespace {
 
 std::atomic<long> allocations = 0;
@@ -48,6 +50,28 @@ TEST(Replay, AllocatesNothing) {
   graph.replay();
   EXPECT_EQ(allocations, before);
   EXPECT_NEAR(result.item<float>(), 36, 1e-3);
+}
+
+// The weights are not frozen, so every replay packs them too.
+TEST(Replay, OfQuantizedProductsAllocatesNothing) {
+  const internal::IntegerOperands integers{.a = 2 * ones({64, 256}),
+                                           .b = ones({256, 128}, DType::int8)};
+  const Tensor hidden = empty({64, 128});
+  const internal::BlockOperands blocks{
+      .a = hidden, .codes = full({128, 4, 16}, 0x99, DType::uint8), .scales = ones({128, 4})};
+  const Tensor results = empty({2, 64, 128});
+  const Graph graph = capture(Device::cpu(), [&] {
+    internal::quantized_matmul(integers, {}, hidden);
+    for (const int allows_int8 : {0, 1}) {
+      internal::block_matmul(blocks, {4, 32, allows_int8}, results.select(0, allows_int8));
+    }
+  });
+  graph.replay();
+
+  const long before = allocations;
+  graph.replay();
+  EXPECT_EQ(allocations, before);
+  EXPECT_NEAR(results.mean().item<float>(), 2 * 256 * 128, 1);
 }
 
 TEST(Replay, TheCountSeesIntoTheLibrary) {

@@ -1,7 +1,7 @@
 # The library again, with a few ways into its core that the public API does not offer. It takes the
 # place of libtenon in a program that links it first, and lies beside it to find the same plugins.
 get_target_property(objects tenon SOURCES)
-add_library(tenon_internal SHARED EXCLUDE_FROM_ALL internal.cpp ${objects})
+add_library(tenon_internal SHARED EXCLUDE_FROM_ALL internal.cpp quantized.cpp ${objects})
 tenon_test_options(tenon_internal)
 target_link_libraries(tenon_internal PUBLIC tenon::headers PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(tenon_internal PRIVATE LINKER:--gc-sections)

@@ -63,6 +63,9 @@ bool is_fused(const tenon_node& node) {
     case TENON_NODE_NORMALIZE:
     case TENON_NODE_ATTENTION:
     case TENON_NODE_FOREST:
+    case TENON_NODE_QUANTIZED_MATMUL:
+    case TENON_NODE_QUANTIZED_CONVOLUTION:
+    case TENON_NODE_BLOCK_MATMUL:
     case TENON_NODE_APPEND: return true;
     case TENON_NODE_MATMUL: return has_epilogue(node, node.params.matmul->epilogue);
     case TENON_NODE_CONVOLUTION: return has_epilogue(node, node.params.convolution->epilogue);

@@ -127,11 +127,17 @@ inline std::int64_t stride_from_end(const tenon_operand& operand, int dimension)
 extern const Family kAppend, kAttention, kConvolution, kCopy, kCustom, kElementwise, kForest,
     kGather, kMatmul, kNormalize, kPack, kPool, kRandom, kReduce, kScan, kScatter, kSoftmax, kSort;
 
+// In backends/cpu/quantized.
+extern const Family kBlockMatmul, kIntegerProduct;
+
 // Kernels that a family chooses from another file.
 
 // For any elementwise program.
 const Kernel& interpreter_kernel(const tenon_node& node);
 // For a convolution with one input and one output channel in each group.
 const Kernel& depthwise_kernel(const tenon_node& node);
+// For packing 8-bit weights, and the codes, scales or zeros of block-quantised ones.
+const Kernel& integer_pack_kernel(const tenon_node& node);
+const Kernel& block_pack_kernel(const tenon_node& node);
 
 }  // namespace tenon::cpu

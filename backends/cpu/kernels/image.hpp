@@ -66,6 +66,15 @@ struct Image {
     }
   }
 
+  // A matrix, as one row of pixels under a window of one tap.
+  explicit Image(const tenon_operand& matrix)
+      : data(data_of<const T>(matrix)),
+        batch(1),
+        channels(matrix.shape[1]),
+        pitch(matrix.strides[0]) {
+    slides[kWidth] = {matrix.shape[0], matrix.shape[0]};
+  }
+
   // Along a dimension of space, or along the batch for -1.
   std::int64_t stride(int dimension) const {
     std::int64_t result = pitch;

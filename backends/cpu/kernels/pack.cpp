@@ -90,8 +90,14 @@ class Pack {
 };
 
 const Kernel& choose_pack(const tenon_node& node) {
-  const bool is_bfloat = node.inputs[0].dtype == TENON_BFLOAT16;
-  return is_bfloat ? bfloat_pack_kernel(node) : by_float_type<Pack>(node);
+  switch (PackedFormat::decode(node.params.pack->format).packing) {
+    case Packing::kPairs: return bfloat_pack_kernel(node);
+    case Packing::kIntegerPanels:
+    case Packing::kIntegerTaps: return integer_pack_kernel(node);
+    case Packing::kColumns:
+    case Packing::kNibbles: return block_pack_kernel(node);
+    default: return by_float_type<Pack>(node);
+  }
 }
 
 }  // namespace

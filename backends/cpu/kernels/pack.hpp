@@ -13,7 +13,11 @@ enum class Packing : std::uint8_t {
   kDepthwise,   // A row of channels for each tap of the window.
   kWinograd2,   // Panels for each plane of the transformed window.
   kWinograd4,
-  kPairs,  // Panels of bfloat16: see vector/bfloat.hpp.
+  kPairs,          // Panels of bfloat16: see vector/bfloat.hpp.
+  kIntegerPanels,  // These two hold 8-bit weights: see quantized/integer_weights.hpp.
+  kIntegerTaps,
+  kColumns,  // These two hold block-quantised weights: see quantized/block_weights.hpp.
+  kNibbles,
 };
 
 struct PackedFormat {

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "backends/common/failure.hpp"
+#include "backends/cpu/quantized/routines.hpp"
 #include "backends/cpu/vector/bfloat.hpp"
 #include "backends/cpu/vector/routines.hpp"
 
@@ -31,11 +32,12 @@ bool has_avx512() {
          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
 }
 
-bool has_bfloat_dot_products() {
+// For the features that EAX lists in the second part of CPUID's leaf 7.
+bool has_later_feature(unsigned bit) {
   unsigned unused = 0;
   unsigned features = 0;
   return __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) != 0 &&
-         (features & bit_AVX512BF16) != 0;
+         (features & bit) != 0;
 }
 
 // Linux lets a process use the tile registers only once it has asked.
@@ -50,17 +52,19 @@ bool acquire_tiles() {
          syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
 }
 
-enum class Level { baseline, avx2, avx512, avx512bf16, amx };
+enum class Level { baseline, avx2, avxvnni, avx512, avx512vnni, avx512bf16, amx };
 
 Level highest_allowed() {
-  constexpr std::string_view kNames[] = {"baseline", "avx2", "avx512", "avx512bf16", "amx"};
+  constexpr std::string_view kNames[] = {"baseline",   "avx2",       "avxvnni", "avx512",
+                                         "avx512vnni", "avx512bf16", "amx"};
   const char* limit = std::getenv("TENON_CPU_ISA");
   if (limit == nullptr || *limit == '\0') return Level::amx;
   const auto* const name = std::ranges::find(kNames, limit);
   if (name != std::end(kNames)) return static_cast<Level>(name - kNames);
   throw backend::Failure(TENON_ERROR_INVALID_ARGUMENT,
                          "TENON_CPU_ISA is '" + std::string(limit) +
-                             "': expected baseline, avx2, avx512, avx512bf16 or amx");
+                             "': expected baseline, avx2, avxvnni, avx512, avx512vnni, "
+                             "avx512bf16 or amx");
 }
 
 const InstructionSet& choose() {
@@ -71,9 +75,22 @@ const InstructionSet& choose() {
   return kBaseline;
 }
 
+const QuantizedRoutines& choose_quantized() {
+  const Level limit = highest_allowed();
+  const InstructionSet* const floats = &instruction_set();
+  if (floats == &kBaseline) return kQuantizedBaseline;
+  if (floats == &kAvx2) {
+    const bool has_vnni = limit >= Level::avxvnni && has_later_feature(bit_AVXVNNI);
+    return has_vnni ? kQuantizedAvxVnni : kQuantizedAvx2;
+  }
+  const bool has_vnni = limit >= Level::avx512vnni && __builtin_cpu_supports("avx512vnni");
+  return has_vnni ? kQuantizedAvx512Vnni : kQuantizedAvx2;
+}
+
 BfloatMultiply choose_bfloat_multiply() {
   const Level limit = highest_allowed();
-  if (limit < Level::avx512bf16 || !has_avx512() || !has_bfloat_dot_products()) return nullptr;
+  if (limit < Level::avx512bf16 || !has_avx512() || !has_later_feature(bit_AVX512BF16))
+    return nullptr;
   return limit == Level::amx && acquire_tiles() ? multiply_with_tiles : multiply_with_dot_products;
 }
 
@@ -81,6 +98,11 @@ BfloatMultiply choose_bfloat_multiply() {
 
 const InstructionSet& instruction_set() {
   static const InstructionSet& chosen = choose();
+  return chosen;
+}
+
+const QuantizedRoutines& quantized_routines() {
+  static const QuantizedRoutines& chosen = choose_quantized();
   return chosen;
 }
 

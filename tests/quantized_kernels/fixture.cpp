@@ -1,0 +1,94 @@
+#include "tests/quantized_kernels/fixture.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <system_error>
+
+namespace tenon::test {
+namespace {
+
+Tensor fenced(const Shape& shape, DType dtype) {
+  const std::size_t page = sysconf(_SC_PAGESIZE);
+  const std::size_t bytes = count_of(shape) * element_size(dtype);
+  const std::size_t usable = (bytes / page + 1) * page;
+  void* const start = mmap(nullptr, usable + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED || mprotect(start, usable, PROT_READ | PROT_WRITE) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot map a test's operand");
+  }
+  return from_blob(static_cast<char*>(start) + usable - bytes, shape, dtype, Device::cpu(), {},
+                   [=] { munmap(start, usable + page); });
+}
+
+}  // namespace
+
+void QuantizedTest::TearDown() {
+  set_num_threads(0);
+}
+
+Numbers QuantizedTest::whole(std::int64_t count, std::int64_t low, std::int64_t high) {
+  std::uniform_int_distribution distribution(low, high);
+  Numbers values(count);
+  std::ranges::generate(values, [&] { return distribution(engine_); });
+  return values;
+}
+
+Numbers QuantizedTest::reals(std::int64_t count, double low, double high, DType dtype) {
+  std::uniform_real_distribution distribution(low, high);
+  Numbers values(count);
+  std::ranges::generate(values, [&] { return distribution(engine_); });
+  return tensor(values).to(dtype).to(DType::float64).to_vector<double>();
+}
+
+Numbers QuantizedTest::bell(std::int64_t count, double mean, double deviation, double low,
+                            double high) {
+  std::normal_distribution distribution(mean, deviation);
+  Numbers values(count);
+  std::ranges::generate(values,
+                        [&] { return std::clamp(std::round(distribution(engine_)), low, high); });
+  return values;
+}
+
+Tensor QuantizedTest::operand(const Numbers& values, const Shape& shape, DType dtype) {
+  if (values.empty()) return {};
+  const Shape stored = values.size() == 1 ? Shape{} : shape;
+  Tensor on_host = fenced(stored, dtype);
+  on_host.copy_from(tensor(values).view(stored));
+  return on_host.to(device()).expand(shape);
+}
+
+Numbers QuantizedTest::replay(const std::function<void()>& work, Tensor y) {
+  const Graph graph = capture(device(), work);
+  const auto replay_with = [&](int threads) {
+    set_num_threads(threads);
+    y.fill(threads + 100);  // So that a skipped block shows.
+    graph.replay();
+    return y.cpu().to(DType::float64).to_vector<double>();
+  };
+  Numbers alone = replay_with(1);
+  if (device() != Device::cpu()) return alone;
+  for (const int threads : {2, 5}) {
+    EXPECT_EQ(std::memcmp(replay_with(threads).data(), alone.data(), alone.size() * sizeof(double)),
+              0)
+        << threads << " threads give another result than one";
+  }
+  return alone;
+}
+
+testing::AssertionResult QuantizedTest::lie_between(const Numbers& actual, const Numbers& low,
+                                                    const Numbers& high) {
+  if (actual.size() != low.size()) return testing::AssertionFailure() << "the sizes differ";
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (std::isnan(low[i]) ? std::isnan(actual[i]) : low[i] <= actual[i] && actual[i] <= high[i]) {
+      continue;
+    }
+    return testing::AssertionFailure() << "element " << i << " is " << actual[i] << ", not between "
+                                       << low[i] << " and " << high[i];
+  }
+  return testing::AssertionSuccess();
+}
+
+}  // namespace tenon::test
