@@ -25,6 +25,7 @@ from onnx import helper, numpy_helper
 from check_operators import Case, run_tenon
 
 Array = NDArray[Any]
+Operands = tuple[Array | None, ...]
 
 DOMAIN = "com.microsoft"
 RANDOM = np.random.default_rng(0)
@@ -115,6 +116,7 @@ def middle(dtype: Any) -> Array:
 
 
 def block_products() -> Cases:
+    weights: Operands
     zero_kinds = (None, "packed", "float")
     for bits, block, depth, zeros in itertools.product((2, 4, 8), (16, 64), (192, 70), zero_kinds):
         if zeros == "float" and bits != 4:
@@ -218,6 +220,7 @@ def static_products() -> Cases:
 
 
 def dynamic_products() -> Cases:
+    inputs: tuple[Any, ...]
     for (operator, x, w, attributes), dtype in itertools.product(PRODUCTS[:-1], BYTES):
         graph = Builder()
         shape = w[1:] if operator == "MatMul" else ()
@@ -234,6 +237,8 @@ def dynamic_products() -> Cases:
 
 
 def qlinear_products() -> Cases:
+    weight: Operands
+    inputs: Operands
     for dtype, (x, w, attributes), is_last in itertools.product(BYTES, CONVOLUTIONS, (0, 1)):
         image = np.moveaxis(integers(dtype, *x), 1, -1).copy() if is_last else integers(dtype, *x)
         weight = (factors(np.int8, *w), scales(w[0]), np.zeros(w[0], np.int8))

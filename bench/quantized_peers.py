@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -21,10 +20,16 @@ import varied_traffic
 from varied_traffic import Run
 
 PROMPT_LENGTH = NEW_TOKENS = 128
+PHONEMES = (
+    "həlˈoʊ wˈɜːld, hˌaʊ ɑːɹ juː tədˈeɪ?",
+    "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps.",
+    "ðɪs ɪz ɐ ʃˈɔːɹt tˈɛst ʌv spˈiːtʃ.",
+    "wiː wɪl mˈiːt æt nˈuːn təmˈɑːɹoʊ.",
+)
 
 
 def tenon_bench(build: Path, model: Path, threads: int, *flags: str) -> Any:
-    command = [build / "bin/tenon", "bench", model, "--device=cpu", f"--threads={threads}"]
+    command = [f"{build}/bin/tenon", "bench", str(model), "--device=cpu", f"--threads={threads}"]
     return json.loads(subprocess.check_output([*command, "--json", *flags]))
 
 
@@ -94,25 +99,39 @@ def measure_decoding(build: Path, folder: Path, threads: int, rounds: int) -> No
     print(f"in use: {report['bytes_in_use'] / 1e6:.0f} MB")
 
 
+def sentences(tokenizer: Path) -> list[dict[str, Any]]:
+    """Kokoro's inputs, with styles near the mean of its voices."""
+    vocabulary = json.loads(tokenizer.read_text(encoding="utf-8"))["model"]["vocab"]
+    random = np.random.default_rng(0)
+    return [
+        {
+            "input_ids": np.pad([vocabulary[phoneme] for phoneme in text], 1)[None],
+            "style": random.normal(0, deviation, (1, 256)).astype(np.float32),
+            "speed": np.ones(1, np.float32),
+        }
+        for deviation in (0.01, 0.03, 0.05)
+        for text in PHONEMES
+    ]
+
+
 def measure_speech(build: Path, original: Path, model: Path, threads: int) -> None:
-    """Quantising changes the durations, so speech is compared by its spectrum averaged over time."""
-    import check_published  # Here, since it needs more packages.
+    """Quantising changes the durations, so speech is compared by its mean spectrum."""
+    from check_published import spectrogram  # Here, since it needs more packages.
 
-    def spectrum(run: Run, inputs: dict[str, Any]) -> Any:
-        return check_published.spectrogram(np.asarray(run(inputs)[0])).mean(0)
+    cases = sentences(original.with_name("tokenizer.json"))
 
-    exact = varied_traffic.open_peer(original, threads)
-    cases = list(check_published.kokoro_phonemes(np.random.default_rng(0)))[:12]
-    wanted = [spectrum(exact, inputs) for inputs in cases]
+    def decibels(run: Run) -> Any:
+        return 20 * np.log10([spectrogram(np.asarray(run(case)[0])).mean(0) for case in cases])
+
+    floats = {side: decibels(run) for side, run in open_both(build, original, threads).items()}
     for side, run in open_both(build, model, threads).items():
         start = time.perf_counter()
-        spectra = [spectrum(run, inputs) for inputs in cases]
+        spectra = decibels(run)
         seconds = time.perf_counter() - start
-        distances = np.abs(20 * np.log10(np.divide(spectra, wanted))).mean(1)
-        print(
-            f"{model.stem}, {side}: {np.isfinite(distances).sum()} of {len(cases)} finite, a mean"
-            f" of {statistics.fmean(distances):.2f} dB from the float model, in {seconds:.1f} s"
-        )
+        finite = np.isfinite(spectra).all(1).sum()
+        print(f"{model.stem}, {side}: {finite} of {len(cases)} finite, in {seconds:.1f} s")
+        for maker, wanted in floats.items():
+            print(f"  {np.abs(spectra - wanted).mean():.2f} dB from the float model in {maker}")
 
 
 def main() -> None:
