@@ -39,6 +39,7 @@ add_library(tenon_core OBJECT
   graph/passes/activations.cpp
   graph/passes/attention.cpp
   graph/passes/caches.cpp
+  graph/passes/conversions.cpp
   graph/passes/copies.cpp
   graph/passes/epilogues.cpp
   graph/passes/fusion.cpp

@@ -16,9 +16,10 @@ void run_passes(Draft& draft) {
   draft.separate_constants();
 
   // Patterns come first, since they are easiest to see while every node is still one op.
-  Dataflow::run(draft, {recognize_normalization, recognize_activations, recognize_attention,
-                        share_key_heads, drop_dead_nodes, absorb_epilogues, merge_sibling_products,
-                        fuse_elementwise, share_repeated_nodes, write_in_place_of_copies});
+  Dataflow::run(
+      draft, {recognize_normalization, recognize_activations, recognize_attention, share_key_heads,
+              drop_dead_nodes, absorb_conversions, absorb_epilogues, merge_sibling_products,
+              fuse_elementwise, share_repeated_nodes, write_in_place_of_copies});
   attend_to_capacity(draft);
   lower_precision(draft);
 

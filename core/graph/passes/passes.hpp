@@ -33,6 +33,10 @@ void recognize_attention(Dataflow& flow);
 // Attention reads the keys and values that several heads share, in place of a copy for each head.
 void share_key_heads(Dataflow& flow);
 
+// A normalisation computes in float32 anyway, so it takes over the conversions from and to 16 bits
+// that exporters put around it.
+void absorb_conversions(Dataflow& flow);
+
 // Products take over the scale, bias, residual and activation that follow them, and
 // normalisations their weight and bias.
 void absorb_epilogues(Dataflow& flow);
