@@ -117,11 +117,18 @@ bool recognize_attention_at(Dataflow& flow, int position) {
   return flow.try_replace(position, std::move(attention));
 }
 
-// If each head of x[B, H, S, D] is one of several copies in a row, the heads that were copied.
-std::optional<Tensor> distinct_heads(const Dataflow& flow, int position, const Tensor& x) {
-  const Node* copy = Term(flow, position, x).made_by<ElementwiseProgram>();
-  if (!copy || !copy->is_copy()) return std::nullopt;
-  const Tensor& source = copy->inputs.front();
+// Heads that are each repeated, and multiplied by a number.
+struct DistinctHeads {
+  Tensor heads;
+  double factor = 1;
+};
+
+// If each head of x[B, H, S, D] is one of several copies in a row, the heads that were copied. An
+// exporter may scale the keys after it repeats them, and the two are then one node.
+std::optional<DistinctHeads> distinct_heads(const Dataflow& flow, int position, const Tensor& x) {
+  const Node* maker = Term(flow, position, x).made_by<ElementwiseProgram>();
+  if (!maker || maker->inputs.size() != 1) return std::nullopt;
+  const Tensor& source = maker->inputs.front();
   const Size repeats = source.numel() / without_repeats(source).numel();
   if (repeats.is_symbolic() || repeats == 1 || x.shape[1] % repeats != 0) return std::nullopt;
 
@@ -130,8 +137,12 @@ std::optional<Tensor> distinct_heads(const Dataflow& flow, int position, const T
   grouped.strides[1] *= repeats;
   grouped.shape.insert(2, repeats);
   grouped.strides.insert(2, x.strides[1]);
-  const auto seen = remap(grouped, copy->outputs.front(), source);
-  return seen && seen->strides[2] == 0 ? std::optional(select(*seen, 2, 0)) : std::nullopt;
+  double factor = 1;
+  const std::optional<Tensor> seen =
+      maker->is_copy() ? remap(grouped, maker->outputs.front(), source)
+                       : without_scale(Term(flow, position, grouped), factor).tensor();
+  if (!seen || seen->strides[2] != 0) return std::nullopt;
+  return DistinctHeads{select(*seen, 2, 0), factor};
 }
 
 bool share_key_heads_at(Dataflow& flow, int position) {
@@ -139,9 +150,15 @@ bool share_key_heads_at(Dataflow& flow, int position) {
   Node node = flow[position];
   const auto key = distinct_heads(flow, position, node.inputs[kKey]);
   const auto value = distinct_heads(flow, position, node.inputs[kValue]);
-  if (!key || !value || key->shape[1] != value->shape[1]) return false;
-  node.inputs[kKey] = *key;
-  node.inputs[kValue] = *value;
+  if (!key || !value || value->factor != 1) return false;
+  if (key->heads.shape[1] != value->heads.shape[1]) return false;
+
+  tenon_attention_params params = *node.as<tenon_attention_params>();
+  params.scale *= key->factor;
+  if (key->factor != 1 && !is_ordinary_factor(params.scale)) return false;
+  node.params = params;
+  node.inputs[kKey] = key->heads;
+  node.inputs[kValue] = value->heads;
   return flow.try_replace(position, std::move(node));
 }
 
