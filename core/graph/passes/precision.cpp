@@ -6,17 +6,32 @@
 #include "core/graph/passes/passes.hpp"
 #include "core/graph/passes/ranges.hpp"
 #include "core/node/expression.hpp"
+#include "core/node/needs.hpp"
 #include "core/tensor/layout.hpp"
 
 namespace tenon::core {
 namespace {
 
+// It has no sums for tensor cores to speed up. Rotary embeddings make their angles with one, from
+// positions that 16 bits cannot hold.
+bool is_outer_product(const Node& node) {
+  return node.is<tenon_matmul_params>() && node.inputs[kLeft].size(-1) == 1;
+}
+
+// One query reads its cache just once, which costs less than converting the cache's whole capacity.
+bool decodes_from_cache(const Node& node) {
+  return node.is<tenon_attention_params>() && node.inputs[kKeyCounts].defined() &&
+         node.inputs[kQuery].size(-2) == 1 && backend_accepts(node);
+}
+
 // The 16-bit type that a node is to compute with, if any.
 DType lowered_type(const Node& node) {
+  const bool is_float16 = node.precision == Precision::float16;
+  if (!is_float16 && node.precision != Precision::bfloat16) return TENON_DTYPE_NONE;
   if (node.traits().factor_count == 0) return TENON_DTYPE_NONE;
   if (node.inputs.front().dtype != TENON_FLOAT32) return TENON_DTYPE_NONE;
-  if (node.precision == Precision::float16) return TENON_FLOAT16;
-  return node.precision == Precision::bfloat16 ? TENON_BFLOAT16 : TENON_DTYPE_NONE;
+  if (is_outer_product(node) || decodes_from_cache(node)) return TENON_DTYPE_NONE;
+  return is_float16 ? TENON_FLOAT16 : TENON_BFLOAT16;
 }
 
 bool follows_neighbours(const Node& node) {
