@@ -15,8 +15,6 @@ namespace tenon::core::onnx {
 namespace {
 
 constexpr std::uint64_t kLeastCapacity = 256;
-// A token that filled the buffer exactly would fail a guard, and need a program of its own.
-constexpr int64_t kLeastRoom = 2;
 
 constexpr std::string_view kGroupQueryAttention = "com.microsoft.GroupQueryAttention";
 
@@ -118,9 +116,7 @@ std::optional<Value> CarriedState::start(const Tensor& given, std::span<const Po
   }
   if (!growth_axis_) return Value::computed(memory_);
   const int axis = axis_of(memory_);
-  if (length_ + kLeastRoom > memory_.shape[axis]) {
-    store_cache(narrow(memory_, axis, 0, length_), device);
-  }
+  if (length_ == memory_.shape[axis]) store_cache(memory_, device);
   return Value::cache(memory_, axis, length_);
 }
 
@@ -179,12 +175,12 @@ Tensor CarriedState::zeros(std::span<const Port> ports, std::span<const Tensor> 
   return full(shape, 0, declared.type->supported(), device);
 }
 
-// Takes a new buffer, with room to spare.
+// Takes a new buffer, with room for at least one more position.
 void CarriedState::store_cache(const Tensor& contents, Device& device) {
   const int axis = axis_of(contents);
   const int64_t length = contents.shape[axis].fixed();
   Shape shape = contents.shape;
-  shape[axis] = std::bit_ceil(std::max<std::uint64_t>(length + kLeastRoom, kLeastCapacity));
+  shape[axis] = std::bit_ceil(std::max<std::uint64_t>(length + 1, kLeastCapacity));
   Tensor buffer = empty(shape, contents.dtype, device);
   copy(narrow(buffer, axis, 0, length), contents);
   if (has_ragged_rows_) fill(slice(buffer, axis, length, shape[axis]), 0);

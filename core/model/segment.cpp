@@ -120,8 +120,9 @@ class Segment::Tracer {
   Tensor as_port(const Tensor& result, ValueId id) {
     const auto known = port_numbers_.find(result.storage.get());
     if (known != port_numbers_.end()) {
-      const bool is_whole_port = same_view(result, ports_[known->second].tensor);
-      if (is_whole_port || segment_.bindings_[known->second].is_cache) return result;
+      // A cache comes first: to compare its view would be a guard on whether it is full.
+      if (segment_.bindings_[known->second].is_cache) return result;
+      if (same_view(result, ports_[known->second].tensor)) return result;
     }
     const bool is_own = known == port_numbers_.end() && !result.storage->is_frozen() &&
                         is_contiguous(result) && covers_storage(result);

@@ -77,7 +77,10 @@ bool is_dense(const Tensor& view) {
 }
 
 bool covers_storage(const Tensor& view) {
-  return view.numel() * view.element_size() == view.storage->size() && is_dense(view);
+  const Size bytes = view.numel() * view.element_size();
+  // A cache's length reaches its capacity for one token, which must not need a program of its own.
+  if (bytes.grows() && !view.storage->size().grows()) return false;
+  return bytes == view.storage->size() && is_dense(view);
 }
 
 bool runs_backwards(const Tensor& view) {

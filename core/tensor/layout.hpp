@@ -30,7 +30,7 @@ bool is_contiguous(const Tensor& view);
 // Without gaps or repeats, in any order of dimensions.
 bool is_dense(const Tensor& view);
 
-// Dense, and all of its storage.
+// Dense, and all of its storage. Never true of a view that grows within a storage that does not.
 bool covers_storage(const Tensor& view);
 
 // Whether a stride is negative, as only those of a flip are.
