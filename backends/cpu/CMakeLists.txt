@@ -13,6 +13,7 @@ add_library(tenon_cpu OBJECT
   kernels/convolution.cpp
   kernels/copy.cpp
   kernels/custom.cpp
+  kernels/decode_attention.cpp
   kernels/elementwise.cpp
   kernels/forest.cpp
   kernels/indexing.cpp
