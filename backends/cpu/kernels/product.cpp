@@ -38,6 +38,10 @@ template <class T>
 Split split_depth(const Product<T>& product) {
   // Parts of the depth are long, since each one after the first reads and writes the result again.
   if (product.rows.count > kFewRows) return Split::at_most(product.depth.count, kDepthBlock);
+  // A thin strip reads each packed panel just once, which is fastest as one long stream.
+  if (product.packed && product.rows.count <= kThinRows) {
+    return Split::at_most(product.depth.count, kDepthBlock);
+  }
   // Few rows spend their time fetching the right factor, which is faster in smaller blocks, or
   // packing it, which is faster on long runs of its rows.
   const bool reads_rows = !product.packed && product.right.column_stride == 1;
