@@ -85,11 +85,13 @@ add_library(tenon_cuda MODULE
   runtime/driver.cpp
   runtime/executable.cpp
   runtime/explain.cpp
+  runtime/graphs.cpp
   runtime/launcher.cpp
   runtime/memory_pool.cpp
   runtime/pinned_pool.cpp
   runtime/recording.cpp
-  runtime/stream.cpp)
+  runtime/stream.cpp
+  runtime/transient.cpp)
 tenon_compile_options(tenon_cuda)
 target_include_directories(tenon_cuda PRIVATE "${repository}")
 target_link_libraries(tenon_cuda PRIVATE tenon::headers CUDA::cudart ${CMAKE_DL_LIBS})

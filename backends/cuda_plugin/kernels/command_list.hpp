@@ -5,10 +5,11 @@
 #include <cuda.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <span>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -29,6 +30,8 @@ struct GpuInfo {
   // The most blocks in a cluster, even if each needs a whole multiprocessor. It is 1 before Hopper,
   // and may be small where MIG or MPS lends only part of a GPU.
   int max_cluster_size;
+
+  bool operator==(const GpuInfo&) const = default;
 };
 
 struct Launch {
@@ -50,7 +53,7 @@ inline void limit_to_one_block_per_sm(const GpuInfo& gpu, Launch& launch) {
 // A kernel launch, or a function that puts other work on a stream.
 struct Command {
   Launch launch{};
-  std::shared_ptr<const void> params;
+  std::size_t params_offset = 0;  // In the list's own bytes.
   std::function<void(CUstream)> enqueue;
 
   bool is_kernel() const { return !enqueue; }
@@ -60,7 +63,11 @@ class CommandList {
  public:
   template <class Params>
   void add(const Launch& launch, const Params& params) {
-    items_.push_back({launch, std::make_shared<const Params>(params), {}});
+    static_assert(std::is_trivially_copyable_v<Params>);
+    items_.push_back({launch, params_.size(), {}});
+    const auto bytes = std::as_bytes(std::span(&params, 1));
+    params_.insert(params_.end(), bytes.begin(), bytes.end());
+    params_.resize(round_up(params_.size(), alignof(std::max_align_t)));
   }
 
   void add(std::function<void(CUstream)> enqueue) {
@@ -68,6 +75,14 @@ class CommandList {
   }
 
   const std::vector<Command>& items() const { return items_; }
+  const void* params_of(const Command& command) const { return &params_[command.params_offset]; }
+
+  // Keeps the memory, so that filling the list again allocates nothing.
+  void clear() {
+    items_.clear();
+    params_.clear();
+    can_fault_ = false;
+  }
 
   // Whether the next kernel should walk its rows backwards. Alternate kernels do, so each starts on
   // rows that the one before left in L2.
@@ -79,6 +94,7 @@ class CommandList {
 
  private:
   std::vector<Command> items_;
+  std::vector<std::byte> params_;
   bool can_fault_ = false;
 };
 

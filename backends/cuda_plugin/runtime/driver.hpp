@@ -60,6 +60,7 @@ using backend::Failure;
   X(cuEventElapsedTime, 2000)                 \
   X(cuGraphDestroy, 10000)                    \
   X(cuGraphInstantiateWithFlags, 11040)       \
+  X(cuGraphExecKernelNodeSetParams, 12000)    \
   X(cuGraphExecUpdate, 12000)                 \
   X(cuGraphExecDestroy, 10000)                \
   X(cuGraphLaunch, 10000)                     \

@@ -2,29 +2,14 @@
 
 #include <utility>
 
-#include "backends/cuda_plugin/kernels/dispatch.hpp"
+#include "backends/cuda_plugin/runtime/graphs.hpp"
 
 namespace tenon::cuda {
 namespace {
 
-Owned<CUgraphExec> instantiate(const Owned<CUgraph>& graph) {
-  CUgraphExec instance = nullptr;
-  check(driver().cuGraphInstantiateWithFlags(&instance, graph.get(), 0),
-        "instantiate a CUDA graph");
-  return Owned<CUgraphExec>(instance);
-}
-
 bool update_in_place(const Owned<CUgraphExec>& instance, const Owned<CUgraph>& graph) {
   CUgraphExecUpdateResultInfo details{};
   return driver().cuGraphExecUpdate(instance.get(), graph.get(), &details) == CUDA_SUCCESS;
-}
-
-CommandList emit_in_order(const GpuInfo& gpu, Nodes nodes) {
-  CommandList commands;
-  for (std::size_t first = 0; first < nodes.size();) {
-    first += emit_nodes(gpu, nodes, first, commands);
-  }
-  return commands;
 }
 
 }  // namespace
@@ -41,7 +26,7 @@ Executable::~Executable() {
 
 void Executable::update(Nodes nodes, std::uint64_t flags) {
   if ((flags & TENON_EXECUTABLE_TRANSIENT) == 0) return update_graph(nodes);
-  transient_commands_ = emit_in_order(device_.launcher().gpu(), nodes);
+  transient_.update(device_.launcher().gpu(), nodes);
   recording_.reset();
   graph_.reset();
 }
@@ -54,13 +39,12 @@ void Executable::update_graph(Nodes nodes) {
     graph_ = instantiate(graph);
   }
   recording_ = std::move(recording);
-  transient_commands_ = {};
 }
 
 void Executable::launch(Stream& stream) {
   // The driver cannot launch one graph into the capture of another.
   if (is_capturing(stream.handle())) {
-    return stream.issue(recording_ ? recording_->commands() : transient_commands_);
+    return stream.issue(recording_ ? recording_->commands() : transient_.commands());
   }
 
   if (stream.fault() != last_stream_) {
@@ -70,7 +54,7 @@ void Executable::launch(Stream& stream) {
   if (recording_) {
     launch_graph(stream);
   } else {
-    stream.issue(transient_commands_, LaunchMode::kProgrammatic);
+    transient_.launch(stream);
   }
   check(driver().cuEventRecord(last_launch_.get(), stream.handle()), "record an event");
 }

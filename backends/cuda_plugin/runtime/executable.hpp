@@ -1,5 +1,5 @@
 // A list of nodes, ready to launch. It is an instantiated CUDA graph or, if transient, just the
-// commands, which each launch issues on the stream. Every call needs the context to be current.
+// commands. Every call needs the context to be current.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 
 #include "backends/cuda_plugin/runtime/recording.hpp"
 #include "backends/cuda_plugin/runtime/stream.hpp"
+#include "backends/cuda_plugin/runtime/transient.hpp"
 
 namespace tenon::cuda {
 
@@ -28,7 +29,7 @@ class Executable {
   void launch_graph(Stream& stream);
 
   Device& device_;
-  CommandList transient_commands_;
+  TransientLaunches transient_;
   std::optional<Recording> recording_;  // What the graph was captured from, unless transient.
   Owned<CUevent> last_launch_;
   std::shared_ptr<Fault> last_stream_;  // A stream is known by its record, which is never reused.

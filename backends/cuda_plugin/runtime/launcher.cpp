@@ -27,11 +27,19 @@ CUfunction find_function(Kernel kernel) {
   return function;
 }
 
+unsigned grid_size(const Launch& launch) {
+  if (launch.blocks > INT_MAX) {
+    throw Failure(TENON_ERROR_UNSUPPORTED, "the work needs " + std::to_string(launch.blocks) +
+                                               " thread blocks, more than a GPU can launch");
+  }
+  return launch.blocks;
+}
+
 // A launch's configuration, with the attributes that it points to.
 class LaunchConfig {
  public:
   LaunchConfig(const Launch& launch, CUstream stream) {
-    config_.gridDimX = launch.blocks;
+    config_.gridDimX = grid_size(launch);
     config_.blockDimX = launch.threads;
     config_.gridDimY = config_.gridDimZ = config_.blockDimY = config_.blockDimZ = 1;
     config_.sharedMemBytes = launch.shared_bytes;
@@ -111,34 +119,44 @@ CUfunction Launcher::function(Kernel kernel) {
   return function;
 }
 
-void Launcher::load(const CommandList& commands) {
-  for (const Command& command : commands.items()) {
+void Launcher::load(std::span<const Command> commands) {
+  for (const Command& command : commands) {
     if (command.is_kernel()) function(command.launch.kernel);
   }
 }
 
-void Launcher::issue(const Command& command, CUstream stream, Fault* fault, LaunchMode mode) {
+void Launcher::issue(const CommandList& commands, const Command& command, CUstream stream,
+                     Fault* fault, LaunchMode mode) {
   if (!command.is_kernel()) return command.enqueue(stream);
   const Launch& launch = command.launch;
-  if (launch.blocks > INT_MAX) {
-    throw Failure(TENON_ERROR_UNSUPPORTED, "the work needs " + std::to_string(launch.blocks) +
-                                               " thread blocks, more than a GPU can launch");
-  }
-
   LaunchConfig config(launch, stream);
   if (mode == LaunchMode::kProgrammatic && has_programmatic_launch_)
     config.allow_programmatic_launch();
-  void* arguments[] = {const_cast<void*>(command.params.get()), &fault};
+  void* arguments[] = {const_cast<void*>(commands.params_of(command)), &fault};
   check(driver().cuLaunchKernelEx(config.get(), function(launch.kernel), arguments, nullptr),
         "launch a kernel");
 }
 
-void Launcher::issue(const CommandList& commands, CUstream stream, Fault* fault, LaunchMode mode) {
+void Launcher::issue(const CommandList& commands, std::span<const Command> part, CUstream stream,
+                     Fault* fault, LaunchMode mode) {
   bool follows_kernel = false;
-  for (const Command& command : commands.items()) {
-    issue(command, stream, fault, follows_kernel ? mode : LaunchMode::kSerial);
+  for (const Command& command : part) {
+    issue(commands, command, stream, fault, follows_kernel ? mode : LaunchMode::kSerial);
     follows_kernel = command.is_kernel();
   }
+}
+
+void Launcher::set_node(CUgraphExec graph, CUgraphNode node, const CommandList& commands,
+                        const Command& command, Fault* fault) {
+  void* arguments[] = {const_cast<void*>(commands.params_of(command)), &fault};
+  CUDA_KERNEL_NODE_PARAMS params{};
+  params.func = function(command.launch.kernel);
+  params.gridDimX = grid_size(command.launch);
+  params.blockDimX = command.launch.threads;
+  params.gridDimY = params.gridDimZ = params.blockDimY = params.blockDimZ = 1;
+  params.sharedMemBytes = command.launch.shared_bytes;
+  params.kernelParams = arguments;
+  check(driver().cuGraphExecKernelNodeSetParams(graph, node, &params), "update a CUDA graph");
 }
 
 }  // namespace tenon::cuda

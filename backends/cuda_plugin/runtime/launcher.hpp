@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <span>
 #include <unordered_map>
 
 #include "backends/cuda_plugin/kernels/command_list.hpp"
@@ -23,14 +24,19 @@ class Launcher {
 
   // Loads the commands' kernels now. Loading is otherwise lazy, and must not happen inside a
   // capture.
-  void load(const CommandList& commands);
+  void load(std::span<const Command> commands);
 
-  // Kernels report indices that are out of range to `fault`.
-  void issue(const Command& command, CUstream stream, Fault* fault,
-             LaunchMode mode = LaunchMode::kSerial);
-  // `mode` is for the kernels that follow another of the list. What came before the list may be the
-  // host program's, or may make the constants that a kernel fetches early.
-  void issue(const CommandList& commands, CUstream stream, Fault* fault, LaunchMode mode);
+  // Issues one command of the list. Kernels report indices that are out of range to `fault`.
+  void issue(const CommandList& commands, const Command& command, CUstream stream, Fault* fault,
+             LaunchMode mode);
+  // Issues a part of the list. `mode` is for the kernels that follow another of the part. What came
+  // before may be the host program's, or may make the constants that a kernel fetches early.
+  void issue(const CommandList& commands, std::span<const Command> part, CUstream stream,
+             Fault* fault, LaunchMode mode);
+
+  // Makes a graph's kernel node run this kernel command, whose cluster size it must have already.
+  void set_node(CUgraphExec graph, CUgraphNode node, const CommandList& commands,
+                const Command& command, Fault* fault);
 
  private:
   CUfunction function(Kernel kernel);

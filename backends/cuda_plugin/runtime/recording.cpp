@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/cuda_plugin/kernels/dispatch.hpp"
+#include "backends/cuda_plugin/runtime/graphs.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -12,51 +13,6 @@ namespace {
 // A fork or a join costs about as much as a small kernel, and a chain can overlap its kernels, so
 // branches pay only if they shorten the longest path to this share of all the commands.
 constexpr double kLongestPathWithBranches = 0.7;
-
-// Another thread invalidates a capture by waiting for the whole GPU.
-constexpr int kCaptureAttempts = 8;
-
-constexpr const char* kAction = "capture a CUDA graph";
-
-class Capture {
- public:
-  Capture() : stream_(create_stream()) {
-    check(driver().cuStreamBeginCapture(stream(), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), kAction);
-  }
-  ~Capture() {
-    if (stream_) backend::guard(nullptr, [&] { finish(); });
-  }
-  Capture(const Capture&) = delete;
-  Capture& operator=(const Capture&) = delete;
-
-  CUstream stream() const { return stream_.get(); }
-
-  Owned<CUgraph> finish() {
-    const Owned<CUstream> stream = std::move(stream_);
-    CUgraph graph = nullptr;
-    check(driver().cuStreamEndCapture(stream.get(), &graph), kAction);
-    return Owned<CUgraph>(graph);
-  }
-
- private:
-  Owned<CUstream> stream_;
-};
-
-// The graph nodes that the next command in a capturing stream would follow.
-std::vector<CUgraphNode> frontier(CUstream stream) {
-  CUstreamCaptureStatus status{};
-  const CUgraphNode* nodes = nullptr;
-  std::size_t count = 0;
-  check(driver().cuStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &nodes, &count),
-        kAction);
-  return {nodes, nodes + count};
-}
-
-void set_frontier(CUstream stream, std::vector<CUgraphNode> nodes) {
-  check(driver().cuStreamUpdateCaptureDependencies(stream, nodes.data(), nodes.size(),
-                                                   CU_STREAM_SET_CAPTURE_DEPENDENCIES),
-        kAction);
-}
 
 // The earlier commands that these nodes depend on. Their dependencies on each other are left out.
 std::vector<std::size_t> commands_needed_by(Nodes nodes,
@@ -131,7 +87,7 @@ void Recording::issue(Launcher& launcher, CUstream stream, Fault* fault) const {
     const std::vector<std::size_t>& earlier = dependencies_[i];
     follow(earlier);
     const bool follows_one_kernel = earlier.size() == 1 && commands[earlier[0]].is_kernel();
-    launcher.issue(commands[i], stream, fault,
+    launcher.issue(commands_, commands[i], stream, fault,
                    follows_one_kernel ? LaunchMode::kProgrammatic : LaunchMode::kSerial);
     ends.push_back(frontier(stream));
     leaves.push_back(i);
@@ -140,16 +96,8 @@ void Recording::issue(Launcher& launcher, CUstream stream, Fault* fault) const {
 }
 
 Owned<CUgraph> Recording::capture(Launcher& launcher, Fault* fault) const {
-  launcher.load(commands_);
-  for (int attempt = 1;; ++attempt) {
-    try {
-      Capture capture;
-      issue(launcher, capture.stream(), fault);
-      return capture.finish();
-    } catch (const DriverFailure& failure) {
-      if (failure.status() != TENON_ERROR_CAPTURE || attempt == kCaptureAttempts) throw;
-    }
-  }
+  launcher.load(commands_.items());
+  return capture_graph([&](CUstream stream) { issue(launcher, stream, fault); });
 }
 
 }  // namespace tenon::cuda

@@ -38,9 +38,9 @@ Stream::~Stream() {
   backend::guard(nullptr, [&] { device_.deferred().keep_for(handle_, fault_); });
 }
 
-void Stream::issue(const CommandList& commands, LaunchMode mode) {
+void Stream::issue(const CommandList& commands) {
   if (commands.can_fault() && is_capturing(handle_)) device_.deferred().keep_for(handle_, fault_);
-  device_.launcher().issue(commands, handle_, fault_.get(), mode);
+  device_.launcher().issue(commands, commands.items(), handle_, fault_.get(), LaunchMode::kSerial);
 }
 
 void Stream::synchronize() {

@@ -19,7 +19,7 @@ class Stream {
   CUstream handle() const { return handle_; }
   const std::shared_ptr<Fault>& fault() const { return fault_; }
 
-  void issue(const CommandList& commands, LaunchMode mode = LaunchMode::kSerial);
+  void issue(const CommandList& commands);
   void synchronize();
 
  private:

@@ -1,8 +1,10 @@
 #include "backends/cuda_plugin/kernels/gemm/tiling.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "backends/cuda_plugin/kernels/gemm/persistent.hpp"
 
@@ -55,7 +57,7 @@ Tiling::Tiling(const GpuInfo& gpu, const tenon_node& node, const GemmParams& gem
   params_.has_constant_b = backend::is_constant(node.inputs[1]);
   params_.has_constant_bias = backend::is_constant(node.inputs[2]);
   params_.k_tiles = divide_up(gemm.k * size_of(node.inputs[0].dtype), kKTileBytes);
-  choice_ = choose();
+  choice_ = recall_or_choose();
   params_.k_tiles_per_split = divide_up(params_.k_tiles, choice_.splits);
   params_.is_cluster = is_cluster(choice_.splits);
   params_.splits = FastDivmod<int>(choice_.splits);
@@ -137,6 +139,37 @@ Tiling::Choice Tiling::choose() const {
     }
   }
   return best;
+}
+
+// The layers of a model repeat a few shapes, and each is looked at when it is queried and again
+// when it is emitted. So a thread remembers its latest choices, by all that they depend on.
+Tiling::Choice Tiling::recall_or_choose() const {
+  constexpr int kRemembered = 8;
+  struct Problem {
+    std::int64_t m, n, batch;
+    int k_tiles;
+    Arithmetic arithmetic;
+    bool is_im2col, uses_tma;
+    GpuInfo gpu;
+
+    bool operator==(const Problem&) const = default;
+  };
+  struct Recent {
+    std::array<Problem, kRemembered> problems;
+    std::array<Choice, kRemembered> choices;
+    int oldest;
+  };
+  thread_local Recent recent{};
+
+  const GemmParams& gemm = params_.gemm;
+  const Problem problem{gemm.m,      gemm.n,     gemm.batch.count, params_.k_tiles,
+                        arithmetic_, is_im2col_, uses_tma_,        gpu_};
+  for (int i = 0; i < kRemembered; ++i) {
+    if (recent.problems[i] == problem) return recent.choices[i];
+  }
+  const int slot = std::exchange(recent.oldest, (recent.oldest + 1) % kRemembered);
+  recent.problems[slot] = problem;
+  return recent.choices[slot] = choose();
 }
 
 double Tiling::persistent_microseconds(int tile) const {

@@ -59,6 +59,7 @@ class Tiling {
   std::int64_t waves(const Choice& choice) const;  // The most blocks on one multiprocessor.
   double microseconds(const Choice& choice) const;
   Choice choose() const;
+  Choice recall_or_choose() const;
   bool gains_from_one_block_per_sm(const Launch& launch) const;
   void add_tiled(const TiledParams& params, CommandList& commands) const;
   double persistent_microseconds(int tile) const;

@@ -1,0 +1,89 @@
+#include "backends/cuda_plugin/runtime/transient.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/cuda_plugin/kernels/dispatch.hpp"
+#include "backends/cuda_plugin/runtime/graphs.hpp"
+
+namespace tenon::cuda {
+namespace {
+
+// Instantiating a graph costs about what this many launches of it save.
+constexpr int kMeetingsForGraph = 6;
+constexpr std::size_t kShortestChain = 3;  // Fewer kernels save less than a graph's launch costs.
+constexpr std::size_t kMostChains = 512;   // Bounds the memory of the graphs.
+
+}  // namespace
+
+void TransientLaunches::update(const GpuInfo& gpu, Nodes nodes) {
+  spare_commands_.clear();
+  for (std::size_t first = 0; first < nodes.size();) {
+    first += emit_nodes(gpu, nodes, first, spare_commands_);
+  }
+  std::swap(commands_, spare_commands_);
+  ++version_;
+}
+
+void TransientLaunches::launch(Stream& stream) {
+  const std::span<const Command> all = commands_.items();
+  for (std::size_t first = 0; first < all.size(); first += kChainLength) {
+    const auto part = all.subspan(first, std::min(kChainLength, all.size() - first));
+    Chain* const chain = find_chain(first, part);
+    if (chain == nullptr) {
+      stream.device().launcher().issue(commands_, part, stream.handle(), stream.fault().get(),
+                                       LaunchMode::kProgrammatic);
+      continue;
+    }
+    if (chain->instance) {
+      rewrite(*chain, part, stream);
+    } else {
+      build(*chain, part, stream);
+    }
+    check(driver().cuGraphLaunch(chain->instance.get(), stream.handle()), "launch a CUDA graph");
+  }
+}
+
+// Counts a meeting. Null if the commands are better issued one by one.
+TransientLaunches::Chain* TransientLaunches::find_chain(std::size_t first,
+                                                        std::span<const Command> part) {
+  if (part.size() < kShortestChain || !std::ranges::all_of(part, &Command::is_kernel))
+    return nullptr;
+  ChainKey key{first, {}};
+  std::ranges::transform(part, key.cluster_sizes.begin(),
+                         [](const Command& command) { return command.launch.cluster_size; });
+  if (chains_.size() == kMostChains && !chains_.contains(key)) return nullptr;
+  Chain& chain = chains_[key];
+  return chain.instance || ++chain.meetings >= kMeetingsForGraph ? &chain : nullptr;
+}
+
+void TransientLaunches::build(Chain& chain, std::span<const Command> part, Stream& stream) const {
+  Launcher& launcher = stream.device().launcher();
+  launcher.load(part);
+  chain.graph = capture_graph([&](CUstream capturing) {
+    chain.nodes.clear();
+    for (const Command& command : part) {
+      launcher.issue(commands_, command, capturing, stream.fault().get(),
+                     chain.nodes.empty() ? LaunchMode::kSerial : LaunchMode::kProgrammatic);
+      chain.nodes.push_back(frontier(capturing).at(0));
+    }
+  });
+  chain.instance = instantiate(chain.graph);
+  chain.version = version_;
+  chain.fault = stream.fault().get();
+}
+
+// Launches of the instance that are still running keep what they were given.
+void TransientLaunches::rewrite(Chain& chain, std::span<const Command> part, Stream& stream) const {
+  Fault* const fault = stream.fault().get();
+  if (chain.version == version_ && chain.fault == fault) return;
+  chain.fault = nullptr;  // In case a node is refused.
+  for (std::size_t i = 0; i < part.size(); ++i) {
+    stream.device().launcher().set_node(chain.instance.get(), chain.nodes[i], commands_, part[i],
+                                        fault);
+  }
+  chain.version = version_;
+  chain.fault = fault;
+}
+
+}  // namespace tenon::cuda
