@@ -21,6 +21,8 @@ add_library(tenon_cuda MODULE
   entry.cpp
   kernels/attention/attention.cpp
   kernels/attention/attention.cu
+  kernels/attention/decode.cpp
+  kernels/attention/decode.cu
   kernels/bundle/bundle.cpp
   kernels/bundle/bundle.cu
   kernels/bundle/small_node.cpp

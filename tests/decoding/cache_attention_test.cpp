@@ -156,8 +156,8 @@ TEST_P(CacheAttention, OneQuery) {
 
 TEST_P(CacheAttention, AnyGroupingOfHeads) {
   for (const std::int64_t heads : {2, 8, 16, 40}) {
-    check({.counts = {150}, .capacity = 160, .heads = heads}, DType::float16);
-    check({.counts = {150}, .capacity = 160, .heads = heads}, DType::float32);
+    check({.counts = {250}, .capacity = 260, .heads = heads}, DType::float16);
+    check({.counts = {250}, .capacity = 260, .heads = heads}, DType::float32);
   }
 }
 
@@ -197,6 +197,32 @@ TEST_P(CacheAttention, CountsAreClampedAndMayBeFewerThanTheQueries) {
     check({.counts = {0, -5, 2, 1000, std::int64_t{1} << 40}, .capacity = 70, .queries = queries});
   }
   check({.counts = {0, -1}, .capacity = 2048});
+}
+
+// Exporters hide keys with the type's lowest number. Here it covers whole splits of the cache.
+TEST_P(CacheAttention, AMaskMayHoldTheLowestNumber) {
+  constexpr double kLowestFloat16 = -65504;
+  for (const std::int64_t queries : {1, 3, 20}) {
+    const Problem p{.counts = {1400, 1500}, .capacity = 1500, .queries = queries};
+    const Shape mask_shape{p.batch(), p.heads, p.queries, p.capacity};
+    const Tensor counts = tensor(p.counts, device());
+    for (const DType dtype : {DType::float16, DType::float32}) {
+      const Tensor q = input({p.batch(), p.heads, p.queries, p.width}, dtype) * 4;
+      const Tensor k = cache(p, p.width, dtype);
+      const Tensor v = cache(p, p.width, dtype);
+      const Tensor narrow = zeros(mask_shape, {DType::float16, device()});
+      narrow.slice(3, 0, 1300).fill(kLowestFloat16);
+      // A row that is all float32's lowest number weighs its keys equally.
+      const Tensor wide = zeros(mask_shape, device());
+      wide.slice(3, 0, 1300).fill(std::numeric_limits<float>::lowest());
+      wide.narrow(1, 0, 1).fill(std::numeric_limits<float>::lowest());
+      for (const Tensor& terms : {narrow, wide}) {
+        EXPECT_TRUE(matches(internal::attend(q, k, v, terms, counts, false),
+                            Reference(p, q, k, v, terms).attend(dtype, false)))
+            << dtype << ", " << queries << " queries, a mask of " << terms.dtype();
+      }
+    }
+  }
 }
 
 TEST_P(CacheAttention, AGraphFollowsTheCountAsItGrows) {

@@ -5,6 +5,7 @@
 #include <bit>
 #include <numbers>
 
+#include "backends/cuda_plugin/kernels/attention/decode.hpp"
 #include "backends/cuda_plugin/kernels/families.hpp"
 #include "backends/cuda_plugin/kernels/layout.hpp"
 
@@ -47,6 +48,11 @@ bool has_aligned_factors(const tenon_node& node) {
   });
 }
 
+Kernel kernel_for(const tenon_node& node, const AttentionShape& shape) {
+  return attention_kernel(node.inputs[0].dtype, shape,
+                          is_present(node.inputs[backend::kKeyCounts]));
+}
+
 AttentionShape choose_shape(const GpuInfo& gpu, const tenon_node& node) {
   const tenon_operand& q = node.inputs[0];
   const int head_dim = std::bit_ceil<unsigned>(std::max<int>(head_dim_of(node), kLeastHeadDim));
@@ -56,8 +62,7 @@ AttentionShape choose_shape(const GpuInfo& gpu, const tenon_node& node) {
   }
   const AttentionShape with_wgmma{by_queries.element_bytes, head_dim, WorkSplit::kWgmma};
   const bool suits_wgmma = gpu.has_wgmma && q.shape[2] > by_queries.queries() &&
-                           has_aligned_factors(node) &&
-                           attention_kernel(q.dtype, with_wgmma) != nullptr;
+                           has_aligned_factors(node) && kernel_for(node, with_wgmma) != nullptr;
   return suits_wgmma ? with_wgmma : by_queries;
 }
 
@@ -78,7 +83,11 @@ bool query_attention(const GpuInfo& gpu, const tenon_node& node, tenon_needs& ne
   if (stride_of(mask, 3) != 0) backend::want_unit_inner_stride(mask, needs.inputs[3]);
   if (mask.dtype != q.dtype) backend::want_dtype(mask, needs.inputs[3], TENON_FLOAT32);
   const AttentionShape shape = choose_shape(gpu, node);
-  return attention_kernel(q.dtype, shape) != nullptr && shape.shared_bytes() <= gpu.shared_bytes;
+  if (kernel_for(node, shape) == nullptr || shape.shared_bytes() > gpu.shared_bytes) return false;
+  if (const auto decode = choose_decode_shape(gpu, node, shape.head_dim)) {
+    needs.workspace_bytes = decode_workspace_bytes(node, *decode);
+  }
+  return true;
 }
 
 void emit_attention(const GpuInfo& gpu, const tenon_node& node, CommandList& commands) {
@@ -109,7 +118,10 @@ void emit_attention(const GpuInfo& gpu, const tenon_node& node, CommandList& com
       attention.zero_rows,
       commands.reverses_row_order(),
       static_cast<int>(q.shape[0])};
-  Launch launch{attention_kernel(q.dtype, shape), block_count(q, shape), shape.threads(),
+  const auto decode = choose_decode_shape(gpu, node, shape.head_dim);
+  if (decode && has_aligned_factors(node))
+    return add_decode_attention(node, *decode, params, commands);
+  Launch launch{kernel_for(node, shape), block_count(q, shape), shape.threads(),
                 shape.shared_bytes()};
   if (launch.blocks <= gpu.multiprocessors) limit_to_one_block_per_sm(gpu, launch);
   commands.add(launch, params);

@@ -12,10 +12,6 @@
 namespace tenon::cuda {
 namespace {
 
-__device__ int64_t row_offset(const Heads& heads, int batch, int head, int row) {
-  return batch * heads.strides[0] + head * heads.strides[1] + row * heads.strides[2];
-}
-
 // Copies rows of one head to shared memory with cp.async. A thread takes one chunk of every few
 // rows.
 template <class Element, int kHeadDim, int kThreads, class Products, bool kIsAligned>
@@ -24,7 +20,7 @@ class RowLoader {
   __device__ RowLoader(const Heads& from, int batch, int head)
       : from_(from),
         source_(reinterpret_cast<const char*>(
-                    &element<Element>(from, row_offset(from, batch, head, own_row()))) +
+                    &element<Element>(from, from.offset(batch, head, own_row()))) +
                 own_byte()) {}
 
   // Starts to copy kRows rows from `first` on. Rows from `end` on, and columns that the operand
@@ -74,7 +70,7 @@ class RowLoader {
 };
 
 // The work of one block: some queries of one head.
-template <class Element, int kHeadDim, WorkSplit kSplit>
+template <class Element, int kHeadDim, WorkSplit kSplit, bool kTakesCounts>
 class AttentionBlock {
  public:
   __device__ explicit AttentionBlock(const AttentionParams& params) : p_(params) {
@@ -183,11 +179,22 @@ class AttentionBlock {
     return lane_index() % 4 * 2;
   }
 
+  __device__ bool is_counted() const {
+    return kTakesCounts && p_.key_counts.data != nullptr;
+  }
+
   // Reads the key count, and so must follow grid_dependency_sync.
   __device__ void find_visible_keys() {
-    const int keys = p_.key_counts.of(batch_, p_.keys);
-    diagonal_ = first_query_ + (p_.key_counts.data != nullptr ? keys - p_.queries : 0);
-    end_key_ = p_.causal ? min(keys, diagonal_ + kQueries) : keys;
+    const int keys = is_counted() ? p_.key_counts.of(batch_, p_.keys) : p_.keys;
+    const int shift = is_counted() ? keys - p_.queries : 0;
+    end_key_ = p_.causal ? min(keys, first_query_ + kQueries + shift) : keys;
+  }
+
+  // The last key that the block's first query sees under a causal mask. With key counts, its last
+  // query sees up to end_key_. Working this out at each use saves a register.
+  __device__ int diagonal() const {
+    if (!is_counted()) return first_query_;
+    return end_key_ - min(p_.queries - first_query_, kQueries);
   }
 
   __device__ bool is_only_reader_of_keys() const {
@@ -197,7 +204,7 @@ class AttentionBlock {
   // Counts the leading key tiles whose scores apply_masks would leave unchanged.
   __device__ int count_unmasked_tiles() const {
     if (p_.score_scale != 1 || p_.mask.data != nullptr) return 0;
-    return (p_.causal ? min(end_key_, diagonal_) : end_key_) / kKeysPerTile;
+    return (p_.causal ? min(end_key_, diagonal()) : end_key_) / kKeysPerTile;
   }
 
   // The query of the lane's row 0 or 1 in the accumulator layout.
@@ -225,7 +232,7 @@ class AttentionBlock {
     const auto add_mask = [&](auto type) {
       const auto mask_row = [&](int row) {
         const int own = min(query(row), p_.queries - 1);
-        return &element<decltype(type)>(p_.mask, row_offset(p_.mask, batch_, head_, own));
+        return &element<decltype(type)>(p_.mask, p_.mask.offset(batch_, head_, own));
       };
       const decltype(type)* const rows[] = {mask_row(0), mask_row(1)};
       for_each([&](float& score, int row, int key) {
@@ -242,9 +249,9 @@ class AttentionBlock {
       add_mask(Element{});
     }
     const int end = first_key + kWarpKeys;
-    if (end > end_key_ || (p_.causal && end > diagonal_)) {
+    if (end > end_key_ || (p_.causal && end > diagonal())) {
       const auto last_key = [&](int row) {
-        return min(end_key_ - 1, p_.causal ? diagonal_ + query(row) - first_query_ : end);
+        return min(end_key_ - 1, p_.causal ? diagonal() + query(row) - first_query_ : end);
       };
       const int last_keys[] = {last_key(0), last_key(1)};
       for_each([&](float& score, int row, int key) {
@@ -274,8 +281,7 @@ class AttentionBlock {
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
       const float total = softmax_.total(row);
-      const bool is_zero = (total == 0 && p_.zero_rows != TENON_ZERO_NO_ROWS) ||
-                           (isnan(total) && p_.zero_rows == TENON_ZERO_NAN_ROWS);
+      const bool is_zero = is_zero_row(total, p_.zero_rows);
       const float factor = __fdividef(1, total);
 #pragma unroll
       for (int d = 0; d < kHeadDim / 8; ++d) {
@@ -292,7 +298,7 @@ class AttentionBlock {
     constexpr int kChunks = kHeadDim / kChunkSize;
     const int first = first_query_ + warp_query();
     const int rows = min(p_.queries - first, kQueriesPerWarp);
-    Element* const y = &element<Element>(p_.y, row_offset(p_.y, batch_, head_, first));
+    Element* const y = &element<Element>(p_.y, p_.y.offset(batch_, head_, first));
     if (__builtin_expect(p_.y.is_aligned && p_.y.columns % kChunkSize == 0, true)) {
       const int column = lane_index() % kChunks * kChunkSize;
 #pragma unroll
@@ -316,47 +322,51 @@ class AttentionBlock {
   const AttentionParams& p_;
   int batch_, head_;
   int first_query_, end_key_;
-  int diagonal_;  // The last key that the first query sees under a causal mask.
   Softmax softmax_;
 };
 
-template <class Element, int kHeadDim, WorkSplit kSplit>
+template <class Element, int kHeadDim, WorkSplit kSplit, bool kTakesCounts = true>
 __global__ void __launch_bounds__(AttentionShape{0, kHeadDim, kSplit}.threads(),
                                   kHeadDim > 64 || kSplit == WorkSplit::kWgmma ? 2 : 4)
     flash_attention(const __grid_constant__ AttentionParams p) {
   if constexpr (kSplit != WorkSplit::kWgmma || kHasWgmma) {
-    AttentionBlock<Element, kHeadDim, kSplit>(p).run();
+    AttentionBlock<Element, kHeadDim, kSplit, kTakesCounts>(p).run();
   }
 }
 
 template <class Element, int kHeadDim>
-Kernel find_for_split(WorkSplit split) {
+Kernel find_for_split(WorkSplit split, bool has_key_counts) {
   if (split == WorkSplit::kQueries)
     return address_of(flash_attention<Element, kHeadDim, WorkSplit::kQueries>);
   if (split == WorkSplit::kKeys)
     return address_of(flash_attention<Element, kHeadDim, WorkSplit::kKeys>);
   if constexpr (sizeof(Element) == 2 && kHeadDim * sizeof(Element) % kKTileBytes == 0) {
-    return address_of(flash_attention<Element, kHeadDim, WorkSplit::kWgmma>);
+    // These have no register to spare for a count, so the commoner case has kernels without one.
+    return address_of(has_key_counts
+                          ? flash_attention<Element, kHeadDim, WorkSplit::kWgmma, true>
+                          : flash_attention<Element, kHeadDim, WorkSplit::kWgmma, false>);
   } else {
     return nullptr;
   }
 }
 
 template <class Element, int... kHeadDims>
-Kernel find_kernel(const AttentionShape& shape) {
+Kernel find_kernel(const AttentionShape& shape, bool has_key_counts) {
   Kernel found = nullptr;
-  ((found = shape.head_dim == kHeadDims ? find_for_split<Element, kHeadDims>(shape.split) : found),
+  ((found = shape.head_dim == kHeadDims
+                ? find_for_split<Element, kHeadDims>(shape.split, has_key_counts)
+                : found),
    ...);
   return found;
 }
 
 }  // namespace
 
-Kernel attention_kernel(tenon_dtype dtype, const AttentionShape& shape) {
+Kernel attention_kernel(tenon_dtype dtype, const AttentionShape& shape, bool has_key_counts) {
   switch (dtype) {
-    case TENON_FLOAT16: return find_kernel<__half, 32, 64, 128>(shape);
-    case TENON_BFLOAT16: return find_kernel<__nv_bfloat16, 32, 64, 128>(shape);
-    case TENON_FLOAT32: return find_kernel<float, 32, 64>(shape);
+    case TENON_FLOAT16: return find_kernel<__half, 32, 64, 128>(shape, has_key_counts);
+    case TENON_BFLOAT16: return find_kernel<__nv_bfloat16, 32, 64, 128>(shape, has_key_counts);
+    case TENON_FLOAT32: return find_kernel<float, 32, 64>(shape, has_key_counts);
     default: return nullptr;
   }
 }

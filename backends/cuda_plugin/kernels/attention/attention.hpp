@@ -41,6 +41,10 @@ struct Heads : Elements {
   bool is_aligned;  // Whether every row is dense and starts on a chunk boundary.
   int columns;
   std::int64_t strides[4];
+
+  TENON_HOST_DEVICE std::int64_t offset(int batch, int head, int row) const {
+    return batch * strides[0] + head * strides[1] + row * strides[2];
+  }
 };
 
 // How many keys of a cache take part, for each entry of the batch.
@@ -52,8 +56,24 @@ struct KeyCounts {
   __device__ int of(int batch, int capacity) const {
     return data == nullptr ? capacity : backend::clamp_key_count(data[batch * stride], capacity);
   }
+
+  // The same before grid_dependency_sync, when the count may be stale. It bypasses L1, where a
+  // later read must not find it.
+  __device__ int guess(int batch, int capacity) const {
+    if (data == nullptr) return capacity;
+    const volatile std::int64_t& count = data[batch * stride];
+    return backend::clamp_key_count(count, capacity);
+  }
 #endif
 };
+
+#ifdef __CUDACC__
+// Whether a row whose weights add up to `total` gives zeros.
+__device__ inline bool is_zero_row(float total, tenon_zero_rows zero_rows) {
+  return (total == 0 && zero_rows != TENON_ZERO_NO_ROWS) ||
+         (isnan(total) && zero_rows == TENON_ZERO_NAN_ROWS);
+}
+#endif
 
 struct AttentionParams {
   Heads q, k, v, mask, y;
@@ -71,6 +91,6 @@ struct AttentionParams {
 };
 
 // Null if no kernel is compiled for this type and shape.
-Kernel attention_kernel(tenon_dtype dtype, const AttentionShape& shape);
+Kernel attention_kernel(tenon_dtype dtype, const AttentionShape& shape, bool has_key_counts);
 
 }  // namespace tenon::cuda
