@@ -36,10 +36,14 @@ add_library(tenon_cuda MODULE
   kernels/elementwise/scalar_interpreter.cu
   kernels/elementwise/simple.cu
   kernels/foreign.cpp
+  kernels/fusion.cpp
   kernels/gemm/convolution.cpp
   kernels/gemm/gemm_norm.cpp
   kernels/gemm/gemm_norm.cu
+  kernels/gemm/gemv_fusion.cpp
   kernels/gemm/matmul.cpp
+  kernels/gemm/mma_gemv.cpp
+  kernels/gemm/mma_gemv.cu
   kernels/gemm/operands.cpp
   kernels/gemm/persistent.cpp
   kernels/gemm/persistent.cu
@@ -67,6 +71,8 @@ add_library(tenon_cuda MODULE
   kernels/reduce/reduce.cpp
   kernels/reduce/reduce.cu
   kernels/reduce/short_reduce.cu
+  kernels/rotary/rotary.cpp
+  kernels/rotary/rotary.cu
   kernels/rows/long_normalize.cu
   kernels/rows/long_softmax.cu
   kernels/rows/narrow_rows.cu

@@ -3,6 +3,8 @@ tenon_add_test(decoding ON_DEVICES ALSO_ON standin:0 standin:1 LIBRARIES tenon_i
   append_test.cpp
   cache_attention_test.cpp
   exported_layers_test.cpp
+  few_rows_test.cpp
+  rotary_test.cpp
   transient_test.cpp)
 
 # The references' loops.

@@ -38,6 +38,14 @@ __device__ inline void grid_dependency_sync() {
 #endif
 }
 
+// Lets the next kernel start even before this one's grid_dependency_sync, so that its weights can
+// arrive during two earlier kernels. It still waits for this one, which waits for its own.
+__device__ inline void launch_dependents_early() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 // A cluster barrier: waits for every thread of the cluster, and makes their writes visible.
 __device__ inline void cluster_sync() {
 #if __CUDA_ARCH__ >= 900

@@ -56,14 +56,16 @@ void emit_node(const GpuInfo& gpu, const tenon_node& node, CommandList& commands
 }
 
 std::size_t emit_nodes(const GpuInfo& gpu, Nodes nodes, std::size_t first, CommandList& commands) {
+  if (const std::size_t taken = emit_rotary(nodes.subspan(first), commands)) return taken;
   if (const Bundle bundle(gpu, nodes, first); bundle.size() > 0) {
     bundle.add_to(commands);
     return bundle.size();
   }
+  if (const std::size_t taken = emit_fused_gemv(gpu, nodes.subspan(first), commands)) return taken;
   const tenon_node& node = *nodes[first];
   const bool is_normalized = node.kind == TENON_NODE_MATMUL && first + 1 < nodes.size() &&
                              nodes[first + 1]->kind == TENON_NODE_NORMALIZE;
-  if (is_normalized && emit_matmul_norm(gpu, node, *nodes[first + 1], commands)) return 2;
+  if (is_normalized) return emit_matmul_norm(gpu, node, *nodes[first + 1], commands);
   emit_node(gpu, node, commands);
   return 1;
 }

@@ -18,9 +18,16 @@ Emitter emit_append, emit_attention, emit_convolution, emit_copy, emit_custom, e
     emit_gather, emit_matmul, emit_normalize, emit_pack, emit_pool, emit_random, emit_reduce,
     emit_scan, emit_scatter, emit_softmax, emit_sort, emit_transfer;
 
-// Fuses a matmul and the normalisation after it into one kernel. Returns false, and appends
-// nothing, if they cannot be fused or are faster apart.
-bool emit_matmul_norm(const GpuInfo& gpu, const tenon_node& node, const tenon_node& next,
-                      CommandList& commands);
+// Emits a matmul that emit_fused_gemv did not take, and in the same kernel the normalisation after
+// it, if they can be fused and are faster so. Returns how many of the two it took.
+std::size_t emit_matmul_norm(const GpuInfo& gpu, const tenon_node& node, const tenon_node& next,
+                             CommandList& commands);
+
+// Emits the first nodes as one tensor-core GEMV, and returns how many it took: none, unless they
+// begin with a matmul that suits it, or with the RMS normalisation of its rows.
+std::size_t emit_fused_gemv(const GpuInfo& gpu, Nodes nodes, CommandList& commands);
+
+// The same for the rotary kernel: none, unless they are a rotary embedding and appends.
+std::size_t emit_rotary(Nodes nodes, CommandList& commands);
 
 }  // namespace tenon::cuda
