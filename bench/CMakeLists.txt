@@ -18,6 +18,14 @@ tenon_compile_options(quantized_kernels)
 tenon_add_benchmark(loading loading.cpp)
 tenon_compile_options(loading)
 
+# These reach nodes and executables that the public API does not offer.
+foreach(name IN ITEMS decode transient)
+  add_executable(${name} ${name}.cpp)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE tenon_internal)
+  tenon_compile_options(${name})
+endforeach()
+
 if(TARGET tenon_cuda)
   enable_language(CUDA)
   tenon_add_benchmark(gpu_costs gpu_costs.cu)

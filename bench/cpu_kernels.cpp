@@ -5,11 +5,9 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <functional>
-#include <span>
 #include <string>
-#include <thread>
 
+#include "bench/reading.hpp"
 #include "bench/timing.hpp"
 
 namespace tenon::bench {
@@ -45,40 +43,11 @@ constexpr std::int64_t kSteps = 2'000'000;
   return 2.0 * 8 * kChains * kSteps;
 }
 
-// Runs `work(thread)` on each of the threads.
-void on_every_thread(const std::function<void(int)>& work) {
-  std::vector<std::jthread> others;
-  for (int thread = 1; thread < kThreads; ++thread) {
-    others.emplace_back(work, thread);
-  }
-  work(0);
-}
-
 struct Size {
   std::int64_t rows;
   std::int64_t depth;
   std::int64_t columns;
 };
-
-// One thread's share of a tensor's bytes.
-std::span<char> share_of(const Tensor& tensor, int thread) {
-  const std::size_t size = tensor.nbytes() / kThreads;
-  return {static_cast<char*>(tensor.data()) + thread * size, size};
-}
-
-// Brings in every cache line, as several streams, which memory delivers faster than one.
-void read_lines(std::span<const char> bytes) {
-  constexpr std::size_t kLine = 64;
-  constexpr std::size_t kStreams = 4;
-  const std::size_t length = bytes.size() / kStreams;
-  char all = 0;
-  for (std::size_t i = 0; i < length; i += kLine) {
-    for (std::size_t stream = 0; stream < kStreams; ++stream) {
-      all |= bytes[stream * length + i];
-    }
-  }
-  asm volatile("" : : "r"(all));
-}
 
 // A replayed product of a matrix with a frozen one, as in a model.
 class Product {
@@ -92,9 +61,9 @@ class Product {
   void run() const { graph_.replay(); }
   // The product's traffic with none of its arithmetic, in whichever memory holds that much.
   void move_bytes(int thread) const {
-    read_lines(share_of(left_, thread));
-    read_lines(share_of(right_, thread));
-    std::ranges::fill(share_of(result_, thread), 1);
+    read_lines(share_of(left_, thread, kThreads));
+    read_lines(share_of(right_, thread, kThreads));
+    std::ranges::fill(share_of(result_, thread, kThreads), 1);
   }
   double bytes() const { return left_.nbytes() + right_.nbytes() + result_.nbytes(); }
   const char* label() const { return label_.c_str(); }
@@ -128,8 +97,8 @@ void compare_with_ceilings(Size size, DType dtype) {
       product.move_bytes(thread);
     }
   };
-  const Medians computing = time_in_turns(kRounds, multiply, [&] { on_every_thread(spin); });
-  const Medians moving = time_in_turns(kRounds, multiply, [&] { on_every_thread(move); });
+  const Medians computing = time_in_turns(kRounds, multiply, [&] { on_threads(kThreads, spin); });
+  const Medians moving = time_in_turns(kRounds, multiply, [&] { on_threads(kThreads, move); });
   const double rate = repeats * operations / computing.first / 1e9;
   const double peak = spun / computing.second / 1e9;
   const double gigabytes = repeats * product.bytes() / 1e9;
