@@ -112,7 +112,7 @@ class Bench {
     if (const auto& graph = repeated.graph()) {
       report_.plan = {graph->kernel_count(), graph->arena_bytes()};
     } else {
-      std::cerr << "tenon: timing whole runs, since this model reads data on the host\n";
+      std::cerr << "tenon: timing whole runs, since this model loops or reads data on the host\n";
     }
     measure(run_and_wait, budget());
     finish([&] { return repeated.time_kernels(); });

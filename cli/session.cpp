@@ -3,10 +3,23 @@
 #include <tenon/library.hpp>
 #include <tenon/runner.hpp>
 
+#include <algorithm>
+#include <array>
 #include <iostream>
 #include <utility>
 
 namespace tenon::cli {
+namespace {
+
+// A capture would unroll them, and a run does not.
+bool has_loops(const Model& model) {
+  constexpr std::array kLoops{"GRU", "LSTM", "Loop",
+                              "RNN", "Scan", "com.microsoft.DynamicQuantizeLSTM"};
+  const auto& counts = model.info().operator_counts;
+  return std::ranges::any_of(kLoops, [&](const char* type) { return counts.count(type) > 0; });
+}
+
+}  // namespace
 
 Device set_up_device(const Arguments& arguments) {
   if (arguments.threads > 0) set_num_threads(arguments.threads);
@@ -31,6 +44,7 @@ NamedTensors place_inputs(const Model& model, NamedTensors inputs) {
 
 RepeatedRun::RepeatedRun(const Model& model, NamedTensors placed_inputs)
     : model_(model), inputs_(std::move(placed_inputs)) {
+  if (has_loops(model)) return;
   try {
     graph_ = capture(model.device(), [&] { outputs_ = model.run(inputs_); });
   } catch (const Error& error) {

@@ -37,25 +37,56 @@ constexpr CacheOutput kCacheOutputs[] = {
     {kGroupQueryAttention, 2, 4, 2},
 };
 
-// The axis along which `present` is `past` with more after it, in any branch of the block.
-std::optional<int64_t> find_growth_axis(const Block& block, ValueId present, ValueId past) {
-  for (auto step = block.steps.rbegin(); step != block.steps.rend(); ++step) {
-    const std::size_t output = std::ranges::find(step->outputs, present) - step->outputs.begin();
-    if (output == step->outputs.size()) continue;
+// How `present` extends `past`.
+struct Growth {
+  int64_t axis;
+  bool drops_positions = false;  // As a sliding window does.
+};
+
+// Null if the value comes from outside the block.
+const Step* maker_of(const Block& block, ValueId value) {
+  const auto found = std::ranges::find_if(
+      block.steps, [&](const Step& step) { return std::ranges::count(step.outputs, value) > 0; });
+  return found == block.steps.end() ? nullptr : &*found;
+}
+
+// The value that this one is a conversion or a slice of. Notes a slice in `is_sliced`.
+ValueId origin_of(const Block& block, ValueId value, bool& is_sliced) {
+  constexpr std::string_view kConversions[] = {"Identity", "Cast", "QuantizeLinear",
+                                               "DequantizeLinear"};
+  constexpr int kMostSteps = 8;
+  for (int steps = 0; steps < kMostSteps && value != kNoValue; ++steps) {
+    const Step* step = maker_of(block, value);
+    if (!step || step->inputs.empty()) break;
     const std::string& type = step->node.type;
-    const auto reads_past = [&](std::size_t input) {
-      return input < step->inputs.size() && step->inputs[input] == past;
-    };
-    if (type == "Identity" && !step->inputs.empty()) present = step->inputs.front();
-    if (type == "Concat" && reads_past(0)) return step->node.attributes.integer("axis");
-    for (const CacheOutput& cache : kCacheOutputs) {
-      if (type == cache.type && output == cache.present && reads_past(cache.past))
-        return cache.axis;
-    }
-    for (const Block& branch : step->blocks) {
-      if (type != "If" || output >= branch.outputs.size()) continue;
-      if (const auto axis = find_growth_axis(branch, branch.outputs[output], past)) return axis;
-    }
+    if (type != "Slice" && std::ranges::count(kConversions, type) == 0) break;
+    is_sliced = is_sliced || type == "Slice";
+    value = step->inputs.front();
+  }
+  return value;
+}
+
+// Looks in every branch of the block.
+std::optional<Growth> find_growth(const Block& block, ValueId present, ValueId past,
+                                  bool is_sliced = false) {
+  present = origin_of(block, present, is_sliced);
+  const Step* step = present == kNoValue ? nullptr : maker_of(block, present);
+  if (!step) return std::nullopt;
+  const std::size_t output = std::ranges::find(step->outputs, present) - step->outputs.begin();
+  const std::string& type = step->node.type;
+  const auto reads_past = [&](std::size_t input) {
+    return input < step->inputs.size() && origin_of(block, step->inputs[input], is_sliced) == past;
+  };
+  if (type == "Concat" && reads_past(0))
+    return Growth{step->node.attributes.integer("axis"), is_sliced};
+  for (const CacheOutput& cache : kCacheOutputs) {
+    if (type == cache.type && output == cache.present && reads_past(cache.past))
+      return Growth{cache.axis, is_sliced};
+  }
+  for (const Block& branch : step->blocks) {
+    if (type != "If" || output >= branch.outputs.size()) continue;
+    if (const auto growth = find_growth(branch, branch.outputs[output], past, is_sliced))
+      return growth;
   }
   return std::nullopt;
 }
@@ -95,10 +126,12 @@ std::optional<Size> size_named(const std::string& name, std::span<const Port> po
 
 }  // namespace
 
-CarriedState::CarriedState(const Network& network, std::size_t output, std::size_t input)
-    : input_(&network.inputs[input]),
-      output_(output),
-      growth_axis_(find_growth_axis(network.main, network.outputs[output].value, input_->value)) {
+CarriedState::CarriedState(const Network& network, std::size_t output, std::size_t input, Kind kind)
+    : input_(&network.inputs[input]), output_(output), kind_(kind) {
+  if (const auto growth = find_growth(network.main, network.outputs[output].value, input_->value)) {
+    length_axis_ = growth->axis;
+    if (!growth->drops_positions) growth_axis_ = growth->axis;
+  }
   // GroupQueryAttention writes after each row's own last token. In a padded row that is inside the
   // past, which another reader must find unchanged.
   const Readers readers = find_readers(network.main, input_->value);
@@ -110,6 +143,9 @@ std::optional<Value> CarriedState::start(const Tensor& given, std::span<const Po
                                          std::span<const Tensor> inputs, Device& device) {
   if (given.defined()) reset();
   if (!memory_.defined()) {
+    if (given.defined() && !growth_axis_ && kind_ == Kind::keys_or_values) {
+      memory_ = clone(to(given, device));  // The run may leave it as it is.
+    }
     if (given.defined()) return Value::computed(given);
     if (input_->has_default) return std::nullopt;
     return Value::computed(zeros(ports, inputs, device));
@@ -123,7 +159,10 @@ std::optional<Value> CarriedState::start(const Tensor& given, std::span<const Po
 void CarriedState::finish(Value& next, OutputSeparator& separator, Device& device) {
   const Tensor& output = next.tensor();
   if (!growth_axis_) {
-    has_changed_ = !memory_.defined() || !same_view(output, memory_);
+    // After its first run, a merged decoder gives a batch of 0 for the encoder's keys and values.
+    const bool is_placeholder =
+        kind_ == Kind::keys_or_values && output.rank() > 0 && output.shape[0] == 0;
+    has_changed_ = !memory_.defined() || !(is_placeholder || same_view(output, memory_));
     if (has_changed_) spare_ = std::exchange(memory_, separator.take(next));
     return;
   }
@@ -156,7 +195,7 @@ int CarriedState::axis_of(const Tensor& cache) const {
   return wrap_dim(input_->declared.name, growth_axis_.value(), cache.rank());
 }
 
-// A size that nothing gives is 1, unless it counts what has been seen so far.
+// A size that nothing gives is 1, unless it may count what has been seen so far.
 Tensor CarriedState::zeros(std::span<const Port> ports, std::span<const Tensor> inputs,
                            Device& device) const {
   const ValueInfo& declared = input_->declared;
@@ -166,12 +205,17 @@ Tensor CarriedState::zeros(std::span<const Port> ports, std::span<const Tensor> 
   }
   Shape shape;
   for (const Dimension& dimension : *declared.shape) {
-    const Size fallback = dimension.name.find("past") == std::string::npos ? 1 : 0;
+    const bool may_be_length = kind_ == Kind::keys_or_values && !length_axis_ && !shape.empty();
+    const Size fallback = may_be_length || dimension.name.find("past") != std::string::npos ? 0 : 1;
     shape.push_back(dimension.size >= 0
                         ? dimension.size
                         : size_named(dimension.name, ports, inputs).value_or(fallback));
   }
-  if (growth_axis_) shape[wrap_dim(declared.name, *growth_axis_, shape.size())] = 0;
+  if (length_axis_) {
+    const int axis = wrap_dim(declared.name, *length_axis_, shape.size());
+    // A window of a fixed size starts full of zeros.
+    if (growth_axis_ || (*declared.shape)[axis].size < 0) shape[axis] = 0;
+  }
   return full(shape, 0, declared.type->supported(), device);
 }
 

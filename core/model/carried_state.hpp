@@ -16,7 +16,10 @@ namespace tenon::core::onnx {
 // copies, and keeps them only if the whole run succeeds.
 class CarriedState {
  public:
-  CarriedState(const Network& network, std::size_t output, std::size_t input);
+  // Whether the ports' names say that it is attention's, for which exporters have conventions.
+  enum class Kind { any, keys_or_values };
+
+  CarriedState(const Network& network, std::size_t output, std::size_t input, Kind kind);
 
   std::size_t output() const { return output_; }
   const Port& input() const { return *input_; }
@@ -43,7 +46,10 @@ class CarriedState {
 
   const Port* input_;
   std::size_t output_;
-  std::optional<int64_t> growth_axis_;  // Set for a cache. It may count from the end.
+  Kind kind_;
+  // These may count from the end.
+  std::optional<int64_t> length_axis_;  // Set if the model appends to it, even in a window.
+  std::optional<int64_t> growth_axis_;  // The same, set only for a cache.
   // A short row leaves positions unwritten, which must not hold what the memory held before.
   bool has_ragged_rows_ = false;
 

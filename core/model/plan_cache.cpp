@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <unordered_set>
 #include <utility>
 
 namespace tenon::core::onnx {
@@ -14,6 +15,8 @@ constexpr std::size_t kMostScheduleBytes = 2 << 20;
 // A decoder needs three programs, however few schedules it keeps.
 constexpr std::size_t kLeastSegments = 4;
 constexpr std::size_t kMostSegments = 32;
+// A program whose sizes are fixed has constants as large as its tensors, which no other shares.
+constexpr std::uint64_t kMostUnsharedBytes = 16 << 20;
 
 }  // namespace
 
@@ -53,6 +56,7 @@ void PlanCache::add(const Step* first_step, Signature signature,
   if (shelf.index.contains(signature)) return;  // Another run made it meanwhile.
 
   // Made apart, so that running out of memory leaves the shelf whole.
+  const std::size_t segment_count = shelf.segments.size();
   Entries added;
   added.push_back({std::move(signature), std::move(plan)});
   note_use(shelf, added.front().plan->segment);
@@ -65,6 +69,7 @@ void PlanCache::add(const Step* first_step, Signature signature,
     drop_entry(shelf, std::prev(shelf.entries.end()), dropped);
   drop_segments_beyond(max_plans_ > 0 ? std::max(max_plans_, kLeastSegments) : kMostSegments, shelf,
                        dropped);
+  if (shelf.segments.size() > segment_count) drop_unshared_constants(shelf, dropped);
 }
 
 void PlanCache::note_use(Shelf& shelf, const std::shared_ptr<const Segment>& segment) {
@@ -90,15 +95,42 @@ void PlanCache::drop_entry(Shelf& shelf, Entries::iterator entry, Dropped& dropp
   ++counts_.evicted;
 }
 
+void PlanCache::drop_segment(Shelf& shelf, std::shared_ptr<const Segment> segment,
+                             Dropped& dropped) {
+  const Segment* const target = dropped.segments.emplace_back(std::move(segment)).get();
+  for (auto next = shelf.entries.begin(); next != shelf.entries.end();) {
+    const auto entry = next++;
+    if (entry->plan->segment.get() == target) drop_entry(shelf, entry, dropped);
+  }
+  std::erase_if(shelf.segments,
+                [&](const KeptSegment& kept) { return kept.segment.get() == target; });
+}
+
 void PlanCache::drop_segments_beyond(std::size_t count, Shelf& shelf, Dropped& dropped) {
   while (shelf.segments.size() > count) {
     const auto oldest = std::ranges::min_element(shelf.segments, {}, &KeptSegment::last_use);
-    dropped.segments.push_back(oldest->segment);
-    for (auto next = shelf.entries.begin(); next != shelf.entries.end();) {
-      const auto entry = next++;
-      if (entry->plan->segment == oldest->segment) drop_entry(shelf, entry, dropped);
+    drop_segment(shelf, oldest->segment, dropped);
+  }
+}
+
+// The latest few stay whatever they hold.
+void PlanCache::drop_unshared_constants(Shelf& shelf, Dropped& dropped) {
+  if (shelf.segments.size() <= kLeastSegments) return;
+  std::vector<KeptSegment> by_use = shelf.segments;
+  std::ranges::sort(by_use, std::greater(), &KeptSegment::last_use);
+  std::unordered_set<const Storage*> seen;
+  std::uint64_t total = 0;
+  for (std::size_t i = 0; i < by_use.size(); ++i) {
+    std::uint64_t bytes = 0;
+    for (const std::shared_ptr<Storage>& storage : by_use[i].segment->program()->residents()) {
+      if (seen.insert(storage.get()).second) bytes += storage->bytes();
     }
-    shelf.segments.erase(oldest);
+    if (i < kLeastSegments) continue;
+    if (total + bytes > kMostUnsharedBytes) {
+      drop_segment(shelf, by_use[i].segment, dropped);
+    } else {
+      total += bytes;
+    }
   }
 }
 

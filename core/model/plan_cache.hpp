@@ -74,7 +74,9 @@ class PlanCache final : public Cache {
   void note_use(Shelf& shelf, const std::shared_ptr<const Segment>& segment);
   bool is_overfull(const Shelf& shelf) const;
   void drop_entry(Shelf& shelf, Entries::iterator entry, Dropped& dropped);
+  void drop_segment(Shelf& shelf, std::shared_ptr<const Segment> segment, Dropped& dropped);
   void drop_segments_beyond(std::size_t count, Shelf& shelf, Dropped& dropped);
+  void drop_unshared_constants(Shelf& shelf, Dropped& dropped);
 
   Device& device_;
   const std::size_t max_plans_;

@@ -137,7 +137,7 @@ void Runner::carry(std::string_view output, std::string_view input) {
   const auto to = find_port(model_->network().inputs, input);
   if (!from) reject("carry", "the model has no output '", output, "'");
   if (!to) reject("carry", "the model has no input '", input, "'");
-  add_state(*from, *to);
+  add_state(*from, *to, CarriedState::Kind::any);
   list_ports();
 }
 
@@ -149,7 +149,7 @@ void Runner::carry_caches() {
     const auto input = find_past(network.inputs, network.outputs[output].declared.name);
     if (!input) continue;
     has_found_any = true;
-    add_state(output, *input);
+    add_state(output, *input, CarriedState::Kind::keys_or_values);
     list_ports();
   }
   if (!has_found_any) {
@@ -159,7 +159,7 @@ void Runner::carry_caches() {
   }
 }
 
-void Runner::add_state(std::size_t output, std::size_t input) {
+void Runner::add_state(std::size_t output, std::size_t input, CarriedState::Kind kind) {
   const Network& network = model_->network();
   const ValueInfo& from = network.outputs[output].declared;
   const Port& to = network.inputs[input];
@@ -172,7 +172,7 @@ void Runner::add_state(std::size_t output, std::size_t input) {
     reject("carry", "output '", from.name, "' is ", from.type->name(), ", but input '",
            to.declared.name, "' is ", to.declared.type->name());
   }
-  states_.emplace_back(network, output, input);
+  states_.emplace_back(network, output, input, kind);
 }
 
 void Runner::list_ports() {

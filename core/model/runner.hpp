@@ -39,7 +39,7 @@ class Runner final : public Cache {
   class Run;
 
   explicit Runner(std::shared_ptr<Model> model);
-  void add_state(std::size_t output, std::size_t input);
+  void add_state(std::size_t output, std::size_t input, CarriedState::Kind kind);
   void list_ports();
   std::vector<Tensor> match_targets(std::span<const GivenInput> outputs) const;
   std::vector<Tensor> execute(std::span<const GivenInput> given, std::span<const Tensor> targets,

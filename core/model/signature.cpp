@@ -16,7 +16,10 @@ using Role = Signature::Role;
 
 enum Kind : int64_t { kComputed, kCache, kIntegers, kOtherKnown };
 
-constexpr int64_t kLeastSymbolicSize = 2;
+// 0 and 1 change what broadcasts, and -1 has a meaning of its own in most lists of sizes.
+bool can_be_symbol(int64_t size) {
+  return size > 1 || size < -1;
+}
 
 std::optional<std::vector<Size>> known_integers(const Value& value) {
   return is_integer(value.tensor().dtype) ? value.as_sizes() : std::nullopt;
@@ -112,7 +115,7 @@ Pattern::Pattern(Signature signature, std::span<const Pattern* const> earlier)
        {Role::cache_length, Role::cache_capacity, Role::plain, Role::cache_extent}) {
     for (std::size_t i = 0; i < traced_.sizes.size(); ++i) {
       const int64_t size = traced_.sizes[i];
-      if (traced_.roles[i] != role || size < kLeastSymbolicSize) continue;
+      if (traced_.roles[i] != role || !can_be_symbol(size)) continue;
       const bool grows = role == Role::cache_length || (role == Role::plain && follows_a_cache(i));
       bool varies = grows || role == Role::cache_capacity;
       std::vector<int64_t> history{static_cast<int64_t>(role), size};
@@ -135,8 +138,7 @@ bool Pattern::follows_a_cache(std::size_t position) const {
   if (first_length == traced_.roles.end()) return false;
   const int64_t length = traced_.sizes[first_length - traced_.roles.begin()];
   const auto before = std::span(traced_.sizes).first(position);
-  return length >= kLeastSymbolicSize &&
-         std::ranges::count(before, traced_.sizes[position] - length) > 0;
+  return can_be_symbol(length) && std::ranges::count(before, traced_.sizes[position] - length) > 0;
 }
 
 std::vector<Size> Pattern::make_sizes(SymbolTable& table) const {
@@ -155,7 +157,7 @@ std::optional<std::vector<int64_t>> Pattern::match(const Signature& signature) c
   for (std::size_t i = 0; i < signature.sizes.size(); ++i) {
     const int64_t size = signature.sizes[i];
     const auto symbol = symbol_of_[i];
-    if (symbol && size < kLeastSymbolicSize) return std::nullopt;
+    if (symbol && !can_be_symbol(size)) return std::nullopt;
     if (symbol && values[*symbol] == 0) values[*symbol] = size;
     if (size != (symbol ? values[*symbol] : traced_.sizes[i])) return std::nullopt;
   }

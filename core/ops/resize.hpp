@@ -11,10 +11,10 @@ namespace tenon::core {
 
 struct ResizeAxis {
   int dim;
-  int64_t old_size;
-  int64_t new_size = 0;
-  double scale = 1;
-  double crop_start = 0;  // As shares of the old size.
+  Size old_size;
+  Size new_size = 0;
+  std::optional<double> scale;  // Or else the ratio of the sizes.
+  double crop_start = 0;        // As shares of the old size.
   double crop_end = 1;
 };
 

@@ -93,6 +93,68 @@ TEST_F(Plans, ATokenReplaysAnUnchangedExecutableAndAllocatesNothing) {
   EXPECT_EQ(std::ranges::count(standin::take_ranges(), "model plan"), 0);
 }
 
+TEST_F(Plans, ResizingServesEverySizeWithAFewPrograms) {
+  for (const char* mode : {"nearest", "linear", "cubic"}) {
+    const Message how = attribute("mode", mode);
+    const Message file = model_file(
+        {{untyped("x")},
+         {untyped("y")},
+         {node("Resize", {"x", "", "scales"}, {"small"}, {how}), node("Shape", {"x"}, {"sizes"}),
+          node("Resize", {"small", "", "", "sizes"}, {"y"}, {how})},
+         {weight("scales", tensor({0.5, 0.75}))}});
+    const Model model = from_file(file, device_);
+    std::ptrdiff_t traces = 0;
+    for (std::int64_t size = 20; size < 50; ++size) {
+      const Tensor x = randn({size, 80 - size}, {}, Generator(size));
+      standin::take_ranges();
+      const Tensor y = model.run({x}).at(0).cpu();
+      traces += std::ranges::count(standin::take_ranges(), "model plan");
+      ASSERT_TRUE(is_close(y, from_file(file).run({x}).at(0), 1e-6)) << mode << ' ' << size;
+    }
+    EXPECT_LE(traces, 5) << mode;
+  }
+}
+
+TEST_F(Plans, FloatCountersAndNegativeStartsAreNotTracedForEachValue) {
+  const GraphSpec body{
+      {untyped("i"), untyped("go"), untyped("count")},
+      {untyped("more"), untyped("next")},
+      {node("Add", {"count", "one"}, {"next"}), node("Less", {"next", "end"}, {"more"})}};
+  const Model counter =
+      from_file(model_file({{},
+                            {untyped("y")},
+                            {node("Loop", {"", "yes", "one"}, {"y"}, {attribute("body", body)})},
+                            {weight("one", ones({})), weight("end", full({}, 400.0)),
+                             weight("yes", full({}, true))}}),
+                device_);
+  const Model tail = from_file(model_file({{untyped("x"), untyped("start")},
+                                           {untyped("y")},
+                                           {node("Slice", {"x", "start", "end"}, {"y"})},
+                                           {weight("end", int64s({INT64_MAX}))}}),
+                               device_);
+  standin::take_ranges();
+  EXPECT_TRUE(holds(counter.run(NamedTensors()).at(0), {400}));
+  for (std::int64_t count = 2; count < 30; ++count) {
+    ASSERT_TRUE(
+        is_close(tail.run({arange(40), int64s({-count})}).at(0).cpu(), arange(40 - count, 40)));
+  }
+  EXPECT_LE(std::ranges::count(standin::take_ranges(), "model plan"), 6);
+}
+
+TEST_F(Plans, ProgramsOfFixedSizesDoNotPileUpTheirConstants) {
+  constexpr std::int64_t kLargest = 1024;
+  constexpr std::uint64_t kBytesOfEach = kLargest * kLargest * sizeof(float);
+  const Model model = from_file(
+      model_file({{untyped("x")},
+                  {untyped("y")},
+                  {node("EyeLike", {"x"}, {"eye"}), node("MatMul", {"x", "eye"}, {"y"})}}));
+  const std::uint64_t before = Device::cpu().memory().in_use;
+  for (std::int64_t size = kLargest; size > kLargest - 20; --size) {
+    model.run({zeros({size, size})});
+  }
+  EXPECT_LT(Device::cpu().memory().in_use - before, 12 * kBytesOfEach);
+}
+
 TEST_F(Plans, NewShapesNeitherPileUpMemoryNorPrepareWeightsAgain) {
   const Model model = load(4);
   for (std::int64_t rows = 20; rows < 30; ++rows) {

@@ -60,6 +60,56 @@ class Runners : public ModelTest {
 };
 TENON_TEST_ON_DEVICES(Runners);
 
+TEST_P(Runners, AMergedDecoderKeepsTheEncodersFirstValues) {
+  const GraphSpec first{{},
+                        {untyped("a"), untyped("b")},
+                        {node("Identity", {"x"}, {"a"}), node("Identity", {"x"}, {"b"})}};
+  const GraphSpec later{
+      {},
+      {untyped("c"), untyped("d")},
+      {node("Identity", {"past.encoder"}, {"c"}), node("Identity", {"none"}, {"d"})},
+      {weight("none", zeros({0, 1}))}};
+  const Runner runner(
+      load({{port("x", DType::float32, {"batch", "n"}), port("has_past", DType::boolean, {}),
+             port("past.encoder", DType::float32, {"batch", "frames"})},
+            {untyped("y"), untyped("present.encoder")},
+            {node("If", {"has_past"}, {"y", "present.encoder"},
+                  {attribute("then_branch", later), attribute("else_branch", first)})}}));
+  runner.carry_caches();
+  for (int run = 0; run < 4; ++run) {
+    EXPECT_TRUE(holds(runner.run({full({1, 2}, 5.0 + run), full({}, run > 0)}).at(0), {5, 5}));
+  }
+  runner.rewind(0);
+}
+
+TEST_P(Runners, ACacheStartsEmptyBehindAConversionOrAWindow) {
+  const auto runner_of = [](const Messages& nodes) {
+    Runner runner(load({{port("x", DType::float32, {"1"}), port("state", DType::float32, {"s17"})},
+                        {untyped("all"), untyped("next")},
+                        nodes,
+                        {weight("from", int64s({-2})), weight("end", int64s({INT64_MAX}))}}));
+    runner.carry("next", "state");
+    return runner;
+  };
+  const Message axis = attribute("axis", 0);
+  const Runner window = runner_of({node("Concat", {"state", "x"}, {"all"}, {axis}),
+                                   node("Slice", {"all", "from", "end"}, {"next"})});
+  const Message to_double = attribute("to", onnx_type(DType::float64));
+  const Runner converted = runner_of({node("Cast", {"state"}, {"old"}, {to_double}),
+                                      node("Cast", {"x"}, {"new"}, {to_double}),
+                                      node("Concat", {"old", "new"}, {"all"}, {axis}),
+                                      node("Cast", {"all"}, {"next"}, {attribute("to", 1)})});
+  for (const Runner& runner : {window, converted}) {
+    EXPECT_TRUE(holds(runner.run({floats({1})}).at(0), {1}));
+    EXPECT_TRUE(holds(runner.run({floats({2})}).at(0), {1, 2}));
+    EXPECT_TRUE(holds(runner.run({floats({3})}).at(0), {1, 2, 3}));
+  }
+  EXPECT_TRUE(holds(window.run({floats({4})}).at(0), {2, 3, 4}));
+  EXPECT_TRUE(fails([&] { window.rewind(1); }, ErrorCode::invalid_argument, {"replaces"}));
+  converted.rewind(1);
+  EXPECT_TRUE(holds(converted.run({floats({4})}).at(0), {1, 4}));
+}
+
 TEST_P(Runners, StateStartsAsZerosAndPassesFromRunToRun) {
   const Runner runner = accumulator();
   std::vector<Tensor> results;

@@ -116,6 +116,7 @@ TEST_P(Blocks, SizesThatDisagreeWithTheAttributesAreRefusedAtLoad) {
   };
   EXPECT_TRUE(is_refused({w, scale}, 49, "the weight"));
   EXPECT_TRUE(is_refused({w, scale.slice(0, 1, kColumns)}, 48, "the scales"));
+  EXPECT_TRUE(is_refused({w, scale.t()}, 48, "must be [5, 3]"));
   EXPECT_TRUE(is_refused({w, scale, codes({8}, 8)}, 48, "the zero points"));
   EXPECT_TRUE(is_refused({w, scale, {}, {}, eighths({4})}, 48, "the bias"));
 

@@ -103,7 +103,8 @@ TEST_P(Patterns, AWeightMayBeTransposedOrQuantisedInTheGraph) {
   const Tensor zero = integers({5, 1}, -3, 3, DType::int8);
   const Messages nodes{
       node("QuantizeLinear", {"reals", "w.scale", "w.zero"}, {"w"}, {attribute("axis", 0)}),
-      node("Transpose", {"b"}, {"t"}), node("MatMul", {"a", "t"}, {"y"})};
+      node("Identity", {"b"}, {"same"}), node("Transpose", {"same"}, {"t"}),
+      node("MatMul", {"a", "t"}, {"y"})};
   const Model model =
       model_of(dequantizers(0) + nodes,
                {weight("x.scale", x_scale_), weight("x.zero", x_zero_), weight("reals", w),

@@ -56,8 +56,7 @@ class Atan2Matcher {
   std::optional<Scalar> scalar_constant(ValueId value) const {
     constexpr int kMostCasts = 4;
     for (int casts = 0; casts < kMostCasts; ++casts) {
-      for (const Step* cast :
-           {maker(value, "Cast", 1), maker(value, "CastLike", 2), maker(value, "Identity", 1)}) {
+      for (const Step* cast : {maker(value, "Cast", 1), maker(value, "CastLike", 2)}) {
         if (cast) value = cast->inputs[0];
       }
     }

@@ -83,7 +83,18 @@ void StepRewriter::note_readings(Step& step) {
   }
 }
 
+ValueId StepRewriter::original_of(ValueId value) const {
+  constexpr int kMostIdentities = 8;  // Keeps the cost linear.
+  for (int count = 0; count < kMostIdentities && value != kNoValue; ++count) {
+    const Step* const step = uses_[value].maker;
+    if (!step || !is_operator(*step, "Identity")) break;
+    value = input_of(*step, 0);
+  }
+  return value;
+}
+
 Step* StepRewriter::maker(ValueId value, std::string_view type) const {
+  value = original_of(value);
   Step* const step = value == kNoValue ? nullptr : uses_[value].maker;
   return step && is_operator(*step, type) ? step : nullptr;
 }
@@ -99,6 +110,7 @@ Step* StepRewriter::only_reader(ValueId value, std::string_view type) const {
 }
 
 Tensor StepRewriter::constant(ValueId value) const {
+  value = original_of(value);
   if (value == kNoValue) return {};
   std::optional<TensorId> id = network_.values[value].weight;
   const Step* const step = maker(value, "Constant");
@@ -107,7 +119,7 @@ Tensor StepRewriter::constant(ValueId value) const {
 }
 
 bool StepRewriter::is_model_input(ValueId value) const {
-  return std::ranges::count(network_.inputs, value, &Port::value) > 0;
+  return std::ranges::count(network_.inputs, original_of(value), &Port::value) > 0;
 }
 
 void StepRewriter::replace(Step& step, const Operator& op, std::vector<ValueId> inputs) {

@@ -22,7 +22,7 @@ class StepRewriter {
   static void run(Network& network, std::span<const Tensor> tensors,
                   std::initializer_list<Rule> rules);
 
-  // Null unless a step of this operator makes the value.
+  // Null unless a step of this operator makes the value. This and constant() see through Identity.
   Step* maker(ValueId value, std::string_view type) const;
   // Null unless one input of such a step, in the maker's block, is all that reads the value.
   Step* only_reader(ValueId value, std::string_view type) const;
@@ -43,6 +43,7 @@ class StepRewriter {
   };
 
   StepRewriter(Network& network, std::span<const Tensor> tensors);
+  ValueId original_of(ValueId value) const;
   void note_block(Block& block);
   void note_readings(Step& step);
   void release(std::vector<ValueId> values);

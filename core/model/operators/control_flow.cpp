@@ -129,6 +129,16 @@ Value iteration_number(const Call& call, int64_t iteration) {
   return Value::computed(full({}, iteration, TENON_INT64, call.device()));
 }
 
+// The same goes for a known float that passes between iterations, as it cannot be a symbol.
+void forget_reals(const Call& call, Values& state) {
+  if (current_recording()) return;
+  for (Value& value : state) {
+    if (value.is_known() && is_floating(value.tensor().dtype)) {
+      value = Value::computed(value.on(call.device()));
+    }
+  }
+}
+
 // A body may declare its iteration number and its condition as scalars or as lists of one,
 // whichever of the two the loop itself is given.
 Value in_declared_rank(const Value& number, const ValueInfo& declared) {
@@ -184,6 +194,7 @@ Values route_loop(const Call& call) {
     state.front() = in_declared_rank(state.front(), block.declared_inputs[1]);
     state.insert(state.begin(),
                  in_declared_rank(iteration_number(call, trip), block.declared_inputs[0]));
+    forget_reals(call, state);
     state = body.iterate(std::move(state));
   }
   state.erase(state.begin());

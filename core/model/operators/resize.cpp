@@ -2,6 +2,8 @@
 #include "core/ops/resize.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "core/model/operators/support.hpp"
 
@@ -33,38 +35,55 @@ std::vector<double> scales_of(const Call& call) {
   return {scales.begin(), scales.end()};
 }
 
+// Scales are float32, and so is this product wherever models are made. Where it is exact, as with a
+// scale of 2 or 0.25, the size can stay symbolic.
+Size scaled_size(Size size, double scale) {
+  constexpr int64_t kDenominator = 256;
+  constexpr int64_t kLargestExact = 1 << 24;
+  const double numerator = scale * kDenominator;
+  if (size.is_symbolic() && numerator >= 1 && numerator <= kLargestExact &&
+      numerator == std::floor(numerator)) {
+    const int64_t common = std::gcd(static_cast<int64_t>(numerator), kDenominator);
+    const int64_t factor = static_cast<int64_t>(numerator) / common;
+    if (size <= kLargestExact / factor) return size * factor / (kDenominator / common);
+  }
+  return whole_size(static_cast<float>(scale * size.fixed()));
+}
+
 void apply_scales(const std::vector<double>& scales, std::vector<ResizeAxis>& axes) {
   require_length("scales", scales.size(), axes.size());
   for (std::size_t i = 0; i < axes.size(); ++i) {
     axes[i].scale = scales[i];
-    // Scales are float32, and so is this product wherever models are made.
-    axes[i].new_size = whole_size(static_cast<float>(scales[i] * axes[i].old_size));
+    axes[i].new_size = scaled_size(axes[i].old_size, scales[i]);
   }
 }
 
-void apply_sizes(const Call& call, const std::vector<int64_t>& sizes,
-                 std::vector<ResizeAxis>& axes) {
+void apply_sizes(const Call& call, const std::vector<Size>& sizes, std::vector<ResizeAxis>& axes) {
   require_length("sizes", sizes.size(), axes.size());
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    axes[i].new_size = whole_size(sizes[i]);
-    axes[i].scale = static_cast<double>(sizes[i]) / axes[i].old_size;
+    if (sizes[i] < 0 || sizes[i] > INT32_MAX) refuse("cannot resize to a size of ", sizes[i]);
+    axes[i].new_size = sizes[i];
   }
   const std::string policy = call.attributes().text("keep_aspect_ratio_policy", "stretch");
   if (policy == "stretch") return;
-  const auto [least, most] = std::ranges::minmax(axes, {}, &ResizeAxis::scale);
+  const auto ratio = [](const ResizeAxis& axis) {
+    return static_cast<double>(axis.new_size.fixed()) / axis.old_size.fixed();
+  };
+  const auto [least, most] = std::ranges::minmax(axes, {}, ratio);
+  const double scale = ratio(policy == "not_larger" ? least : most);
   for (ResizeAxis& axis : axes) {
-    axis.scale = policy == "not_larger" ? least.scale : most.scale;
-    axis.new_size = whole_size(axis.scale * axis.old_size + 0.5);
+    axis.scale = scale;
+    axis.new_size = whole_size(scale * axis.old_size.fixed() + 0.5);
   }
 }
 
 std::vector<ResizeAxis> axes_of(const Call& call, const Tensor& x) {
   std::vector<ResizeAxis> axes;
   for (const int64_t dim : axes_or_first(call.attributes().integers("axes"), x.rank(), x.rank())) {
-    axes.push_back({static_cast<int>(dim), x.shape[dim].fixed()});
+    axes.push_back({static_cast<int>(dim), x.shape[dim]});
   }
   if (call.has(3) && call.shape_only(3).numel() > 0) {
-    apply_sizes(call, call.integers(3), axes);
+    apply_sizes(call, call.sizes(3), axes);
   } else {
     apply_scales(scales_of(call), axes);
   }
@@ -108,8 +127,10 @@ std::optional<Dims> whole_factors(const Call& call, const Tensor& x) {
         call.attributes().text("keep_aspect_ratio_policy", "stretch") == "stretch";
     if (!stretches || std::ssize(sizes) != axes.size()) return std::nullopt;
     for (int i = 0; i < axes.size(); ++i) {
+      // A multiple that holds only at some sizes would cost a guard, and so another program.
       factors[axes[i]] = sizes[i].hint() / x.shape[axes[i]].hint();
-      if (sizes[i] != factors[axes[i]] * x.shape[axes[i]]) return std::nullopt;
+      const Size rest = sizes[i] - factors[axes[i]] * x.shape[axes[i]];
+      if (rest.is_symbolic() || rest != 0) return std::nullopt;
     }
     return factors;
   }
@@ -125,7 +146,7 @@ std::optional<Dims> whole_factors(const Call& call, const Tensor& x) {
 Results run_resize(const Call& call) {
   const Tensor x = with_least_rank(call, 0, 1);
   const ResizeOptions options = resize_options(call);
-  // The general way works out its indices on the host, and so needs a program for each size.
+  // One copy does this, where the general way gathers along each dimension in turn.
   if (is_symbolic(x) && x.numel() > 0 && repeats_at_whole_scales(options)) {
     const auto factors = whole_factors(call, x);
     if (const auto y = factors ? repeat_elements(x, *factors) : std::nullopt) return *y;

@@ -149,7 +149,9 @@ class GroupQueryAttention {
       past = with_shape(call_, input, name, shape);
       require_same_type(name, current, past);
       Room* const room = call_.value(input).room();
-      if (room && room->axis == 2 && present_length() <= room->buffer.shape[2]) {
+      // A shorter total would overwrite the past, which a run that fails must leave as it was.
+      const bool appends = room && room->axis == 2 && total_ == past_length_ + length_;
+      if (appends && total_ <= room->buffer.shape[2]) {
         room->is_taken = true;
         return room->buffer;
       }

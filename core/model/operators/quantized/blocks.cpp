@@ -22,9 +22,9 @@ int block_size_of(const Attributes& attributes, std::optional<int64_t> fallback 
   return static_cast<int>(size);
 }
 
-void require_bytes(std::string_view role, const Tensor& x, Size count) {
+void require_bytes(std::string_view role, const Tensor& x, const Shape& shape) {
   if (x.defined() && x.dtype != TENON_UINT8) refuse(role, " must be uint8, not ", x);
-  require_count(role, x, count);
+  require_shape(role, x, shape);
 }
 
 // A weight of [depth, columns], stored by columns.
@@ -60,15 +60,15 @@ enum NBitsInput { kCodes = 1, kScales, kZeroPoints, kGroups, kNBitsBias };
 
 void check_nbits(const Attributes& attributes, std::span<const Tensor> inputs, int) {
   const BlockFormat format(attributes);
-  const Size scale_count = format.columns * format.blocks;
+  const Shape by_blocks{format.columns, format.blocks};
   require_bytes("the weight", input_at(inputs, kCodes),
-                scale_count * format.bytes_for(format.block_size));
-  require_count("the scales", input_at(inputs, kScales), scale_count);
+                by_blocks + Shape{format.bytes_for(format.block_size)});
+  require_shape("the scales", input_at(inputs, kScales), by_blocks);
   const Tensor zeros = input_at(inputs, kZeroPoints);
   if (zeros.defined() && is_floating(zeros.dtype)) {
-    require_count("the zero points", zeros, scale_count);
+    require_shape("the zero points", zeros, by_blocks);
   } else {
-    require_bytes("the zero points", zeros, format.columns * format.bytes_for(format.blocks));
+    require_bytes("the zero points", zeros, {format.columns, format.bytes_for(format.blocks)});
   }
   const Tensor groups = input_at(inputs, kGroups);
   if (groups.defined() && groups.numel() != format.blocks * format.block_size) {
@@ -172,7 +172,7 @@ constexpr double kNf4Levels[] = {-1.0,
 void check_bnb4(const Attributes& attributes, std::span<const Tensor> inputs, int) {
   const BlockFormat format(attributes);
   const Size count = format.columns * format.depth;
-  require_bytes("the weight", input_at(inputs, kCodes), format.bytes_for(count));
+  require_bytes("the weight", input_at(inputs, kCodes), {format.bytes_for(count)});
   require_count("absmax", input_at(inputs, kScales), ceil_div(count, format.block_size));
 }
 
@@ -237,10 +237,10 @@ struct TableFormat {
 void check_table(const Attributes& attributes, std::span<const Tensor> inputs, int packed_bits) {
   if (!input_at(inputs, kTable).defined()) return;
   const TableFormat format(attributes, inputs[kTable], packed_bits);
-  require_count("the scales", input_at(inputs, kTableScales), format.scale_shape.product());
+  require_shape("the scales", input_at(inputs, kTableScales), format.scale_shape);
   Shape zero_shape = format.scale_shape;
   zero_shape.back() = ceil_div(zero_shape.back(), CHAR_BIT / format.code_bits);
-  require_count("the zero points", input_at(inputs, kTableZeros), zero_shape.product());
+  require_shape("the zero points", input_at(inputs, kTableZeros), zero_shape);
 }
 
 Results run_gather_block_quantized(const Call& call) {

@@ -27,6 +27,11 @@ void require_count(std::string_view role, const Tensor& x, Size count) {
   if (x.defined() && x.numel() != count) refuse(role, " ", x, " must have ", count, " elements");
 }
 
+void require_shape(std::string_view role, const Tensor& x, const Shape& shape) {
+  require_count(role, x, shape.product());
+  if (x.rank() == shape.size() && x.shape != shape) refuse(role, " ", x, " must be ", shape);
+}
+
 void require_one_or(std::string_view role, const Tensor& x, Size count) {
   if (varies(x) && x.numel() != count) refuse(role, " ", x, " must have 1 or ", count, " elements");
 }

@@ -18,6 +18,8 @@ inline Tensor input_at(std::span<const Tensor> inputs, std::size_t position) {
 
 // These pass a tensor that is undefined.
 void require_count(std::string_view role, const Tensor& x, Size count);
+// One of another rank, such as a flat one, need only have as many elements.
+void require_shape(std::string_view role, const Tensor& x, const Shape& shape);
 void require_one_or(std::string_view role, const Tensor& x, Size count);
 
 // A parameter of QuantizeLinear or DequantizeLinear serves all of x, each position along the axis,
