@@ -18,9 +18,14 @@ class Hasher {
   }
 
   void add_view(const Tensor& view) {
-    add(view.dtype, view.offset, view.rank());
-    for (int dim = 0; dim < view.rank(); ++dim)
-      add(view.shape[dim], view.strides[dim]);
+    add(view.offset);
+    add_layout(view.dtype, view.shape, view.strides);
+  }
+
+  void add_layout(DType dtype, const Shape& shape, const Shape& strides) {
+    add(dtype, shape.size());
+    for (int dim = 0; dim < shape.size(); ++dim)
+      add(shape[dim], strides[dim]);
   }
 
   void add_params(const Params& params) {
@@ -56,6 +61,21 @@ class Hasher {
 };
 
 }  // namespace
+
+Fingerprint query_fingerprint(const Node& node) {
+  Hasher hasher;
+  hasher.add_params(node.params);
+  hasher.add(node.precision, node.constant_inputs.to_ulong(), node.inputs.size());
+  for (const std::vector<Tensor>* operands : {&node.inputs, &node.outputs}) {
+    for (const Tensor& operand : *operands)
+      hasher.add_layout(operand.dtype, operand.shape, operand.strides);
+  }
+  for (const PackedInput& packed : node.packed_inputs) {
+    hasher.add(packed.index, packed.format);
+    hasher.add_layout(packed.dtype, packed.shape, packed.strides);
+  }
+  return hasher.value();
+}
 
 void Fingerprints::add(const Node& node) {
   Hasher hasher;

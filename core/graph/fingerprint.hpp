@@ -10,6 +10,9 @@ namespace tenon::core {
 // 128 bits of hash: wide enough that collisions are not checked for.
 __extension__ using Fingerprint = unsigned __int128;
 
+// Equal for two nodes about which a backend would be asked the same, at any sizes.
+Fingerprint query_fingerprint(const Node& node);
+
 // Follows the contents of storages through a list of nodes.
 class Fingerprints {
  public:

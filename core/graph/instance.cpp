@@ -1,5 +1,8 @@
 #include "core/graph/instance.hpp"
 
+#include <map>
+
+#include "core/graph/fingerprint.hpp"
 #include "core/node/needs.hpp"
 
 namespace tenon::core {
@@ -9,7 +12,6 @@ Instance::Entry::Entry(const Program& program, const Node& original)
   for_each_node_size(node, [&](Size& size) {
     if (!size.is_plain()) slots.push_back({std::exchange(size, 0), &size});
   });
-  is_accepted = slots.empty();
   for (const std::vector<Tensor>* operands : {&node.inputs, &node.outputs}) {
     for (const Tensor& operand : *operands)
       operand_blocks.push_back(program.block_of(operand.storage.get()));
@@ -29,17 +31,14 @@ bool Instance::Entry::query(const Device& device) {
   const Needs needs(device, lowered);
   if (!needs.are_met()) return false;
 
-  requests.clear();
-  if (workspace_block) requests.push_back({*workspace_block, needs.workspace_bytes()});
+  workspace_bytes = needs.workspace_bytes();
+  packed_bytes.clear();
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     const tenon_operand_needs& wanted = needs.input(i);
     if (wanted.packed_format != lowered.inputs[i].packed_format) return false;
     if (wanted.packed_format == 0) continue;
-    if (operand_blocks[i]) {
-      requests.push_back({*operand_blocks[i], wanted.packed_bytes});
-    } else if (wanted.packed_bytes != node.inputs[i].storage->bytes()) {
-      return false;
-    }
+    if (!operand_blocks[i] && wanted.packed_bytes != node.inputs[i].storage->bytes()) return false;
+    packed_bytes.push_back(wanted.packed_bytes);
   }
   is_accepted = true;
   return true;
@@ -47,8 +46,15 @@ bool Instance::Entry::query(const Device& device) {
 
 Instance::Instance(const Program& program) : program_(program) {
   pointers_.reserve(program.nodes().size());
-  for (const Node& node : program.nodes())
-    pointers_.push_back(entries_.emplace_back(program, node).spelt.get());
+  std::map<Fingerprint, std::size_t> groups;
+  for (const Node& node : program.nodes()) {
+    Entry& entry = entries_.emplace_back(program, node);
+    pointers_.push_back(entry.spelt.get());
+    if (entry.slots.empty()) continue;
+    const auto [group, is_new] = groups.emplace(query_fingerprint(node), groups.size());
+    if (is_new) symbolic_entries_.emplace_back();
+    symbolic_entries_[group->second].push_back(&entry);
+  }
 }
 
 std::optional<std::vector<std::uint64_t>> Instance::measure(const SizeValues& sizes) {
@@ -57,11 +63,17 @@ std::optional<std::vector<std::uint64_t>> Instance::measure(const SizeValues& si
   for (const Program::Block& block : program_.blocks())
     bytes.push_back(sizes(block.bytes));
 
-  for (Entry& entry : entries_) {
-    entry.resize(sizes);
-    if (!entry.is_accepted && !entry.query(program_.device())) return std::nullopt;
-    for (const Request& request : entry.requests)
-      bytes[request.block] = request.bytes;
+  for (const EqualEntries& group : symbolic_entries_) {
+    Entry& first = *group.front();
+    first.resize(sizes);
+    if (!first.is_accepted && !first.query(program_.device())) return std::nullopt;
+    for (const Entry* entry : group) {
+      if (entry->workspace_block) bytes[*entry->workspace_block] = first.workspace_bytes;
+      for (std::size_t i = 0; i < first.packed_bytes.size(); ++i) {
+        const BlockNumber block = entry->operand_blocks[first.node.packed_inputs[i].index];
+        if (block) bytes[*block] = first.packed_bytes[i];
+      }
+    }
   }
   return bytes;
 }
@@ -91,8 +103,17 @@ std::span<const tenon_node* const> Instance::bind(const Program::Part& part,
     if (const BlockNumber block = entry.workspace_block) {
       entry.spelt.set_workspace(addresses[*block], schedule.block_bytes[*block]);
     }
-    entry.spelt.set_dependencies(layout ? layout->dependencies(position)
-                                        : std::span<const std::int32_t>());
+    std::span<const std::int32_t> dependencies;
+    if (layout) dependencies = layout->dependencies(position);
+    if (part.skipped_nodes > 0) {
+      entry.dependencies_in_slice.clear();
+      for (const std::int32_t earlier : dependencies) {
+        if (earlier < part.skipped_nodes) continue;
+        entry.dependencies_in_slice.push_back(earlier - part.skipped_nodes);
+      }
+      dependencies = entry.dependencies_in_slice;
+    }
+    entry.spelt.set_dependencies(dependencies);
   }
   return std::span(pointers_).subspan(part.first_node, part.end_node - part.first_node);
 }

@@ -41,12 +41,6 @@ class Instance {
     Size* value;
   };
 
-  // The bytes of workspace or of a packed input, which only the backend knows.
-  struct Request {
-    std::size_t block;
-    std::uint64_t bytes;
-  };
-
   struct Entry {
     Entry(const Program& program, const Node& original);
 
@@ -58,12 +52,20 @@ class Instance {
     std::vector<Slot> slots;
     std::vector<BlockNumber> operand_blocks;
     BlockNumber workspace_block;
-    std::vector<Request> requests;
-    bool is_accepted;  // At the sizes that the node has now.
+    std::vector<std::int32_t> dependencies_in_slice;
+
+    // The backend's answer, at the sizes that the node has now.
+    bool is_accepted = false;
+    std::uint64_t workspace_bytes = 0;
+    std::vector<std::uint64_t> packed_bytes;  // For each packed input.
   };
+
+  // A model's layers are alike, so the backend is asked about only the first of equal nodes.
+  using EqualEntries = std::vector<Entry*>;
 
   const Program& program_;
   std::deque<Entry> entries_;
+  std::vector<EqualEntries> symbolic_entries_;
   std::vector<const tenon_node*> pointers_;
 };
 

@@ -63,9 +63,7 @@ void Launcher::run(const Schedule& schedule, std::span<const Tensor> ports,
     if (is_copy && program.ports()[port].role != Role::output) copy(placed[port], ports[port]);
   }
 
-  load(schedule, loaded, variant, control.inspection != nullptr);
-  if (control.inspection) control.inspection->begin(schedule, loaded.instance, *variant.layout);
-  launch_parts(schedule, variant, control);
+  launch_parts(schedule, loaded, variant, control);
 
   for (std::size_t port = 0; port < ports.size(); ++port) {
     const bool is_copy = placed[port].defined() && placed[port].storage != ports[port].storage;
@@ -138,50 +136,66 @@ Tensor Launcher::place_port(const ArenaLayout& layout, std::size_t port,
   return can_bind(given, device_) ? given : empty(given.shape, given.dtype, device_);
 }
 
-// Leaves each part with an executable that is ready, or else with nodes to launch one by one.
-void Launcher::load(const Schedule& schedule, Loaded& loaded, Variant& variant, bool is_inspected) {
-  const std::span<const Program::Part> parts = schedule.program->parts();
-  const bool is_passing = &variant == &loaded.passing;
-  const bool is_stale = is_passing || variant.addresses != addresses_;
-  if (is_stale) variant.addresses.clear();  // In case a load fails.
-  variant.executables.resize(parts.size(), Executable(device_));
-  bound_nodes_.assign(parts.size(), {});
-
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    const Program::Part& part = parts[i];
-    if (part.first_node == part.end_node || !(is_stale || part.grows)) continue;
-    const bool is_transient = is_passing || part.grows;
-    const bool gains = !is_transient || part.is_repeated || device_.is_asynchronous();
-    if (gains && !is_inspected && device_.backend().executable_create) {
-      const auto nodes = loaded.instance.bind(part, schedule, variant.layout.get(), addresses_);
-      variant.executables[i].load(nodes, is_transient ? TENON_EXECUTABLE_TRANSIENT : 0);
-    } else {
-      variant.executables[i].unload();
-      bound_nodes_[i] = loaded.instance.bind(part, schedule, nullptr, addresses_);
-    }
+// Leaves the part with an executable that is ready, or else gives nodes to launch one by one.
+Launcher::BoundNodes Launcher::load(const Schedule& schedule, Loaded& loaded, Variant& variant,
+                                    const Program::Part& part, Executable& executable,
+                                    bool is_inspected) {
+  const bool is_transient = &variant == &loaded.passing || part.grows;
+  const bool gains = !is_transient || part.is_repeated || device_.is_asynchronous();
+  if (!gains || is_inspected || !device_.backend().executable_create) {
+    executable.unload();
+    return loaded.instance.bind(part, schedule, nullptr, addresses_);
   }
-  if (is_stale) variant.addresses = addresses_;
+  executable.load(loaded.instance.bind(part, schedule, variant.layout.get(), addresses_),
+                  is_transient ? TENON_EXECUTABLE_TRANSIENT : 0);
+  return {};
 }
 
-void Launcher::launch_parts(const Schedule& schedule, const Variant& variant,
+void Launcher::launch_nodes(BoundNodes nodes, const RunControl& control) const {
+  for (const tenon_node* node : nodes) {
+    control.check_cancelled();
+    call_backend(device_.backend().launch, device_.handle(), stream_->handle(), node);
+  }
+}
+
+// A part is loaded only when its turn has come, so the device can work meanwhile.
+void Launcher::launch_parts(const Schedule& schedule, Loaded& loaded, Variant& variant,
                             const RunControl& control) {
   const Range range("replay");
-  for (const std::shared_ptr<Storage>& storage : schedule.program->residents())
+  const Program& program = *schedule.program;
+  for (const std::shared_ptr<Storage>& storage : program.residents())
     storage->use_on(stream_);
 
-  const std::span<const Program::Part> parts = schedule.program->parts();
+  const bool is_passing = &variant == &loaded.passing;
+  const bool is_inspected = control.inspection != nullptr;
+  const auto parts = is_passing && !is_inspected ? program.slices() : program.parts();
+  const bool is_stale = is_passing || variant.addresses != addresses_;
+  if (is_stale) variant.addresses.clear();  // In case the run ends early.
+  variant.executables.resize(parts.size(), Executable(device_));
+  bound_nodes_.clear();
+  const auto load_up_to = [&](std::size_t end) {
+    for (std::size_t i = bound_nodes_.size(); i < end; ++i) {
+      const bool is_due = parts[i].first_node < parts[i].end_node && (is_stale || parts[i].grows);
+      bound_nodes_.push_back(
+          is_due ? load(schedule, loaded, variant, parts[i], variant.executables[i], is_inspected)
+                 : BoundNodes());
+    }
+  };
+  if (is_inspected) {
+    load_up_to(parts.size());
+    control.inspection->begin(schedule, loaded.instance, *variant.layout);
+  }
+
   trips_.assign(parts.size(), 0);
   for (std::size_t i = 0; i < parts.size();) {
     control.check_cancelled();
-    if (control.inspection) {
+    load_up_to(i + 1);
+    if (is_inspected) {
       control.inspection->launch(parts[i], bound_nodes_[i], *stream_);
     } else if (variant.executables[i].is_loaded()) {
       variant.executables[i].launch(*stream_);
     } else {
-      for (const tenon_node* node : bound_nodes_[i]) {
-        control.check_cancelled();
-        call_backend(device_.backend().launch, device_.handle(), stream_->handle(), node);
-      }
+      launch_nodes(bound_nodes_[i], control);
     }
 
     const std::optional<BackEdge>& edge = parts[i].back_edge;
@@ -191,6 +205,7 @@ void Launcher::launch_parts(const Schedule& schedule, const Variant& variant,
       trips_[i++] = 0;
     }
   }
+  if (is_stale) variant.addresses = addresses_;
 }
 
 }  // namespace tenon::core

@@ -40,6 +40,8 @@ class Launcher {
   void run(const Schedule& schedule, std::span<const Tensor> ports, const RunControl& control);
 
  private:
+  using BoundNodes = std::span<const tenon_node* const>;
+
   // All that it keeps for one program.
   struct Loaded {
     Loaded(const std::shared_ptr<const Program>& program, std::size_t variant_limit)
@@ -59,8 +61,11 @@ class Launcher {
   void lay_out(const Schedule& schedule, Loaded& loaded, Variant& variant);
   void grow_arena(std::uint64_t bytes);
   Tensor place_port(const ArenaLayout& layout, std::size_t port, const Tensor& given) const;
-  void load(const Schedule& schedule, Loaded& loaded, Variant& variant, bool is_inspected);
-  void launch_parts(const Schedule& schedule, const Variant& variant, const RunControl& control);
+  BoundNodes load(const Schedule& schedule, Loaded& loaded, Variant& variant,
+                  const Program::Part& part, Executable& executable, bool is_inspected);
+  void launch_nodes(BoundNodes nodes, const RunControl& control) const;
+  void launch_parts(const Schedule& schedule, Loaded& loaded, Variant& variant,
+                    const RunControl& control);
 
   Device& device_;
   std::size_t variant_limit_;
@@ -71,8 +76,8 @@ class Launcher {
   // Of the run in progress; members so that their memory is reused.
   std::vector<std::uint64_t> block_bytes_;
   std::vector<std::byte*> addresses_;
-  std::vector<std::span<const tenon_node* const>> bound_nodes_;  // For each part.
-  std::vector<int64_t> trips_;                                   // For each part.
+  std::vector<BoundNodes> bound_nodes_;  // For each part that has been loaded.
+  std::vector<int64_t> trips_;           // For each part.
 };
 
 }  // namespace tenon::core

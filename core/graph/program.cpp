@@ -50,6 +50,7 @@ Program::Program(Device& device, std::unique_ptr<SymbolTable> symbols, Recording
     if (!symbol.grows()) stable_symbols_.push_back(symbol);
   }
   accesses_ = find_accesses(nodes_);
+  if (parts_.size() == 1 && device.is_asynchronous()) cut_into_slices();
   find_blocks();
   stretch_lifetimes();
 }
@@ -85,6 +86,26 @@ void Program::close_loop(const BackEdge& edge) {
   parts_.back().back_edge = edge;
   for (Part& part : std::span(parts_).subspan(edge.start))
     part.is_repeated = true;
+}
+
+// Each slice starts with a product, so that no product loses what a backend would fuse after it.
+void Program::cut_into_slices() {
+  // The device waits for the first slice. Later ones take the host about as long to load as the
+  // one before takes to run, if its kernels are small.
+  constexpr std::size_t kFirstLength = 4;
+  constexpr std::size_t kFullLength = 11;
+  std::size_t length = kFirstLength;
+  for (std::size_t first = 0; first < nodes_.size(); length = std::min(2 * length, kFullLength)) {
+    std::size_t end = first + length;
+    while (end < nodes_.size() && !nodes_[end].epilogue())
+      ++end;
+    if (end + kFirstLength > nodes_.size()) end = nodes_.size();
+    Part& slice = slices_.emplace_back(parts_.front());
+    slice.first_node = first;
+    slice.end_node = end;
+    slice.skipped_nodes = static_cast<std::int32_t>(first);
+    first = end;
+  }
 }
 
 void Program::find_blocks() {

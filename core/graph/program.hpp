@@ -37,6 +37,7 @@ class Program {
     bool grows = false;                 // It follows the length of a carried cache.
     bool is_repeated = false;           // It lies inside a loop.
     std::optional<BackEdge> back_edge;  // Its start counts parts.
+    std::int32_t skipped_nodes = 0;     // For a slice: those of its part that come before it.
   };
 
   // A storage that has no memory of its own. The ports come first, in their order.
@@ -56,6 +57,9 @@ class Program {
   std::span<const Node> nodes() const { return nodes_; }
   std::span<const Accesses> accesses() const { return accesses_; }
   std::span<const Part> parts() const { return parts_; }
+  // The same nodes, for sizes that are met once. A long part is cut into slices, so that an
+  // asynchronous device works on one while the host loads the next.
+  std::span<const Part> slices() const { return slices_.empty() ? parts_ : slices_; }
 
   std::span<const ProgramPort> ports() const { return ports_; }
   // A port that no node uses takes no bytes.
@@ -71,6 +75,7 @@ class Program {
   void add_stage(std::vector<Node> nodes, bool is_alone);
   void add_part(std::vector<Node> nodes);
   void close_loop(const BackEdge& edge);
+  void cut_into_slices();
   void find_blocks();
   void note_use(const Tensor& operand, std::size_t level);
   void stretch_lifetimes();
@@ -84,6 +89,7 @@ class Program {
   std::vector<std::size_t> levels_;  // Of each node.
   std::vector<Accesses> accesses_;
   std::vector<Part> parts_;
+  std::vector<Part> slices_;
 
   std::vector<Block> blocks_;
   std::vector<Lifetime> lifetimes_;

@@ -8,6 +8,11 @@ namespace tenon::core {
 namespace {
 
 constexpr int kMeetingsForVariant = 4;
+constexpr int kRunsInARowForVariant = 3;
+// Making an executable costs several runs. Among many sizes, those that are merely frequent get one
+// only this often, so that no stretch of varied traffic is slowed by more than a few per cent.
+constexpr std::size_t kFewSizes = 16;
+constexpr std::uint64_t kRunsBetweenVariants = 128;
 // Bounds on the memory of one program's executables, and of its records.
 constexpr std::size_t kMostNodesInVariants = 1 << 15;
 constexpr std::size_t kMostRecords = 1 << 12;
@@ -39,10 +44,16 @@ Variant* Variants::find(const Schedule& schedule) {
     key_.push_back(schedule.sizes(symbol));
 
   Record& record = records_[key_];
-  const bool repeats = record.meetings > 0 && record.last_run == runs_;
+  record.runs_in_a_row = record.last_run == runs_ ? record.runs_in_a_row + 1 : 1;
   record.last_run = ++runs_;
-  if (!record.variant && (++record.meetings >= kMeetingsForVariant || repeats || key_.empty())) {
+  if (record.variant) return record.variant.get();
+
+  const bool is_steady = key_.empty() || record.runs_in_a_row >= kRunsInARowForVariant;
+  const bool is_affordable =
+      records_.size() <= kFewSizes || runs_ >= last_made_ + kRunsBetweenVariants;
+  if (is_steady || (++record.meetings >= kMeetingsForVariant && is_affordable)) {
     record.variant = make_variant();
+    last_made_ = runs_;
   }
   return record.variant.get();
 }

@@ -19,7 +19,7 @@ struct Variant {
 };
 
 // Making an executable, such as a CUDA graph, costs more than several launches of its nodes. So
-// sizes get a variant only once they have come twice in a row, or often.
+// sizes get a variant only once they have come three times in a row, or often.
 class Variants {
  public:
   // It keeps at most `limit` variants, and fewer of a large program.
@@ -30,7 +30,8 @@ class Variants {
 
  private:
   struct Record {
-    int meetings = 0;
+    std::int64_t meetings = 0;
+    std::int64_t runs_in_a_row = 0;
     std::uint64_t last_run = 0;
     std::unique_ptr<Variant> variant;
   };
@@ -40,7 +41,8 @@ class Variants {
   std::size_t limit_;
   std::size_t count_ = 0;
   std::uint64_t runs_ = 0;
-  std::vector<int64_t> key_;  // Reused between calls.
+  std::uint64_t last_made_ = 0;  // The run that last got a variant.
+  std::vector<int64_t> key_;     // Reused between calls.
   // By the values of the stable symbols, so that all the lengths of a cache share a variant.
   std::map<std::vector<int64_t>, Record> records_;
 };
