@@ -75,6 +75,74 @@ Tensor mirrored(const Tensor& weight, int64_t groups) {
   return view(flipped, Shape{groups * weight.size(1), inputs} + window);
 }
 
+// Whether every output of a transposed convolution takes equally many taps, and fewer than all.
+bool has_equal_phases(const Window& window) {
+  for (int dim = 0; dim < window.size.size(); ++dim) {
+    if (window.dilation[dim] != 1 || window.size[dim] % window.stride[dim] != 0) return false;
+  }
+  return window.stride.product() > 1;
+}
+
+// weight[C, O, window...] as the mirrored weight[phases... * O, C, window / stride...].
+Tensor split_into_phases(const Tensor& weight, const Dims& stride) {
+  Shape shape = weight.shape.slice(0, 2);
+  Dims phase_dims;
+  Dims tap_dims;
+  for (int dim = 0; dim < stride.size(); ++dim) {
+    tap_dims.push_back(shape.size());
+    phase_dims.push_back(shape.size() + 1);
+    shape = shape + Shape{weight.shape[2 + dim] / stride[dim], stride[dim]};
+  }
+  const Tensor phases =
+      permute(flip(view(weight, shape), tap_dims), phase_dims + Dims{1, 0} + tap_dims);
+  return flatten(phases, 0, stride.size());
+}
+
+// y[N, phases... * O, space...] as [N, O, space * phases...], with its channels last in memory.
+Tensor interleave_phases(const Tensor& y, const Dims& stride) {
+  const int space_rank = stride.size();
+  const Size channels = y.size(1) / stride.product();
+  Dims order{0};
+  Shape joined{y.size(0)};
+  for (int dim = 0; dim < space_rank; ++dim) {
+    order = order + Dims{2 + space_rank + dim, 1 + dim};
+    joined.push_back(y.shape[2 + dim] * stride[dim]);
+  }
+  const Tensor split = view(y, Shape{y.size(0)} + stride + Shape{channels} + y.shape.slice(2));
+  return move_dim(reshape(permute(split, order + Dims{1 + space_rank}), joined + Shape{channels}),
+                  -1, 1);
+}
+
+// The polyphase form: the outputs at each remainder of the stride are a plain convolution of x with
+// some of the taps, so no work is spent on the zeros of a spread-out input.
+Tensor convolve_by_phases(std::string_view op, const Tensor& x, const Tensor& weight,
+                          const Tensor& bias, const Window& asked, const Dims& output_padding) {
+  const int space_rank = asked.size.size();
+  if (bias.defined() && bias.shape != Shape{weight.size(1)}) {
+    reject(op, "the bias must be [", weight.size(1), "], not ", bias.shape);
+  }
+  Window window = asked;
+  Shape space;
+  for (int dim = 0; dim < space_rank; ++dim) {
+    const int64_t stride = asked.stride[dim];
+    const int64_t overhang = output_padding[dim] - asked.pad_after[dim];
+    space.push_back((x.shape[2 + dim] - 1) * stride + asked.size[dim] - asked.pad_before[dim] +
+                    overhang);
+    if (space.back() < 1) reject(op, "the padding leaves no output of ", x.shape);
+    window.size[dim] /= stride;
+    window.stride[dim] = 1;
+    window.pad_before[dim] = window.size[dim] - 1;
+    window.pad_after[dim] =
+        window.size[dim] - 1 + ceil_div(std::max<int64_t>(overhang, 0), stride).fixed();
+  }
+  const Tensor biases = bias.defined() ? tile(bias, {asked.stride.product()}) : bias;
+  Tensor y = interleave_phases(
+      convolve(op, x, split_into_phases(weight, asked.stride), biases, window, 1), asked.stride);
+  for (int dim = 0; dim < space_rank; ++dim)
+    y = narrow(y, 2 + dim, asked.pad_before[dim], space[dim]);
+  return clone(y);
+}
+
 }  // namespace
 
 Window conv_window(std::string_view op, const Tensor& x, const Tensor& weight,
@@ -101,7 +169,11 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
   const Window asked(op, space_rank, fixed(weight.shape.slice(2)), options);
   const Dims extra = per_space_dim(op, "output padding", output_padding, space_rank, 0, 0);
 
-  // It is a plain convolution over the spread-out input, whose padding is what `asked` leaves.
+  if (groups == 1 && has_equal_phases(asked))
+    return convolve_by_phases(op, x, weight, bias, asked, extra);
+
+  // Otherwise it is a plain convolution over the spread-out input, whose padding is what `asked`
+  // leaves.
   Window window = asked;
   for (int dim = 0; dim < space_rank; ++dim) {
     window.stride[dim] = 1;
