@@ -153,10 +153,11 @@ Value in_declared_rank(const Value& number, const ValueInfo& declared) {
 // Whether the condition that a body gives is the one that it took, or made without its inputs.
 bool keeps_condition(const Block& body) {
   ValueId condition = body.outputs.empty() ? kNoValue : body.outputs.front();
-  for (auto step = body.steps.rbegin(); step != body.steps.rend(); ++step) {
-    if (std::ranges::count(step->outputs, condition) == 0) continue;
-    if (step->node.type != "Identity" || step->inputs.empty()) return step->inputs.empty();
-    condition = step->inputs.front();
+  for (std::size_t position = body.steps.size(); position-- > 0;) {
+    const Step& step = body.steps[position];
+    if (std::ranges::count(step.outputs, condition) == 0) continue;
+    if (step.node.type != "Identity" || step.inputs.empty()) return step.inputs.empty();
+    condition = step.inputs.front();
   }
   return true;
 }
