@@ -19,7 +19,7 @@ tenon_add_benchmark(loading loading.cpp)
 tenon_compile_options(loading)
 
 # These reach nodes and executables that the public API does not offer.
-foreach(name IN ITEMS decode transient)
+foreach(name IN ITEMS decode quantized_gpu transient)
   add_executable(${name} ${name}.cpp)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PRIVATE tenon_internal)

@@ -64,6 +64,17 @@ add_library(tenon_cuda MODULE
   kernels/narrow_rows.cpp
   kernels/pixel_pool.cu
   kernels/probe.cu
+  kernels/quantized/activations.cpp
+  kernels/quantized/activations.cu
+  kernels/quantized/block_gemm.cu
+  kernels/quantized/block_matmul.cpp
+  kernels/quantized/depthwise.cu
+  kernels/quantized/dequantize.cu
+  kernels/quantized/integer_gemm.cu
+  kernels/quantized/integer_gemv.cu
+  kernels/quantized/integer_product.cpp
+  kernels/quantized/packing.cpp
+  kernels/quantized/packing.cu
   kernels/random.cpp
   kernels/random.cu
   kernels/reduce/columns.cpp

@@ -68,7 +68,6 @@ class QuantizedTest : public ModelTest {
 
   static Tensor answer(const Model& model, const Tensor& x) { return model.run({x}).at(0).cpu(); }
 
-  // The kernels of a run on the CPU, whose backend has every kind.
   static Names kernels(const Model& model, const Tensor& x) {
     Names names;
     for (const KernelTime& time : Runner(model).inspect({{"x", x}}).times()) {
@@ -77,7 +76,12 @@ class QuantizedTest : public ModelTest {
     return names;
   }
 
-  static bool is_on_cpu() { return device() == Device::cpu(); }
+  // The stand-in declines the quantised kinds, and so does a GPU before Ampere.
+  static bool has_quantized_kernels() {
+    const std::string description = device().description();
+    return device() == Device::cpu() || (device().name().starts_with("cuda") &&
+                                         description.find("capability 7.") == std::string::npos);
+  }
 
   Tensor integers(const Shape& shape, int low, int high, DType dtype) {
     return randint(low, high + 1, shape, {}, generator_).to(dtype);

@@ -62,7 +62,7 @@ TEST_P(Patterns, AMatmulBetweenConversionsIsOneKernelAtEverySize) {
     const Tensor product = relu(matmul(rounded(x), dequantized(w, scale, zero)));
     EXPECT_TRUE(is_close(answer(model, x), quantized(product, y_scale_, y_zero_))) << rows;
   }
-  if (is_on_cpu()) {
+  if (has_quantized_kernels()) {
     EXPECT_EQ(kernels(model, eighths({2, 5, 70})), Names{"quantized_matmul+relu"});
   }
   EXPECT_EQ(model.info().operator_counts.at("DequantizeLinear"), 2U);
@@ -112,7 +112,7 @@ TEST_P(Patterns, AWeightMayBeTransposedOrQuantisedInTheGraph) {
   const Tensor x = eighths({3, 40});
   const Tensor b = dequantized(quantized(w, scale, zero), scale, zero);
   EXPECT_TRUE(is_close(answer(model, x), linear(rounded(x), b)));
-  if (is_on_cpu()) {
+  if (has_quantized_kernels()) {
     EXPECT_EQ(kernels(model, x), Names{"quantized_matmul"});
   }
 }
@@ -184,7 +184,7 @@ TEST_P(Patterns, ProjectionsOfOneInputAreOneProduct) {
   }
   const Model model = model_of(nodes, weights);
   EXPECT_TRUE(is_close(answer(model, x), cat(wanted, 1)));
-  if (is_on_cpu()) {
+  if (has_quantized_kernels()) {
     EXPECT_EQ(std::ranges::count(kernels(model, x), "block_matmul"), 1);
   }
 }
@@ -215,7 +215,7 @@ TEST_P(Patterns, FourBitWeightsServeProductsAndLookups) {
 }
 
 TEST_P(Patterns, FourBitWeightsStaySmall) {
-  if (!is_on_cpu()) return;
+  if (!has_quantized_kernels()) return;
   constexpr std::uint64_t kFileBytes = 1024 * 2048 / 2 + 32 * 2048 * sizeof(float);
   const Messages nodes{node("DequantizeLinear", {"w", "scale"}, {"b"},
                             {attribute("axis", 0), attribute("block_size", 32)}),

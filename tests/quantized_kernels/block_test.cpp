@@ -21,6 +21,7 @@ struct BlockCase {
   DType a = DType::float32;  // And of the bias, the residual and the result.
   DType scales = DType::float32;
   DType zeros = DType::float32;
+  std::int64_t a_offset = 0;  // In elements, from an aligned address.
 
   std::int64_t blocks() const { return (depth + params.block_size - 1) / params.block_size; }
   std::int64_t bytes() const { return params.block_size * params.bits / 8; }
@@ -51,8 +52,10 @@ class BlockProducts : public QuantizedTest {
       Tensor x = operand(numbers, shape, dtype);
       return c.is_constant && x.defined() ? x.freeze() : x;
     };
+    Numbers a = values.a;
+    a.insert(a.begin(), c.a_offset, 99);
     const internal::BlockOperands in{
-        .a = operand(values.a, {c.rows, c.depth}, c.a),
+        .a = operand(a, {std::ssize(a)}, c.a).slice(0, c.a_offset).view({c.rows, c.depth}),
         .codes = weight(values.codes, {c.columns, c.blocks(), c.bytes()}, DType::uint8),
         .bias = operand(values.bias, {c.columns}, c.a),
         .residual = operand(values.residual, {c.rows, c.columns}, c.a),
@@ -125,6 +128,58 @@ TEST_P(BlockProducts, AreSharedAmongThreads) {
   check({1, 576, 1000});
   check({20, 1536, 200});
   check({310, 400, 100});
+}
+
+// A GPU takes larger tiles when it has many, and its pipelines wrap around in a long K.
+TEST_P(BlockProducts, ReachTheEdgesOfLargeTiles) {
+  for (const DType a : {DType::float32, DType::float16, DType::bfloat16}) {
+    for (const int bits : {4, 8}) {
+      const bool has_zeros = (bits == 4) == (a == DType::float16);
+      check({.rows = 33,
+             .depth = 150,
+             .columns = 2130,
+             .params = {bits, 48},
+             .has_zeros = has_zeros,
+             .a = a,
+             .scales = a});
+      check({.rows = 3,
+             .depth = 4200,
+             .columns = 37,
+             .params = {bits, 64},
+             .has_zeros = !has_zeros,
+             .a = a,
+             .scales = a});
+    }
+  }
+  check({9, 1100, 4250});
+}
+
+// For these a GPU dequantises the weights first.
+TEST_P(BlockProducts, TakeManyRowsOf16Bits) {
+  for (const int bits : {4, 8}) {
+    const BlockCase c{.rows = 260,
+                      .depth = 1000,
+                      .columns = 2001,
+                      .params = {bits, 32},
+                      .has_zeros = bits == 4,
+                      .a = bits == 4 ? DType::float16 : DType::bfloat16,
+                      .scales = DType::float16};
+    EXPECT_TRUE(is_right(c, make(c), false)) << bits;
+  }
+}
+
+// The weights are too large for a GPU to dequantise them all at once.
+TEST_P(BlockProducts, TakeLevelsOfLargeWeights) {
+  if (device().name().starts_with("standin")) GTEST_SKIP() << "it has too little memory";
+  const BlockCase c{
+      .rows = 2, .depth = 1024, .columns = 16500, .params = {4, 64}, .has_levels = true};
+  EXPECT_TRUE(is_right(c, make(c), false));
+}
+
+TEST_P(BlockProducts, TakeActivationsAtAnyAddress) {
+  for (const DType a : {DType::float32, DType::float16}) {
+    check({.rows = 3, .depth = 96, .columns = 20, .a = a, .a_offset = 1});
+  }
 }
 
 TEST_P(BlockProducts, TakeEveryOptionalOperand) {

@@ -226,6 +226,52 @@ TEST_P(IntegerProducts, AreSharedAmongThreads) {
   }
 }
 
+// A GPU chooses larger tiles as there come to be more of them, and its pipelines wrap around in a
+// long K. Every size here ends within a tile.
+TEST_P(IntegerProducts, ReachTheEdgesOfLargeTiles) {
+  for (const Geometry& geometry : {matrices(33, 1700, 35), matrices(513, 900, 701),
+                                   matrices(1025, 650, 837), matrices(1409, 520, 1283)}) {
+    check(geometry, {.b = DType::uint8, .y = DType::uint8, .deviation = 20});
+  }
+  for (const std::int64_t columns : {60, 120}) {
+    check({20, columns, {{63, 3, 1, 1, 1}, {65, 3, 1, 1, 1}}, 1, 4},
+          {.a = DType::int8, .y = DType::float32});
+  }
+}
+
+// With a depth that is a multiple of 16, a GPU has a kernel for small products.
+TEST_P(IntegerProducts, TakeEveryFormInWholeChunks) {
+  for (const Geometry& geometry : {matrices(1, 16, 1), matrices(8, 80, 33), matrices(9, 208, 64),
+                                   matrices(5, 2320, 31), matrices(23, 2320, 70)}) {
+    check(geometry, kDynamic);
+    for (const DType type : {DType::uint8, DType::int8}) {
+      check(geometry, {type, type, type, false, kEverything, false, false, 20});
+      check(geometry, {type, DType::int8, DType::int32, true});
+      check(geometry, {type, DType::uint8, DType::float32, false, 0});
+    }
+  }
+}
+
+// A GPU searches a few rows as it multiplies them, and more in a kernel of its own.
+TEST_P(IntegerProducts, FindTheRangeOfAnyAmount) {
+  for (const Geometry& geometry : {matrices(7, 4800, 3), matrices(45, 384, 3),
+                                   matrices(700, 383, 3), matrices(6000, 384, 3)}) {
+    IntegerValues values = make(geometry, kDynamic);
+    values.a[values.a.size() / 3] = -7;
+    values.a.back() = 9;
+    EXPECT_TRUE(is_right(geometry, kDynamic, values)) << geometry.space[0].inputs << " rows";
+  }
+}
+
+TEST_P(IntegerProducts, TakeActivationsAtAnyAddress) {
+  const Rearrange shifted = [](internal::IntegerOperands& in, Tensor& /*y*/) {
+    const Tensor flat = in.a.flatten();
+    in.a = cat({flat.narrow(0, 0, 1), flat}).narrow(0, 1, flat.numel()).view(in.a.shape());
+  };
+  check(matrices(9, 64, 20), {}, shifted);
+  check(matrices(9, 64, 20), kDynamic, shifted);
+}
+
 TEST_P(IntegerProducts, TakeEveryType) {
   for (const DType a : {DType::uint8, DType::int8}) {
     for (const DType b : {DType::uint8, DType::int8}) {
@@ -313,16 +359,18 @@ TEST_P(IntegerProducts, FindRangesThatHoldZero) {
 TEST_P(IntegerProducts, GiveNaNIfADynamicInputIsNotFinite) {
   constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const Geometry geometry = matrices(150, 301, 3);
   Form form = kDynamic;
   form.epilogue = {TENON_ACTIVATION_RELU};
-  const Numbers wanted(150 * 3, kNaN);
-  for (const double poison : {kNaN, -kNaN, kInfinity, -kInfinity}) {
-    for (const std::size_t position : {0, 20000, 150 * 301 - 1}) {
-      IntegerValues values = make(geometry, form);
-      values.a[position] = poison;
-      EXPECT_TRUE(lie_between(run(geometry, form, values), wanted, wanted))
-          << poison << " at " << position;
+  for (const auto& [rows, depth] : {std::pair{150, 301}, {150, 304}, {3, 304}}) {
+    const Geometry geometry = matrices(rows, depth, 3);
+    const Numbers wanted(rows * 3, kNaN);
+    for (const double poison : {kNaN, -kNaN, kInfinity, -kInfinity}) {
+      for (const int position : {0, rows * depth * 4 / 9, rows * depth - 1}) {
+        IntegerValues values = make(geometry, form);
+        values.a[position] = poison;
+        EXPECT_TRUE(lie_between(run(geometry, form, values), wanted, wanted))
+            << poison << " at " << position << " of " << rows << " by " << depth;
+      }
     }
   }
 }

@@ -35,6 +35,9 @@ Family family_of(tenon_node_kind kind) {
     case TENON_NODE_TRANSFER: return {emit_transfer};
     case TENON_NODE_PACK: return {emit_pack};
     case TENON_NODE_CUSTOM: return {emit_custom, query_custom};
+    case TENON_NODE_QUANTIZED_MATMUL:
+    case TENON_NODE_QUANTIZED_CONVOLUTION: return {emit_integer_product, query_integer_product};
+    case TENON_NODE_BLOCK_MATMUL: return {emit_block_matmul, query_block_matmul};
     default: return {};
   }
 }

@@ -11,12 +11,14 @@ namespace tenon::cuda {
 using Query = bool(const GpuInfo& gpu, const tenon_node& node, tenon_needs& needs);
 using Emitter = void(const GpuInfo& gpu, const tenon_node& node, CommandList& commands);
 
-Query query_attention, query_convolution, query_custom, query_elementwise, query_matmul, query_pool,
-    query_random, query_reduce, query_rows, query_scan, query_scatter, query_sort;
+Query query_attention, query_block_matmul, query_convolution, query_custom, query_elementwise,
+    query_integer_product, query_matmul, query_pool, query_random, query_reduce, query_rows,
+    query_scan, query_scatter, query_sort;
 
-Emitter emit_append, emit_attention, emit_convolution, emit_copy, emit_custom, emit_elementwise,
-    emit_gather, emit_matmul, emit_normalize, emit_pack, emit_pool, emit_random, emit_reduce,
-    emit_scan, emit_scatter, emit_softmax, emit_sort, emit_transfer;
+Emitter emit_append, emit_attention, emit_block_matmul, emit_convolution, emit_copy, emit_custom,
+    emit_elementwise, emit_gather, emit_integer_product, emit_matmul, emit_normalize, emit_pack,
+    emit_pool, emit_random, emit_reduce, emit_scan, emit_scatter, emit_softmax, emit_sort,
+    emit_transfer;
 
 // Emits a matmul that emit_fused_gemv did not take, and in the same kernel the normalisation after
 // it, if they can be fused and are faster so. Returns how many of the two it took.

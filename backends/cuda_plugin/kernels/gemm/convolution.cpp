@@ -1,7 +1,5 @@
 // Convolution nodes as implicit GEMMs, with a row for each output pixel and a matrix for each
 // group. Those that do not fit go to the direct kernel of window.cu.
-#include <optional>
-
 #include "backends/cuda_plugin/kernels/families.hpp"
 #include "backends/cuda_plugin/kernels/gemm/operands.hpp"
 #include "backends/cuda_plugin/kernels/gemm/stem.hpp"
@@ -13,15 +11,6 @@ namespace {
 
 constexpr int kImageRank = 4;
 constexpr std::int64_t kLongestSide = std::int64_t{1} << 28;
-
-// The distance between pixels, if it is the same throughout.
-std::optional<std::int64_t> pixel_pitch(const tenon_operand& operand) {
-  if (!is_present(operand)) return 0;
-  const View pixels = View(operand).resize(1, 1);
-  const Dimensions<1> merged = merge_dimensions({&pixels}, 0, pixels.rank);
-  if (merged.rank > 1) return std::nullopt;
-  return merged.strides[0][0];
-}
 
 class Convolution {
  public:
@@ -125,12 +114,6 @@ class Convolution {
   const tenon_operand& y_;
   std::int64_t padded_channels_;
 };
-
-void want_pixel_rows(const tenon_operand& operand, tenon_operand_needs& needs) {
-  if (is_present(operand) && !(backend::has_unit_stride(operand, 1) && pixel_pitch(operand))) {
-    backend::want_channels_last(operand, needs);
-  }
-}
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 #include "backends/cuda_plugin/kernels/copy.hpp"
 #include "backends/cuda_plugin/kernels/families.hpp"
 #include "backends/cuda_plugin/kernels/gemm/stem.hpp"
+#include "backends/cuda_plugin/kernels/quantized/packing.hpp"
 #include "backends/cuda_plugin/runtime/driver.hpp"
 
 namespace tenon::cuda {
@@ -43,6 +44,20 @@ View unpacked(const tenon_operand& operand) {
                                     : packed_layout(operand, operand.packed_format).view;
 }
 
+std::optional<std::int64_t> pixel_pitch(const tenon_operand& operand) {
+  if (!is_present(operand)) return 0;
+  const View pixels = View(operand).resize(1, 1);
+  const Dimensions<1> merged = merge_dimensions({&pixels}, 0, pixels.rank);
+  if (merged.rank > 1) return std::nullopt;
+  return merged.strides[0][0];
+}
+
+void want_pixel_rows(const tenon_operand& operand, tenon_operand_needs& needs) {
+  if (is_present(operand) && !(backend::has_unit_stride(operand, 1) && pixel_pitch(operand))) {
+    backend::want_channels_last(operand, needs);
+  }
+}
+
 bool query_epilogue(const tenon_node& node, const tenon_epilogue& epilogue, tenon_needs& needs) {
   if (node.inputs[0].dtype != TENON_FLOAT64) {
     for (tenon_operand_needs* operand : {&needs.inputs[2], &needs.inputs[3], &needs.outputs[0]}) {
@@ -56,6 +71,7 @@ void emit_pack(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& comm
   const tenon_operand& x = node.inputs[0];
   const std::uint64_t format = node.params.pack->format;
   if (static_cast<std::uint16_t>(format) == kPackedRowPairs) return add_pair_rows(node, commands);
+  if (format >= kFirstQuantizedFormat) return add_quantized_pack(node, commands);
   AlignedLayout layout = packed_layout(x, format);
   layout.view.data = node.outputs[0].data;
   if (format == kPackedFilters && x.shape[1] % elements_per_chunk(x) != 0) {

@@ -1,14 +1,17 @@
 // What a matmul and a convolution both want of their operands.
 #pragma once
 
+#include <optional>
+
 #include "backends/cuda_plugin/kernels/layout.hpp"
 
 namespace tenon::cuda {
 
 enum PackedFormat : std::uint64_t {
-  kPackedColumns = 1,  // [batch..., K, N], with each column contiguous and aligned.
-  kPackedFilters = 2,  // [O, C, window...] in the order O, window..., C, with C padded by zeros.
-  kPackedRowPairs = 3  // In the lowest 16 bits; the whole format is a RowPairs.
+  kPackedColumns = 1,   // [batch..., K, N], with each column contiguous and aligned.
+  kPackedFilters = 2,   // [O, C, window...] in the order O, window..., C, with C padded by zeros.
+  kPackedRowPairs = 3,  // In the lowest 16 bits; the whole format is a RowPairs.
+  kFirstQuantizedFormat = 4  // It and the rest are in quantized/packing.hpp.
 };
 
 // A dense layout for the operand in which `dimension` is innermost, padded to whole chunks.
@@ -25,6 +28,12 @@ void want_packed(const tenon_operand& operand, tenon_operand_needs& needs, Packe
 
 // The operand with the strides that its data really has.
 View unpacked(const tenon_operand& operand);
+
+// The distance between the pixels of [N, C, space...], if it is the same throughout.
+std::optional<std::int64_t> pixel_pitch(const tenon_operand& operand);
+
+// Asks for a layout in which the pixels are the rows of a matrix.
+void want_pixel_rows(const tenon_operand& operand, tenon_operand_needs& needs);
 
 // Whether the epilogue is supported. Unless the factors are float64, it asks for any float64 bias,
 // residual or output as float32.
