@@ -18,7 +18,8 @@
 
 #define TENON_API __attribute__((visibility("default")))
 
-enum { TENON_MAX_RANK = 8 };
+/* The most dimensions of a tensor, and of one that a backend's or an extension's kernel sees. */
+enum { TENON_MAX_TENSOR_RANK = 12, TENON_MAX_RANK = 8 };
 
 typedef int32_t tenon_status;
 enum {
@@ -32,7 +33,8 @@ enum {
   TENON_ERROR_CAPTURE = 7,     /* A rule of graph capture was broken. */
   TENON_ERROR_IO = 8,          /* A file could not be opened, read or written. */
   TENON_ERROR_FORMAT = 9,      /* A file's contents are not what they should be. */
-  TENON_ERROR_INTERNAL = 10
+  TENON_ERROR_INTERNAL = 10,
+  TENON_ERROR_CANCELLED = 11 /* Another thread cancelled the run. */
 };
 
 typedef int32_t tenon_dtype;

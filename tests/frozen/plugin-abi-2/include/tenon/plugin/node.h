@@ -105,7 +105,55 @@ enum {
    * along `axis`, and the rest of y is kept. x and y have one type, and one shape but for `axis`,
    * along which x is no longer. If start is negative or x would pass the end, nothing is written,
    * and TENON_ERROR_OUT_OF_RANGE is given as for a gather. */
-  TENON_NODE_APPEND = 18
+  TENON_NODE_APPEND = 18,
+
+  /* (a[M, K], b[K, N], bias[N]?, residual[M, N]?, b_scale[N]?, b_zero[N]?, int32 offset[N]?,
+   * a_scale[]?, a_zero[]?, y_scale[]?, y_zero[]?) -> (y[M, N]). b is int8 or uint8. Scales, bias
+   * and residual are float32. A zero point has the type of its integers, and is 0 if absent; an
+   * absent scale is 1. To quantise x is saturate(round_half_even(x / scale) + zero).
+   *
+   *   sum = offset + the sum over K of (a - a_zero) * (b - b_zero), exactly, wrapping at 32 bits
+   *   real = activation(float32(sum) * (a_scale * b_scale) + bias + residual)
+   *
+   * a is int8 or uint8, or else float32, which the node first quantises. A float32 a comes with
+   * both a_scale and a_zero, or with neither. It then takes uint8, with low = min(a, 0) and
+   * high = max(a, 0) over all of a: a_scale is (high - low) / 255, or 1 if they are equal, and
+   * a_zero is -low quantised about 0. NaN or an infinity in such an a makes all of `real` NaN.
+   *
+   * An int32 y is the sum, and has no scales, bias, residual or activation. A float32 y is `real`.
+   * An int8 or uint8 y is `real`, quantised. */
+  TENON_NODE_QUANTIZED_MATMUL = 19,
+
+  /* The same for a convolution: a, b, the residual and y have the shapes of TENON_NODE_CONVOLUTION,
+   * and N counts the output channels. Padding holds a_zero. */
+  TENON_NODE_QUANTIZED_CONVOLUTION = 20,
+
+  /* (a[M, K], uint8 codes[N, blocks, bytes], bias[N]?, residual[M, N]?, scales[N, blocks],
+   * zeros[N, blocks]?, float32 levels[16]?) -> (y[M, N]): a matmul whose right factor is
+   *
+   *   b[k, n] = (code - zeros[n, k / block_size]) * scales[n, k / block_size]
+   *
+   * A block's bytes hold block_size unsigned codes, low bits first. The last block may pass K, and
+   * what it holds there has no effect. Absent zeros are 2^(bits - 1). With `levels`, which need 4
+   * bits and no zeros, levels[code] takes the difference's place. The other operands are float32,
+   * float16 or bfloat16, in any mix. b may be rounded to a's type; sums are in float32 or wider. */
+  TENON_NODE_BLOCK_MATMUL = 21,
+
+  /* (x[M, F], int32 splits[S, 5], thresholds[S], int32 roots[T], values[L, W],
+   * int32 targets[L, W]?) -> (y[M, C]): an ensemble of T decision trees. x, thresholds, values and
+   * y are all float32 or all float64.
+   *
+   * A place p is the split p or, if negative, the leaf -1 - p. Each row of x walks from each root
+   * to a leaf. Split s compares the row's element splits[s, 0] with thresholds[s], and leads to the
+   * place in column 1 if they are unordered, 2 if the element is greater, 3 if it is less, and 4 if
+   * they are equal. Several splits may lead to one place.
+   *
+   * y[m, c] combines, over the leaves l that row m reaches, each values[l, w] whose targets[l, w]
+   * is c. It starts from 0, or from the infinity that any value beats. Without `targets`, W is C
+   * and the target is w. Sums are in float64.
+   *
+   * The core has checked that every index is in range, and that every walk ends. */
+  TENON_NODE_FOREST = 22
 };
 
 typedef struct tenon_elementwise_params {
@@ -172,6 +220,30 @@ typedef struct tenon_convolution_params {
   int64_t groups;
   tenon_epilogue epilogue;
 } tenon_convolution_params;
+
+typedef struct tenon_quantized_matmul_params {
+  tenon_epilogue epilogue;
+} tenon_quantized_matmul_params;
+
+typedef struct tenon_quantized_convolution_params {
+  tenon_window window;
+  int64_t groups;
+  tenon_epilogue epilogue;
+} tenon_quantized_convolution_params;
+
+typedef struct tenon_block_matmul_params {
+  int32_t bits;       /* 4 or 8. */
+  int32_t block_size; /* A multiple of 16. */
+  /* Whether each row of `a` may be rounded to 8 bits, with a scale for each run of elements that
+   * is no longer than a block. */
+  int32_t allows_int8;
+  tenon_epilogue epilogue;
+} tenon_block_matmul_params;
+
+typedef struct tenon_forest_params {
+  tenon_combiner combiner; /* Of the leaves that a row reaches: a sum, a maximum or a minimum. */
+  int32_t depth;           /* The most splits between a root and a leaf. */
+} tenon_forest_params;
 
 typedef int32_t tenon_pool_mode;
 enum {
@@ -291,6 +363,10 @@ typedef struct tenon_node {
     const tenon_pack_params* pack;
     const tenon_custom_params* custom;
     const tenon_append_params* append;
+    const tenon_quantized_matmul_params* quantized_matmul;
+    const tenon_quantized_convolution_params* quantized_convolution;
+    const tenon_block_matmul_params* block_matmul;
+    const tenon_forest_params* forest;
   } params;
 
   /* The scratch memory that the query asked for, aligned like an allocation. It holds rubbish. */
