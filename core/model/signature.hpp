@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "core/model/interpreter.hpp"
@@ -21,7 +22,9 @@ struct Signature {
   static Environment stand_ins(const Environment& environment, std::span<const Size> sizes,
                                Device& device);
 
-  friend auto operator<=>(const Signature&, const Signature&) = default;
+  friend bool operator<(const Signature& a, const Signature& b) {
+    return std::tie(a.sizes, a.structure) < std::tie(b.sizes, b.structure);
+  }
 
   std::vector<int64_t> sizes;      // What may become symbolic: shapes, and small known integers.
   std::vector<int64_t> structure;  // All else, which a program needs as it was traced.

@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "core/ops/copy.hpp"
+#include "core/ops/dispatch.hpp"
 #include "core/ops/elementwise.hpp"
 #include "core/ops/factories.hpp"
 #include "core/ops/indexing.hpp"
