@@ -7,11 +7,12 @@
 namespace tenon::core {
 namespace {
 
-constexpr int kMeetingsForVariant = 4;
 constexpr int kRunsInARowForVariant = 3;
-// Making an executable costs several runs. Among many sizes, those that are merely frequent get one
-// only this often, so that no stretch of varied traffic is slowed by more than a few per cent.
 constexpr std::size_t kFewSizes = 16;
+constexpr int kMeetingsAmongFewSizes = 4;
+// Making an executable costs about what 20 launches of it save. Among many sizes, one waits until
+// it is likely to pay, and they are spaced so that no stretch of traffic is slowed by much.
+constexpr int kMeetingsAmongManySizes = 20;
 constexpr std::uint64_t kRunsBetweenVariants = 128;
 // Bounds on the memory of one program's executables, and of its records.
 constexpr std::size_t kMostNodesInVariants = 1 << 15;
@@ -49,9 +50,12 @@ Variant* Variants::find(const Schedule& schedule) {
   if (record.variant) return record.variant.get();
 
   const bool is_steady = key_.empty() || record.runs_in_a_row >= kRunsInARowForVariant;
-  const bool is_affordable =
-      records_.size() <= kFewSizes || runs_ >= last_made_ + kRunsBetweenVariants;
-  if (is_steady || (++record.meetings >= kMeetingsForVariant && is_affordable)) {
+  ++record.meetings;
+  const bool is_frequent = records_.size() <= kFewSizes
+                               ? record.meetings >= kMeetingsAmongFewSizes
+                               : record.meetings >= kMeetingsAmongManySizes &&
+                                     runs_ >= last_made_ + kRunsBetweenVariants;
+  if (is_steady || is_frequent) {
     record.variant = make_variant();
     last_made_ = runs_;
   }

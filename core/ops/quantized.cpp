@@ -141,7 +141,7 @@ Quantized as_integers(const Quantized& a, int dim) {
 }
 
 Tensor centred(const Quantized& x, int dim) {
-  const Tensor values = as_float32(x.values);
+  Tensor values = as_float32(x.values);
   if (!x.zero_point.defined()) return values;
   return values - aligned_parameter(as_float32(x.zero_point), dim, values.rank());
 }

@@ -226,6 +226,7 @@ Tensor interpolate(const Tensor& x, const Dims& size, const ResizeOptions& optio
   const bool blends = options.mode != "nearest";
   if (blends && !is_floating(x.dtype)) reject(op, "can only blend floats, not ", x);
   std::vector<ResizeAxis> axes;
+  axes.reserve(space_rank);
   for (int dim = 0; dim < space_rank; ++dim) {
     axes.push_back({2 + dim, x.shape[2 + dim], whole_size(static_cast<double>(sizes[dim]))});
   }
