@@ -173,12 +173,14 @@ class GroupedAttention : public MicrosoftTest {
 
   static Feed through_runner(const Runner& runner) {
     runner.carry_caches();
-    return [=](const Tensor& tokens, const Tensor& mask) { return runner.run({tokens, mask})[0]; };
+    return [runner = runner](const Tensor& tokens, const Tensor& mask) {
+      return runner.run({tokens, mask})[0];
+    };
   }
 
   static Feed handing_back(const Model& model, const Tensor& first_past) {
-    return [model, keys = first_past, values = first_past](const Tensor& tokens,
-                                                           const Tensor& mask) mutable {
+    return [model = model, keys = first_past, values = first_past](const Tensor& tokens,
+                                                                   const Tensor& mask) mutable {
       const Tensors outputs = model.run({tokens, mask, keys, values});
       keys = outputs[1];
       values = outputs[2];

@@ -1,4 +1,7 @@
 // Loops and recurrent layers whose bodies are planned once, whatever the trip count.
+#include <algorithm>
+#include <iterator>
+
 #include "tests/model/model_test.hpp"
 
 namespace tenon::test {

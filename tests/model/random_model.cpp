@@ -164,7 +164,7 @@ Eager project(Writer& w) {
   const Tensor table = filters({40, 8});
   const Name rows = w.add("Slice", {w.constant(table), w.list({0}), w.size(w.a, 2)});
   w.add("Relu", {w.add("Add", {w.add("MatMul", {w.a, rows}), w.constant(table[0])})});
-  return [table](const Tensor& a, const Tensor&) {
+  return [table = table](const Tensor& a, const Tensor&) {
     return relu(matmul(a, table.slice(0, 0, a.size(2))) + table[0]);
   };
 }
@@ -211,7 +211,7 @@ Eager convolve_and_enlarge(Writer& w) {
             {attribute("strides", Shape{2, 2}), attribute("pads", Shape{1, 1, 1, 1})});
   const Name large = w.add("Resize", {small, "", w.constant(tensor({1.0F, 1.0F, 2.0F, 3.0F}))});
   w.add("ReduceMax", {large, w.list({1})}, {attribute("keepdims", 0)});
-  return [kernel](const Tensor& a, const Tensor&) {
+  return [kernel = kernel](const Tensor& a, const Tensor&) {
     const Tensor reduced = conv2d(pad(unsqueeze(a, 1), {1, 0, 1, 0}), kernel, {}, 2, 1);
     return amax(repeat_interleave(repeat_interleave(reduced, 2, 2), 3, 3), {1});
   };
