@@ -141,12 +141,13 @@ CarriedState::CarriedState(const Network& network, std::size_t output, std::size
 
 std::optional<Value> CarriedState::start(const Tensor& given, std::span<const Port> ports,
                                          std::span<const Tensor> inputs, Device& device) {
-  if (given.defined()) reset();
+  if (given.defined()) {
+    reset();
+    // The run may leave such state as it is, and the caller may go on to change its own tensor.
+    if (!growth_axis_ && kind_ == Kind::keys_or_values) memory_ = clone(to(given, device));
+    return Value::computed(given);
+  }
   if (!memory_.defined()) {
-    if (given.defined() && !growth_axis_ && kind_ == Kind::keys_or_values) {
-      memory_ = clone(to(given, device));  // The run may leave it as it is.
-    }
-    if (given.defined()) return Value::computed(given);
     if (input_->has_default) return std::nullopt;
     return Value::computed(zeros(ports, inputs, device));
   }

@@ -28,15 +28,19 @@ void check_channels(std::string_view op, const Tensor& x, const Tensor& weight, 
          " has ", x.size(1));
 }
 
+void check_bias(std::string_view op, const Tensor& bias, Size channels) {
+  if (bias.defined() && bias.shape != Shape{channels}) {
+    reject(op, "the bias must be [", channels, "], not ", bias.shape);
+  }
+}
+
 Tensor convolve(std::string_view op, const Tensor& x, const Tensor& weight, const Tensor& bias,
                 const Window& window, int64_t groups) {
   const Size channels = weight.size(0);
   require_floating(op, x);
   require_same_type(op, x, weight);
   require_same_type(op, x, bias);
-  if (bias.defined() && bias.shape != Shape{channels}) {
-    reject(op, "the bias must be [", channels, "], not ", bias.shape);
-  }
+  check_bias(op, bias, channels);
   const Shape space = window.slide_over(op, x, false);
   Tensor result = empty(Shape{x.size(0), channels} + space, x.dtype, x.device());
   if (x.size(1) == 0) {
@@ -118,9 +122,7 @@ Tensor interleave_phases(const Tensor& y, const Dims& stride) {
 Tensor convolve_by_phases(std::string_view op, const Tensor& x, const Tensor& weight,
                           const Tensor& bias, const Window& asked, const Dims& output_padding) {
   const int space_rank = asked.size.size();
-  if (bias.defined() && bias.shape != Shape{weight.size(1)}) {
-    reject(op, "the bias must be [", weight.size(1), "], not ", bias.shape);
-  }
+  check_bias(op, bias, weight.size(1));
   Window window = asked;
   Shape space;
   for (int dim = 0; dim < space_rank; ++dim) {

@@ -19,10 +19,6 @@
 namespace tenon::core {
 namespace {
 
-bool is_byte_integer(DType dtype) {
-  return dtype == TENON_INT8 || dtype == TENON_UINT8;
-}
-
 bool is_uniform(const Tensor& parameter) {
   return !parameter.defined() || parameter.numel() == 1;
 }

@@ -7,6 +7,10 @@
 
 namespace tenon::core {
 
+inline bool is_byte_integer(DType dtype) {
+  return dtype == TENON_INT8 || dtype == TENON_UINT8;
+}
+
 // What becomes of a product's sums. Each tensor may be undefined.
 struct Rescaling {
   // int32 for the sums themselves, float32 for reals, or an 8-bit type for reals quantised again.
@@ -22,11 +26,6 @@ struct Rescaling {
 // neither, over their own range. Its parameters may vary by row, and those of `b` by column. The
 // fast kernels need a matrix `b`, and parameters that vary only along its columns.
 Tensor quantized_matmul(const Quantized& a, const Quantized& b, const Rescaling& rescaling = {});
-
-inline Tensor dynamic_quantized_matmul(const Tensor& x, const Tensor& weight, const Tensor& scale,
-                                       const Tensor& zero_point) {
-  return quantized_matmul({x}, {weight, scale, zero_point});
-}
 
 // The same for conv(). Only the weight's parameters may vary, by output channel.
 Tensor quantized_conv(const Quantized& x, const Quantized& weight, const WindowOptions& options,

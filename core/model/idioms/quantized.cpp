@@ -6,12 +6,13 @@
 #include "core/model/idioms/idioms.hpp"
 #include "core/model/operators/quantized/fused.hpp"
 #include "core/ops/block_matmul.hpp"
+#include "core/ops/quantized.hpp"
 
 namespace tenon::core::onnx {
 namespace {
 
 bool has_eight_bits(const Tensor& x) {
-  return x.defined() && (x.dtype == TENON_INT8 || x.dtype == TENON_UINT8);
+  return x.defined() && is_byte_integer(x.dtype);
 }
 
 bool is_one_number(const Tensor& x) {

@@ -6,6 +6,15 @@
 #include "core/ops/convolution.hpp"
 
 namespace tenon::core::onnx {
+namespace {
+
+WindowOptions conv_options(const Call& call, const Tensor& x, const Tensor& weight) {
+  count_space_dims("conv", x);
+  if (weight.rank() != x.rank()) refuse("the weight ", weight, " lacks the rank of the input ", x);
+  return options_of(window_of(call, x.shape.slice(2), fixed(weight.shape.slice(2))));
+}
+
+}  // namespace
 
 Window window_of(const Call& call, const Shape& space, const Dims& size) {
   const Attributes& attributes = call.attributes();
@@ -34,14 +43,14 @@ Limit known_auto_pad() {
   return one_of("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
 }
 
-WindowOptions conv_options(const Call& call, const Tensor& x, const Tensor& weight) {
-  count_space_dims("conv", x);
-  if (weight.rank() != x.rank()) refuse("the weight ", weight, " lacks the rank of the input ", x);
-  return options_of(window_of(call, x.shape.slice(2), fixed(weight.shape.slice(2))));
-}
-
 Tensor convolve(const Call& call, const Tensor& x, const Tensor& weight, const Tensor& bias) {
   return conv(x, weight, bias, conv_options(call, x, weight), positive(call, "group", 1));
+}
+
+Tensor convolve_integers(const Call& call, const Quantized& x, const Quantized& weight,
+                         const Rescaling& rescaling) {
+  return quantized_conv(x, weight, conv_options(call, x.values, weight.values),
+                        positive(call, "group", 1), rescaling);
 }
 
 Tensor unfold(const Tensor& x, const Window& window, const Shape& positions,

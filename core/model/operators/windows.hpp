@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/model/operator.hpp"
+#include "core/ops/quantized.hpp"
 #include "core/ops/window.hpp"
 
 namespace tenon::core::onnx {
@@ -11,10 +12,10 @@ Window window_of(const Call& call, const Shape& space, const Dims& size);
 WindowOptions options_of(const Window& window);
 Limit known_auto_pad();
 
-// The strides, padding and dilations of the node's convolution, for these operands.
-WindowOptions conv_options(const Call& call, const Tensor& x, const Tensor& weight);
 // The node's convolution, of these operands in place of its own.
 Tensor convolve(const Call& call, const Tensor& x, const Tensor& weight, const Tensor& bias);
+Tensor convolve_integers(const Call& call, const Quantized& x, const Quantized& weight,
+                         const Rescaling& rescaling);
 
 // What the window sees of x[N, C, space...] at each position: [N, C, positions..., taps].
 Tensor unfold(const Tensor& x, const Window& window, const Shape& positions, const Scalar& padding);

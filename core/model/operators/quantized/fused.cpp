@@ -40,8 +40,7 @@ Results run_integer_matmul(const Call& call) {
 Results run_integer_conv(const Call& call) {
   const Quantized x = left_operand(call);
   const Quantized weight = quantized_input(call, kFusedB);
-  return quantized_conv(x, weight, conv_options(call, x.values, weight.values),
-                        positive(call, "group", 1), rescaling_of(call));
+  return convolve_integers(call, x, weight, rescaling_of(call));
 }
 
 // `weight` is [columns, depth].

@@ -36,14 +36,9 @@ Quantized unscaled_input(const Call& call, std::size_t values, std::size_t zero_
   return require_integers({call[values], {}, call.optional(zero_point)});
 }
 
-Tensor conv_of(const Call& call, const Quantized& x, const Quantized& weight,
-               const Rescaling& rescaling) {
-  return quantized_conv(x, weight, conv_options(call, x.values, weight.values),
-                        positive(call, "group", 1), rescaling);
-}
-
 Results run_conv_integer(const Call& call) {
-  return conv_of(call, unscaled_input(call, 0, 2), unscaled_input(call, 1, 3), {TENON_INT32});
+  return convolve_integers(call, unscaled_input(call, 0, 2), unscaled_input(call, 1, 3),
+                           {TENON_INT32});
 }
 
 Results run_matmul_integer(const Call& call) {
@@ -53,11 +48,11 @@ Results run_matmul_integer(const Call& call) {
 // The operands of a product from integers to integers. Where it can, the right factor's scale takes
 // in the other two, so that the sums are rounded as ONNX's reference rounds them.
 struct Requantized {
-  Requantized(const Call& call, std::size_t scale_of_y)
+  explicit Requantized(const Call& call)
       : a(require_integers(quantized_input(call, kA))),
         b(quantized_input(call, kB)),
-        rescaling{.scale = call[scale_of_y], .zero_point = call.optional(scale_of_y + 1)} {
-    rescaling.dtype = call.has(scale_of_y + 1) ? rescaling.zero_point.dtype : a.values.dtype;
+        rescaling{.scale = call[kScaleOfY], .zero_point = call.optional(kZeroOfY)} {
+    rescaling.dtype = call.has(kZeroOfY) ? rescaling.zero_point.dtype : a.values.dtype;
     if (a.scale.numel() != 1 || rescaling.scale.numel() != 1) return;
     const auto take = [](Tensor& scale) { return at_least_float32(std::exchange(scale, {})); };
     b.scale = reshape(take(a.scale), {}) * take(b.scale) / reshape(take(rescaling.scale), {});
@@ -69,16 +64,16 @@ struct Requantized {
 };
 
 Results run_qlinear_conv(const Call& call) {
-  Requantized product(call, kScaleOfY);
+  Requantized product(call);
   product.rescaling.offset = call.optional(kIntegerBias);
   const bool is_channels_last = call.attributes().flag("channels_last");
   if (is_channels_last) product.a.values = move_dim(product.a.values, -1, 1);
-  const Tensor y = conv_of(call, product.a, product.b, product.rescaling);
+  const Tensor y = convolve_integers(call, product.a, product.b, product.rescaling);
   return is_channels_last ? move_dim(y, 1, -1) : y;
 }
 
 Results run_qlinear_matmul(const Call& call) {
-  const Requantized product(call, kScaleOfY);
+  const Requantized product(call);
   return quantized_matmul(product.a, product.b, product.rescaling);
 }
 
