@@ -283,7 +283,20 @@ TENON_HOST_DEVICE T constant_of(const tenon_instruction& instruction) {
 }
 
 inline bool is_known_activation(tenon_activation activation) {
-  return activation >= TENON_ACTIVATION_NONE && activation <= TENON_ACTIVATION_SILU;
+  return activation >= TENON_ACTIVATION_NONE && activation <= TENON_ACTIVATION_LEAKY_RELU;
+}
+
+template <class T>
+TENON_HOST_DEVICE T hard_swish(T a) {
+  // A NaN may be lost in the gate, since the other factor keeps it.
+  const T shifted = a + 3;
+  const T floored = shifted > 0 ? shifted : 0;
+  return a * ((floored < 6 ? floored : 6) * (T{1} / 6));
+}
+
+template <class T>
+TENON_HOST_DEVICE T leaky_relu(T a, T slope) {
+  return a > 0 ? a : a * slope;
 }
 
 // The activation of an epilogue, for floats.
@@ -296,6 +309,8 @@ TENON_HOST_DEVICE T activate(T a, const tenon_epilogue& epilogue) {
     case TENON_ACTIVATION_GELU: return gelu(a);
     case TENON_ACTIVATION_GELU_TANH: return gelu_tanh(a);
     case TENON_ACTIVATION_SILU: return silu(a);
+    case TENON_ACTIVATION_HARD_SWISH: return hard_swish(a);
+    case TENON_ACTIVATION_LEAKY_RELU: return leaky_relu(a, static_cast<T>(epilogue.low));
     default: return a;
   }
 }

@@ -19,6 +19,10 @@ tenon_operand operand_of(const Tensor& tensor) {
           .dtype = tensor.dtype};
 }
 
+tenon_elementwise_params abi_program(const ElementwiseProgram& program) {
+  return {program.data(), static_cast<std::int32_t>(program.size())};
+}
+
 bool can_merge(const Node& node, int64_t outer, int64_t inner) {
   bool evenly_spaced = true;
   for_each_operand(node, [&](const Tensor& operand) {
@@ -106,8 +110,12 @@ BackendNode::BackendNode(const Node& node, ForQuery /*tag*/) {
 void BackendNode::set_params(const Node& node) {
   const auto in_abi_form = Overloaded{
       [&](const ElementwiseProgram& program) -> const void* {
-        program_ = {program.data(), static_cast<std::int32_t>(program.size())};
-        return &program_;
+        mapped_.program = abi_program(program);
+        return &mapped_.program;
+      },
+      [&](const MapReduce& reduction) -> const void* {
+        mapped_ = {abi_program(reduction.program), reduction.combiner};
+        return &mapped_;
       },
       [](const Transfer& transfer) -> const void* { return &transfer.direction; },
       [](const Custom& custom) -> const void* { return &custom.call; },

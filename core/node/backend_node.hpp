@@ -36,7 +36,7 @@ class BackendNode {
 
   tenon_node node_;
   std::array<tenon_operand, TENON_MAX_OPERANDS> operands_;
-  tenon_elementwise_params program_{};
+  tenon_map_reduce_params mapped_{};  // An elementwise node uses only its program.
   std::int64_t byte_count_ = 0;
 };
 

@@ -9,7 +9,8 @@
 namespace tenon::core {
 namespace {
 
-constexpr std::array kActivationNames = {"", "+relu", "+clamp", "+gelu", "+gelu_tanh", "+silu"};
+constexpr std::array kActivationNames = {"",           "+relu", "+clamp",      "+gelu",
+                                         "+gelu_tanh", "+silu", "+hard_swish", "+leaky_relu"};
 
 std::string_view opcode_name(tenon_opcode opcode) {
   constexpr std::array kMoves = {"load", "store", "constant", "cast", "narrow", "select"};
@@ -46,8 +47,8 @@ std::string kernel_name(const Node& node) {
     return program_name(node, *program);
   std::string name = node.traits().name;
   if (const tenon_epilogue* epilogue = node.epilogue()) {
-    if (node.inputs[kBias].defined()) name += "+bias";
-    if (node.inputs[kResidual].defined()) name += "+residual";
+    if (node.is_product() && node.inputs[kBias].defined()) name += "+bias";
+    if (node.is_product() && node.inputs[kResidual].defined()) name += "+residual";
     name += kActivationNames[epilogue->activation];
   }
   return name;

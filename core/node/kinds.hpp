@@ -14,10 +14,16 @@
 
 namespace tenon::core {
 
-// Most kinds keep their parameters in the ABI's own struct. These three need more.
+// Most kinds keep their parameters in the ABI's own struct. These four need more.
 
 // An elementwise program with one output, and so one store, at its end. Copies are programs too.
 using ElementwiseProgram = std::vector<tenon_instruction>;
+
+// A reduction of the values that a program stores.
+struct MapReduce {
+  ElementwiseProgram program;
+  tenon_combiner combiner;
+};
 
 // Moves a flat tensor between the host and the node's device.
 struct Transfer {
@@ -87,6 +93,9 @@ inline constexpr KindTable kKinds{
         .overwritable_inputs = TENON_MAX_OPERANDS, .low_precision = LowPrecision::tolerated}),
     kind_row<tenon_reduce_params>({
         .name = "reduce", .abi_kind = TENON_NODE_REDUCE}),
+    kind_row<MapReduce>({
+        .name = "map_reduce", .abi_kind = TENON_NODE_MAP_REDUCE,
+        .low_precision = LowPrecision::tolerated}),
     kind_row<tenon_scan_params>({
         .name = "scan", .abi_kind = TENON_NODE_SCAN}),
     kind_row<tenon_matmul_params>({
@@ -112,6 +121,20 @@ inline constexpr KindTable kKinds{
     kind_row<tenon_normalize_params>({
         .name = "normalize", .abi_kind = TENON_NODE_NORMALIZE,
         .overwritable_inputs = 1, .low_precision = LowPrecision::tolerated}),
+    kind_row<tenon_group_normalize_params>({
+        .name = "group_normalize", .abi_kind = TENON_NODE_GROUP_NORMALIZE,
+        .low_precision = LowPrecision::tolerated}),
+    kind_row<tenon_recurrent_params>({
+        .name = "recurrent", .abi_kind = TENON_NODE_RECURRENT,
+        .low_precision = LowPrecision::preferred, .factor_count = 1}),
+    kind_row<tenon_resample_params>({
+        .name = "resample", .abi_kind = TENON_NODE_RESAMPLE,
+        .low_precision = LowPrecision::follows, .factor_count = 1}),
+    kind_row<tenon_weighted_gather_params>({
+        .name = "weighted_gather", .abi_kind = TENON_NODE_WEIGHTED_GATHER,
+        .low_precision = LowPrecision::follows, .factor_count = 1}),
+    kind_row<tenon_fft_params>({
+        .name = "fft", .abi_kind = TENON_NODE_FFT}),
     kind_row<tenon_attention_params>({
         .name = "attention", .abi_kind = TENON_NODE_ATTENTION,
         .low_precision = LowPrecision::preferred, .factor_count = 3}),
@@ -125,6 +148,12 @@ inline constexpr KindTable kKinds{
         .updated_output = 0, .iterates_over_input = true}),
     kind_row<tenon_sort_params>({
         .name = "sort", .abi_kind = TENON_NODE_SORT}),
+    kind_row<tenon_top_k_params>({
+        .name = "top_k", .abi_kind = TENON_NODE_TOP_K}),
+    kind_row<tenon_compact_params>({
+        .name = "compact", .abi_kind = TENON_NODE_COMPACT}),
+    kind_row<tenon_suppress_params>({
+        .name = "suppress", .abi_kind = TENON_NODE_SUPPRESS}),
     kind_row<tenon_random_params>({
         .name = "random", .abi_kind = TENON_NODE_RANDOM,
         .updated_output = 1, .needs_contiguous_operands = true, .is_foldable = false}),
@@ -177,6 +206,18 @@ inline auto fields_of(const tenon_pool_params& params) {
 inline auto fields_of(const tenon_normalize_params& params) {
   const auto& [epsilon, center] = params;
   return std::tie(epsilon, center);
+}
+inline auto fields_of(const tenon_group_normalize_params& params) {
+  const auto& [epsilon, groups, epilogue] = params;
+  return std::tie(epsilon, groups, epilogue);
+}
+inline auto fields_of(const tenon_suppress_params& params) {
+  const auto& [max_overlap] = params;
+  return std::tie(max_overlap);
+}
+inline auto fields_of(const MapReduce& params) {
+  const auto& [program, combiner] = params;
+  return std::tie(program, combiner);
 }
 inline auto fields_of(const tenon_attention_params& params) {
   const auto& [scale, causal, zero_rows] = params;

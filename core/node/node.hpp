@@ -81,6 +81,9 @@ struct Node {
   tenon_epilogue* epilogue();
   const tenon_epilogue* epilogue() const { return const_cast<Node*>(this)->epilogue(); }
 
+  // Whether its inputs begin with those of ProductInput.
+  bool is_product() const { return epilogue() && !is<tenon_group_normalize_params>(); }
+
   // The dimension of a product's output that its bias runs along.
   int channel_dim() const { return is<tenon_matmul_params>() ? outputs.front().rank() - 1 : 1; }
 

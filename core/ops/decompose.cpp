@@ -205,6 +205,8 @@ Tensor activate(const Tensor& x, const tenon_epilogue& epilogue) {
     case TENON_ACTIVATION_GELU: return apply(TENON_FN_GELU, {x});
     case TENON_ACTIVATION_GELU_TANH: return apply(TENON_FN_GELU_TANH, {x});
     case TENON_ACTIVATION_SILU: return apply(TENON_FN_SILU, {x});
+    case TENON_ACTIVATION_HARD_SWISH: return apply(TENON_FN_HARDSWISH, {x});
+    case TENON_ACTIVATION_LEAKY_RELU: return apply(TENON_FN_LEAKY_RELU, {x, epilogue.low});
     default: return x;
   }
 }

@@ -212,16 +212,31 @@ TEST(Abi, Enumerators) {
                      TENON_NODE_QUANTIZED_MATMUL,
                      TENON_NODE_QUANTIZED_CONVOLUTION,
                      TENON_NODE_BLOCK_MATMUL,
-                     TENON_NODE_FOREST}),
-            range(1, 22));
+                     TENON_NODE_FOREST,
+                     TENON_NODE_MAP_REDUCE,
+                     TENON_NODE_GROUP_NORMALIZE,
+                     TENON_NODE_FFT,
+                     TENON_NODE_TOP_K,
+                     TENON_NODE_COMPACT,
+                     TENON_NODE_SUPPRESS,
+                     TENON_NODE_RESAMPLE,
+                     TENON_NODE_WEIGHTED_GATHER,
+                     TENON_NODE_RECURRENT}),
+            range(1, 31));
   EXPECT_EQ((Numbers{TENON_COMBINE_SUM, TENON_COMBINE_PRODUCT, TENON_COMBINE_MAX, TENON_COMBINE_MIN,
                      TENON_COMBINE_ARGMAX, TENON_COMBINE_ARGMIN, TENON_COMBINE_MEAN,
                      TENON_COMBINE_ASSIGN}),
             range(0, 7));
   EXPECT_EQ((Numbers{TENON_ACTIVATION_NONE, TENON_ACTIVATION_RELU, TENON_ACTIVATION_CLAMP,
-                     TENON_ACTIVATION_GELU, TENON_ACTIVATION_GELU_TANH, TENON_ACTIVATION_SILU}),
-            range(0, 5));
-  EXPECT_EQ((Numbers{TENON_POOL_MAX, TENON_POOL_AVERAGE, TENON_POOL_AVERAGE_PADDED}), range(0, 2));
+                     TENON_ACTIVATION_GELU, TENON_ACTIVATION_GELU_TANH, TENON_ACTIVATION_SILU,
+                     TENON_ACTIVATION_HARD_SWISH, TENON_ACTIVATION_LEAKY_RELU}),
+            range(0, 7));
+  EXPECT_EQ(
+      (Numbers{TENON_POOL_MAX, TENON_POOL_AVERAGE, TENON_POOL_AVERAGE_PADDED, TENON_POOL_ARGMAX}),
+      range(0, 3));
+  EXPECT_EQ((Numbers{TENON_CELL_TANH, TENON_CELL_RELU, TENON_CELL_LSTM, TENON_CELL_GRU,
+                     TENON_CELL_GRU_RESET_FIRST}),
+            range(0, 4));
   EXPECT_EQ((Numbers{TENON_ZERO_NO_ROWS, TENON_ZERO_MASKED_ROWS, TENON_ZERO_NAN_ROWS}),
             range(0, 2));
   EXPECT_EQ((Numbers{TENON_RANDOM_UNIFORM, TENON_RANDOM_NORMAL, TENON_RANDOM_BITS}), range(0, 2));

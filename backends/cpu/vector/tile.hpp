@@ -61,9 +61,18 @@ struct Tile {
   Vector<T> sums[kRows][kVectors];
 };
 
-// The opcode for an activation that Tile::store leaves undone, or 0.
-HWY_INLINE tenon_opcode smooth_activation(tenon_activation activation) {
+// Replaces each value by function(value).
+template <class T, class Function>
+HWY_INLINE void transform(T* values, std::int64_t count, Function function) {
+  for_each_vector<T>(count, [=](std::int64_t i, auto part) {
+    part.store(function(part.load(values + i)), values + i);
+  });
+}
+
+// The opcode that computes an activation, or 0.
+HWY_INLINE tenon_opcode opcode_of(tenon_activation activation) {
   switch (activation) {
+    case TENON_ACTIVATION_RELU: return TENON_OP_RELU;
     case TENON_ACTIVATION_GELU: return TENON_OP_GELU;
     case TENON_ACTIVATION_GELU_TANH: return TENON_OP_GELU_TANH;
     case TENON_ACTIVATION_SILU: return TENON_OP_SILU;
@@ -74,9 +83,18 @@ HWY_INLINE tenon_opcode smooth_activation(tenon_activation activation) {
 template <class T>
 void activate(const tenon_epilogue& epilogue, T* values, std::int64_t count) {
   if (epilogue.activation == TENON_ACTIVATION_NONE) return;
-  const bool is_relu = epilogue.activation == TENON_ACTIVATION_RELU;
-  const tenon_opcode opcode =
-      is_relu ? tenon_opcode{TENON_OP_RELU} : smooth_activation(epilogue.activation);
+  if (epilogue.activation == TENON_ACTIVATION_HARD_SWISH) {
+    return transform(values, count, [](Vector<T> x) {
+      const Vector<T> gate = hn::Min(hn::ZeroIfNegative(hn::Add(x, splat<T>(3))), splat<T>(6));
+      return hn::Mul(x, hn::Mul(gate, splat(T{1} / 6)));
+    });
+  }
+  if (epilogue.activation == TENON_ACTIVATION_LEAKY_RELU) {
+    return transform(values, count, [slope = static_cast<T>(epilogue.low)](Vector<T> x) {
+      return hn::IfThenElse(hn::Gt(x, splat<T>(0)), x, hn::Mul(x, splat(slope)));
+    });
+  }
+  const tenon_opcode opcode = opcode_of(epilogue.activation);
   if (const BlockFunction function = opcode == 0 ? nullptr : find_operation<T>(opcode)) {
     return function({values, values, nullptr, nullptr, count});
   }
@@ -88,7 +106,7 @@ void activate(const tenon_epilogue& epilogue, T* values, std::int64_t count) {
 // Finishes rows that Tile::store has just written, while they are still in the nearest cache.
 template <class T>
 void activate_rows(const Destination<T>& to, std::int64_t rows, std::int64_t columns) {
-  if (smooth_activation(to.epilogue.activation) == 0) return;
+  if (to.epilogue.activation <= TENON_ACTIVATION_CLAMP) return;  // The store has done these.
   for (std::int64_t row = 0; row < rows; ++row) {
     activate(to.epilogue, to.y + row * to.pitch, columns);
   }

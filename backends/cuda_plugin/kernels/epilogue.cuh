@@ -56,6 +56,11 @@ __device__ void with_fast_activation(const tenon_epilogue& epilogue, Use use) {
     const float low = epilogue.low;
     const float high = epilogue.high;
     use([=](float x) { return -max_nan(-max_nan(x, low), -high); });
+  } else if (activation == TENON_ACTIVATION_HARD_SWISH) {
+    use([](float x) { return backend::hard_swish(x); });
+  } else if (activation == TENON_ACTIVATION_LEAKY_RELU) {
+    const float slope = epilogue.low;
+    use([=](float x) { return backend::leaky_relu(x, slope); });
   } else {
     const float linear = activation == TENON_ACTIVATION_SILU ? 1 : backend::kGeluLinear;
     const float cubic = activation == TENON_ACTIVATION_SILU ? 0 : backend::kGeluCubic;

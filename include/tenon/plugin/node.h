@@ -153,7 +153,36 @@ enum {
    * and the target is w. Sums are in float64.
    *
    * The core has checked that every index is in range, and that every walk ends. */
-  TENON_NODE_FOREST = 22
+  TENON_NODE_FOREST = 22,
+
+  /* (inputs[kept..., reduced...]...) -> (y[kept...]): a reduction of what an elementwise program
+   * stores, which is never held in memory. The inputs have one shape and any types. */
+  TENON_NODE_MAP_REDUCE = 23,
+
+  /* (x[N, C, space...], weight[C]?, bias[C]?) -> (y[N, C, space...]), each of any floating type.
+   * Each image's groups of neighbouring channels are centred and normalised, over all of space. */
+  TENON_NODE_GROUP_NORMALIZE = 24,
+
+  /* (x[batch..., I, P]) -> (y[batch..., O, Q]): a discrete Fourier transform. */
+  TENON_NODE_FFT = 25,
+
+  /* (x[..., N]) -> (values[..., K], int64 positions[..., K]): the first K of a sort's results. */
+  TENON_NODE_TOP_K = 26,
+
+  /* (bool mask[N]) -> (int64 positions[K]): the positions of the true elements, in order. */
+  TENON_NODE_COMPACT = 27,
+
+  /* Greedy non-maximum suppression of boxes. */
+  TENON_NODE_SUPPRESS = 28,
+
+  /* A separable resampling of images, by a table of taps for each dimension of space. */
+  TENON_NODE_RESAMPLE = 29,
+
+  /* Weighted sums of gathered rows, which share their indices and weights among all channels. */
+  TENON_NODE_WEIGHTED_GATHER = 30,
+
+  /* All the steps of a recurrent layer, whose inputs have been projected already. */
+  TENON_NODE_RECURRENT = 31
 };
 
 typedef struct tenon_elementwise_params {
@@ -179,6 +208,11 @@ typedef struct tenon_reduce_params {
   tenon_combiner combiner;
 } tenon_reduce_params;
 
+typedef struct tenon_map_reduce_params {
+  tenon_elementwise_params program; /* With one store, whose value is what is reduced. */
+  tenon_combiner combiner;
+} tenon_map_reduce_params;
+
 /* Inclusive, with a sum, product, maximum or minimum. */
 typedef struct tenon_scan_params {
   tenon_combiner combiner;
@@ -191,7 +225,9 @@ enum {
   TENON_ACTIVATION_CLAMP = 2, /* min(max(x, low), high), keeping NaN. */
   TENON_ACTIVATION_GELU = 3,
   TENON_ACTIVATION_GELU_TANH = 4,
-  TENON_ACTIVATION_SILU = 5
+  TENON_ACTIVATION_SILU = 5,
+  TENON_ACTIVATION_HARD_SWISH = 6, /* x * min(max(x + 3, 0), 6) / 6 */
+  TENON_ACTIVATION_LEAKY_RELU = 7  /* x where it is positive, and otherwise x * low. */
 };
 
 /* y = activation(product + bias + residual) */
@@ -247,9 +283,10 @@ typedef struct tenon_forest_params {
 
 typedef int32_t tenon_pool_mode;
 enum {
-  TENON_POOL_MAX = 0,           /* NaN wins; padding is minus infinity. */
-  TENON_POOL_AVERAGE = 1,       /* Divides by the taps inside x. */
-  TENON_POOL_AVERAGE_PADDED = 2 /* Divides by the taps inside x and its padding. */
+  TENON_POOL_MAX = 0,            /* NaN wins; padding is minus infinity. */
+  TENON_POOL_AVERAGE = 1,        /* Divides by the taps inside x. */
+  TENON_POOL_AVERAGE_PADDED = 2, /* Divides by the taps inside x and its padding. */
+  TENON_POOL_ARGMAX = 3          /* y is int64: the first maximum's row-major place in space. */
 };
 
 typedef struct tenon_pool_params {
@@ -266,6 +303,13 @@ typedef struct tenon_normalize_params {
   double epsilon;
   int32_t center;
 } tenon_normalize_params;
+
+/* y = activation(normalised * weight + bias) */
+typedef struct tenon_group_normalize_params {
+  double epsilon;
+  int64_t groups;
+  tenon_epilogue epilogue;
+} tenon_group_normalize_params;
 
 /* Which rows of attention give zeros instead of NaN. */
 typedef int32_t tenon_zero_rows;
@@ -297,6 +341,44 @@ typedef struct tenon_append_params {
 typedef struct tenon_sort_params {
   int32_t descending;
 } tenon_sort_params;
+
+typedef struct tenon_top_k_params {
+  int32_t descending;
+} tenon_top_k_params;
+
+typedef struct tenon_compact_params {
+  int32_t filler; /* For the positions that are left over, if fewer than K are true. */
+} tenon_compact_params;
+
+typedef struct tenon_suppress_params {
+  double max_overlap; /* The intersection over union above which a box is dropped. */
+} tenon_suppress_params;
+
+typedef struct tenon_fft_params {
+  int32_t inverse; /* The inverse transform divides by the length. */
+} tenon_fft_params;
+
+typedef struct tenon_resample_params {
+  int32_t rounds; /* Whether a result of integers is rounded to nearest, and not truncated. */
+} tenon_resample_params;
+
+typedef struct tenon_weighted_gather_params {
+  tenon_combiner combiner; /* Of the weighted taps: a sum or a maximum. */
+} tenon_weighted_gather_params;
+
+typedef int32_t tenon_cell;
+enum {
+  TENON_CELL_TANH = 0,
+  TENON_CELL_RELU = 1,
+  TENON_CELL_LSTM = 2,
+  TENON_CELL_GRU = 3,            /* The reset gate scales the recurrent product. */
+  TENON_CELL_GRU_RESET_FIRST = 4 /* It scales the state, before that product. */
+};
+
+typedef struct tenon_recurrent_params {
+  tenon_cell cell;
+  int32_t last_is_reversed; /* Whether the last direction takes the steps from last to first. */
+} tenon_recurrent_params;
 
 typedef int32_t tenon_distribution;
 enum { TENON_RANDOM_UNIFORM = 0, TENON_RANDOM_NORMAL = 1, TENON_RANDOM_BITS = 2 };
@@ -367,6 +449,15 @@ typedef struct tenon_node {
     const tenon_quantized_convolution_params* quantized_convolution;
     const tenon_block_matmul_params* block_matmul;
     const tenon_forest_params* forest;
+    const tenon_map_reduce_params* map_reduce;
+    const tenon_group_normalize_params* group_normalize;
+    const tenon_fft_params* fft;
+    const tenon_top_k_params* top_k;
+    const tenon_compact_params* compact;
+    const tenon_suppress_params* suppress;
+    const tenon_resample_params* resample;
+    const tenon_weighted_gather_params* weighted_gather;
+    const tenon_recurrent_params* recurrent;
   } params;
 
   /* The scratch memory that the query asked for, aligned like an allocation. It holds rubbish. */
