@@ -40,5 +40,6 @@ def measure(
     for case, graph, *own_times in zip(cases, graphs, *times, strict=True):
         error = case.error_of(np.asarray(graph.outputs[0]))
         tenon = Measurement(statistics.median(own_times), error)
+        graph.profile()  # The first has cold caches.
         results.append(Result(case, tenon, peers.get(str(case)), graph.profile()))
     return results
