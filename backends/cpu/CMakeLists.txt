@@ -26,8 +26,10 @@ add_library(tenon_cpu OBJECT
   kernels/rows.cpp
   kernels/scan.cpp
   kernels/sort.cpp
+  kernels/tapwise.cpp
   kernels/windows.cpp
   kernels/winograd.cpp
+  kernels/winograd_1d.cpp
   kernels/winograd_weights.cpp
   quantized/activations.cpp
   quantized/block_matmul.cpp

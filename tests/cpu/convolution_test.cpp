@@ -19,9 +19,15 @@ struct Layer {
   std::int64_t stride = 1;
   std::int64_t padding = 1;
   std::int64_t groups = 1;
+  std::int64_t dilation = 1;
+  bool is_1d = false;  // Whether the window is one row high, and only the width is padded.
 
+  // Along dimension 1 or 2 of the image.
+  std::int64_t taps_along(int dimension) const { return is_1d && dimension == 1 ? 1 : taps; }
+  std::int64_t padding_along(int dimension) const { return is_1d && dimension == 1 ? 0 : padding; }
   std::int64_t positions(int dimension) const {
-    return (image[dimension] + 2 * padding - taps) / stride + 1;
+    const std::int64_t reach = (taps_along(dimension) - 1) * dilation + 1;
+    return (image[dimension] + 2 * padding_along(dimension) - reach) / stride + 1;
   }
 };
 
@@ -31,11 +37,13 @@ double window_sum(const Layer& layer, const Values& x, const Values& weight, con
   const std::int64_t width = x.shape[2];
   const std::int64_t channels = weight.shape[3];
   const std::int64_t first_channel = at[3] / (layer.outputs / layer.groups) * channels;
-  const std::int64_t taps = layer.taps * layer.taps;
+  const std::int64_t taps = layer.taps_along(1) * layer.taps;
   double sum = 0;
   for (std::int64_t tap = 0; tap < taps; ++tap) {
-    const std::int64_t row = at[1] * layer.stride + tap / layer.taps - layer.padding;
-    const std::int64_t column = at[2] * layer.stride + tap % layer.taps - layer.padding;
+    const std::int64_t row =
+        at[1] * layer.stride + tap / layer.taps * layer.dilation - layer.padding_along(1);
+    const std::int64_t column =
+        at[2] * layer.stride + tap % layer.taps * layer.dilation - layer.padding;
     if (row < 0 || row >= height || column < 0 || column >= width) continue;
     const std::int64_t pixel = (at[0] * height + row) * width + column;
     sum += dot(&x.data[pixel * x.shape[3] + first_channel],
@@ -50,7 +58,7 @@ class Convolution : public KernelTest {
   void check(const Layer& layer, double tolerance = 0, DType dtype = DType::float32) {
     const Values x = whole(layer.image);
     const Values weight =
-        whole({layer.outputs, layer.taps, layer.taps, layer.image[3] / layer.groups});
+        whole({layer.outputs, layer.taps_along(1), layer.taps, layer.image[3] / layer.groups});
     SCOPED_TRACE(to_string(x.shape) + " by " + to_string(weight.shape));
     const Values bias = whole({layer.outputs});
     Values wanted({layer.image[0], layer.positions(1), layer.positions(2), layer.outputs});
@@ -66,7 +74,9 @@ class Convolution : public KernelTest {
     };
     const Tensor in[] = {planar(x), planar(weight).freeze(), fenced(bias, dtype), planar(residual)};
     const auto work = [&] {
-      const Tensor y = conv2d(in[0], in[1], in[2], layer.stride, layer.padding, 1, layer.groups);
+      const Tensor y =
+          conv2d(in[0], in[1], in[2], layer.stride, {layer.padding_along(1), layer.padding},
+                 layer.dilation, layer.groups);
       return relu(y + in[3]).permute({0, 2, 3, 1});
     };
     EXPECT_TRUE(gives(work, wanted, tolerance));
@@ -93,6 +103,49 @@ TEST_F(Convolution, WinogradTakesManyGroupsOfTiles) {
 TEST_F(Convolution, WinogradTakesWeightsTooLargeForTheCache) {
   check({{1, 7, 7, 523}, 259}, kWinogradTolerance);
   check({{1, 57, 55, 161}, 145}, kWinogradTolerance);
+}
+
+TEST_F(Convolution, WinogradHasDilations) {
+  for (const std::int64_t dilation : {2, 3, 5}) {
+    check({.image = {2, 21, 27, 48}, .outputs = 41, .padding = dilation, .dilation = dilation},
+          kWinogradTolerance);
+  }
+}
+
+TEST_F(Convolution, WinogradAlongLinesHasEveryWindow) {
+  for (const std::int64_t taps : {3, 4, 5, 6, 7, 8, 9, 11, 13, 33}) {
+    for (const std::int64_t dilation : {1, 3}) {
+      check({.image = {2, 1, 390 + taps, 51},
+             .outputs = 45,
+             .taps = taps,
+             .padding = taps / 2 * dilation,
+             .dilation = dilation,
+             .is_1d = true},
+            kWinogradTolerance);
+    }
+  }
+}
+
+TEST_F(Convolution, WinogradAlongLinesHasManyShortLines) {
+  for (std::int64_t width = 23; width <= 27; ++width) {
+    check({.image = {3, 17, width, 64}, .outputs = 64, .taps = 7, .padding = 0, .is_1d = true},
+          kWinogradTolerance);
+  }
+}
+
+TEST_F(Convolution, SkipsTheTapsThatAreInThePadding) {
+  for (const std::int64_t dilation : {6, 9, 14}) {
+    for (const std::int64_t stride : {1, 2}) {
+      const Layer layer{.image = {2, 11, 13, 67},
+                        .outputs = 37,
+                        .stride = stride,
+                        .padding = dilation,
+                        .dilation = dilation};
+      check(layer);
+      check(layer, 0, DType::float64);
+    }
+  }
+  check({.image = {3, 1, 1, 1031}, .outputs = 35});
 }
 
 TEST_F(Convolution, DirectHasEveryWindow) {

@@ -150,6 +150,23 @@ TEST_P(Extremes, ALargeChannelThatHardlyCountsDoesNotHideAnOutlier) {
   EXPECT_TRUE(is_close(below_the_outlier(), clean, 1e-5));
 }
 
+TEST_P(Extremes, AnOutlierInALongSignalStaysInItsWindows) {
+  for (const std::int64_t taps : {3, 5, 7, 11}) {
+    const Tensor weights = input({64, 64, taps}).freeze();
+    const Tensor x = input({1, 64, 600});
+    const auto convolve = [&] { return replayed([&] { return conv1d(x, weights); }); };
+    const Tensor clean = convolve();
+    for (const float outlier : {1e8F, static_cast<float>(kInfinity)}) {
+      x[0][9][301].fill(outlier);
+      const Tensor y = convolve();
+      EXPECT_TRUE(is_close(y.slice(2, 0, 302 - taps), clean.slice(2, 0, 302 - taps), 1e-4)) << taps;
+      EXPECT_TRUE(is_close(y.slice(2, 302), clean.slice(2, 302), 1e-4)) << taps;
+      const Tensor met = weights.select(1, 9).select(1, 0) * outlier;
+      EXPECT_TRUE(is_close(y[0].select(1, 301), met + clean[0].select(1, 301), 1e-4)) << taps;
+    }
+  }
+}
+
 TEST_P(Extremes, AWindowOfZerosGivesExactlyTheBias) {
   const Tensor weights = input({32, 32, 3, 3}).freeze();
   const Tensor bias = input({32}).freeze();

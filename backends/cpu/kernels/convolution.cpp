@@ -1,5 +1,6 @@
 // Convolution as an implicit GEMM, which reads its windows straight from the image with no im2col
-// copy, and the choice between that, the depthwise kernel and Winograd's method.
+// copy, and the choice between that, the depthwise kernel, a product for each tap and Winograd's
+// methods.
 #include <algorithm>
 
 #include "backends/common/scalar_ops.hpp"
@@ -8,6 +9,7 @@
 #include "backends/cpu/kernels/pack.hpp"
 #include "backends/cpu/kernels/panels.hpp"
 #include "backends/cpu/kernels/product.hpp"
+#include "backends/cpu/kernels/tapwise.hpp"
 #include "backends/cpu/kernels/winograd.hpp"
 #include "backends/cpu/runtime/thread_pool.hpp"
 
@@ -112,6 +114,7 @@ PackedFormat format_for(const tenon_node& node) {
   if (weight.packed_format != 0) return PackedFormat::decode(weight.packed_format);
   const std::int64_t groups = node.params.convolution->groups;
   if (groups > 1 && weight.shape[0] == groups && weight.shape[1] == 1) return {Packing::kDepthwise};
+  if (is_mostly_padding(node)) return {Packing::kFilters};
   return {choose_winograd_packing(node).value_or(Packing::kFilters), groups};
 }
 
@@ -125,10 +128,16 @@ bool accept_convolution(const tenon_node& node, tenon_needs& needs) {
   return backend::is_known_activation(node.params.convolution->epilogue.activation);
 }
 
+const Kernel& choose_for_filters(const tenon_node& node) {
+  if (is_mostly_padding(node)) return tapwise_kernel(node);
+  if (const Kernel* kernel = winograd_1d_kernel(node)) return *kernel;
+  return by_float_type<DirectConvolution>(node);
+}
+
 const Kernel& choose_convolution(const tenon_node& node) {
   switch (const Packing packing = format_for(node).packing) {
     case Packing::kDepthwise: return depthwise_kernel(node);
-    case Packing::kFilters: return by_float_type<DirectConvolution>(node);
+    case Packing::kFilters: return choose_for_filters(node);
     default: return winograd_kernel(node, packing);
   }
 }

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "backends/cpu/kernels/family.hpp"
+#include "backends/cpu/runtime/arithmetic.hpp"
 #include "backends/cpu/vector/routines.hpp"
 
 namespace tenon::cpu {
@@ -28,7 +29,35 @@ struct Slide {
   // The positions that the windows cover, padding included.
   std::int64_t span() const { return (outputs - 1) * stride + (taps - 1) * dilation + 1; }
   bool leaves_input() const { return pad_before > 0 || span() > inputs; }
+
+  // The outputs for which a tap falls inside the input.
+  struct Outputs {
+    std::int64_t first;
+    std::int64_t count;
+  };
+  Outputs outputs_reached_by(std::int64_t tap) const {
+    const std::int64_t start = tap * dilation - pad_before;
+    const auto outputs_below = [&](std::int64_t limit) {
+      return std::clamp<std::int64_t>(ceil_div(limit - start, stride), 0, outputs);
+    };
+    return {outputs_below(0), outputs_below(inputs) - outputs_below(0)};
+  }
 };
+
+inline std::array<Slide, kSpace> slides_of(const tenon_node& node, const tenon_window& window) {
+  std::array<Slide, kSpace> slides;
+  const int rank = node.inputs[0].rank - 2;
+  for (int d = 0; d < rank; ++d) {
+    slides[kSpace - rank + d] = {node.inputs[0].shape[2 + d],
+                                 node.outputs[0].shape[2 + d],
+                                 window.size[d],
+                                 window.stride[d],
+                                 window.dilation[d],
+                                 window.pad_before[d],
+                                 window.pad_after[d]};
+  }
+  return slides;
+}
 
 // The distance between pixels, if the channels are dense and all pixels are evenly spaced.
 inline std::optional<std::int64_t> pixel_pitch(const tenon_operand& image) {
@@ -53,18 +82,8 @@ struct Image {
       : data(data_of<const T>(node.inputs[0])),
         batch(node.inputs[0].shape[0]),
         channels(node.inputs[0].shape[1]),
-        pitch(*pixel_pitch(node.inputs[0])) {
-    const int rank = node.inputs[0].rank - 2;
-    for (int d = 0; d < rank; ++d) {
-      slides[kSpace - rank + d] = {node.inputs[0].shape[2 + d],
-                                   node.outputs[0].shape[2 + d],
-                                   window.size[d],
-                                   window.stride[d],
-                                   window.dilation[d],
-                                   window.pad_before[d],
-                                   window.pad_after[d]};
-    }
-  }
+        pitch(*pixel_pitch(node.inputs[0])),
+        slides(slides_of(node, window)) {}
 
   // A matrix, as one row of pixels under a window of one tap.
   explicit Image(const tenon_operand& matrix)

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include "backends/cpu/kernels/matrix.hpp"
 #include "backends/cpu/runtime/arithmetic.hpp"
@@ -36,17 +37,19 @@ struct Panel {
 template <class T>
 class Panels {
  public:
+  using Value = std::remove_const_t<T>;
+
   Panels(T* data, std::int64_t depth, std::int64_t columns)
       : data_(data), depth_(depth), columns_(columns) {}
 
   static std::int64_t size(std::int64_t depth, std::int64_t columns) {
-    return depth * round_up(columns, routines<T>().lanes);
+    return depth * round_up(columns, routines<Value>().lanes);
   }
 
-  std::int64_t count() const { return ceil_div(columns_, routines<T>().panel_width); }
+  std::int64_t count() const { return ceil_div(columns_, routines<Value>().panel_width); }
 
   Panel<T> operator[](std::int64_t index) const {
-    const Routines<T>& vector = routines<T>();
+    const Routines<Value>& vector = routines<Value>();
     const std::int64_t first = index * vector.panel_width;
     const std::int64_t columns = std::min<std::int64_t>(vector.panel_width, columns_ - first);
     return {data_ + first * depth_, first, columns, round_up(columns, vector.lanes)};

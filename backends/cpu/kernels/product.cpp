@@ -132,8 +132,8 @@ class Tasks {
                    });
       if (product_.packed) {
         strip.panels = panels_of(block);
-        strip.panel_depth = product_.depth.count;
-        strip.first_depth = depths_.begin(part);
+        strip.panel_depth = product_.panel_depth();
+        strip.first_depth = product_.depth_before + depths_.begin(part);
         strip.prefetch_distance = distance_to_next(task, block, part) * sizeof(T);
       } else {
         Matrix<const T> right = product_.right.from(depths_.begin(part), first_column);
@@ -183,7 +183,7 @@ class Tasks {
 
   const T* panels_of(const Block& block) const {
     return product_.right.data + block.offsets[kRight] +
-           columns_.begin(block.column) * product_.depth.count;
+           columns_.begin(block.column) * product_.panel_depth();
   }
 
   // From this block of the right factor to the one that this thread will probably need next.

@@ -46,6 +46,11 @@ struct Product {
   std::int64_t columns;
   Destination<T> destination;
   Dimensions<kProductOperands> batch;
+  // The rows of a packed right factor that come before and after those that are used.
+  std::int64_t depth_before = 0;
+  std::int64_t depth_after = 0;
+
+  std::int64_t panel_depth() const { return depth_before + depth.count + depth_after; }
 
   // Zero if the right factor is packed.
   std::uint64_t workspace_bytes() const;

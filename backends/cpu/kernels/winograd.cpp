@@ -14,6 +14,31 @@
 namespace tenon::cpu {
 namespace {
 
+// The tiles along one dimension. With a dilation, a tile takes every so many outputs, and as many
+// tiles interleave.
+class TileAxis {
+ public:
+  TileAxis(const Slide& slide, int tile)
+      : outputs_(slide.outputs), dilation_(slide.dilation), tile_(tile) {}
+
+  std::int64_t count() const {
+    const std::int64_t span = dilation_ * tile_;
+    return outputs_ / span * dilation_ + std::min(outputs_ % span, dilation_);
+  }
+  std::int64_t first_output(std::int64_t index) const {
+    return index / dilation_ * dilation_ * tile_ + index % dilation_;
+  }
+  // How many outputs the tile that starts at `first` has within the image.
+  int size_from(std::int64_t first) const {
+    return static_cast<int>(std::min<std::int64_t>(tile_, ceil_div(outputs_ - first, dilation_)));
+  }
+
+ private:
+  std::int64_t outputs_;
+  std::int64_t dilation_;
+  int tile_;
+};
+
 // Tiles are taken in groups. While the weights are small, each thread takes whole groups, whose
 // planes stay in its cache. Otherwise all threads work on one group, and so share out the weights.
 template <int kTile>
@@ -25,8 +50,8 @@ class Winograd {
         outputs_(node.outputs[0].shape[1]),
         weight_parts_(kTile, image_.channels, outputs_),
         destination_(convolution_destination<float>(node)),
-        tiles_down_(ceil_div(image_.slides[kHeight].outputs, kTile)),
-        tiles_across_(ceil_div(image_.slides[kWidth].outputs, kTile)),
+        down_(image_.slides[kHeight], kTile),
+        across_(image_.slides[kWidth], kTile),
         groups_(split_tiles()),
         scratch_(kPlanes * (plane_size(image_.channels) + plane_size(outputs_)),
                  takes_whole_groups() ? groups_.parts() : 1),
@@ -47,11 +72,6 @@ class Winograd {
   static constexpr std::int64_t kSharedGroup = 32 * kStripRows;
   static_assert(2 * kOwnGroup <= kSharedGroup, "no group is larger than a shared one");
   static constexpr std::int64_t kSmallWeightBytes = 3 << 20;
-
-  // A term is an input times its channel's gain. How far a tile's largest term may exceed the
-  // largest in one of its windows, and how large it may be before the transforms could overflow.
-  static constexpr float kWidestSpread = 0x1p8F;
-  static constexpr float kLargestTerm = 0x1p80F;
 
   // A tile's inputs in row-major order, with null for padding.
   using Pixels = std::array<const float*, kPlanes>;
@@ -76,7 +96,7 @@ class Winograd {
     return kTile == 2 ? instruction_set().winograd2 : instruction_set().winograd4;
   }
 
-  std::int64_t tile_count() const { return image_.batch * tiles_down_ * tiles_across_; }
+  std::int64_t tile_count() const { return image_.batch * down_.count() * across_.count(); }
 
   bool takes_whole_groups() const {
     const std::int64_t weight_bytes = kPlanes * image_.channels * outputs_ * sizeof(float);
@@ -95,14 +115,10 @@ class Winograd {
   }
 
   TilePlace place_of(std::int64_t tile) const {
-    const std::int64_t band = tile / tiles_across_;
-    const std::int64_t row = band % tiles_down_ * kTile;
-    const std::int64_t column = tile % tiles_across_ * kTile;
-    const auto within = [this](int dimension, std::int64_t first) {
-      return static_cast<int>(
-          std::min<std::int64_t>(kTile, image_.slides[dimension].outputs - first));
-    };
-    return {band / tiles_down_, row, column, within(kHeight, row), within(kWidth, column)};
+    const std::int64_t band = tile / across_.count();
+    const std::int64_t row = down_.first_output(band % down_.count());
+    const std::int64_t column = across_.first_output(tile % across_.count());
+    return {band / down_.count(), row, column, down_.size_from(row), across_.size_from(column)};
   }
 
   // Called within a parallel job, its own jobs find the pool busy and stay on this thread.
@@ -150,9 +166,9 @@ class Winograd {
     const float* image = image_.data + place.image * image_.batch_stride();
     Pixels pixels;
     for (int i = 0; i < kSide; ++i) {
-      const std::int64_t row = place.row + i - height.pad_before;
+      const std::int64_t row = place.row + i * height.dilation - height.pad_before;
       for (int j = 0; j < kSide; ++j) {
-        const std::int64_t column = place.column + j - width.pad_before;
+        const std::int64_t column = place.column + j * width.dilation - width.pad_before;
         const bool inside = row >= 0 && row < height.inputs && column >= 0 && column < width.inputs;
         pixels[i * kSide + j] =
             inside ? image + (row * width.inputs + column) * image_.pitch : nullptr;
@@ -187,19 +203,22 @@ class Winograd {
   }
 
   Destination<float> destination_of(const TilePlace& place, int row) const {
-    const std::int64_t line = place.image * image_.slides[kHeight].outputs + place.row + row;
-    return destination_.at(line * image_.slides[kWidth].outputs + place.column, 0);
+    const auto& [depth, height, width] = image_.slides;
+    const std::int64_t line = place.image * height.outputs + place.row + row * height.dilation;
+    return destination_.at(line * width.outputs + place.column, 0).every(width.dilation);
   }
 
   void write_tile(const TilePlace& place, const Verdict& verdict, const float* planes) const {
     const auto interpolate = transforms().transform_output;
-    const std::int64_t width = image_.slides[kWidth].outputs;
-    interpolate(planes, plane_size(outputs_), outputs_, destination_of(place, 0), width, place.rows,
-                place.columns);
+    Destination<float> lines[kTile];
+    for (int row = 0; row < place.rows; ++row) {
+      lines[row] = destination_of(place, row);
+    }
+    interpolate(planes, plane_size(outputs_), outputs_, lines, place.rows, place.columns);
     for (int i = 0; verdict.is_empty.any() && i < kTile * kTile; ++i) {
       if (!verdict.is_empty[i]) continue;
-      const Destination<float> pixel = destination_of(place, i / kTile).at(i % kTile, 0);
-      interpolate(weights_ + weight_parts_.zeros, /*plane_stride=*/0, outputs_, pixel, width, 1, 1);
+      const Destination<float> pixel = lines[i / kTile].at(i % kTile, 0);
+      interpolate(weights_ + weight_parts_.zeros, /*plane_stride=*/0, outputs_, &pixel, 1, 1);
     }
   }
 
@@ -229,8 +248,8 @@ class Winograd {
   std::int64_t outputs_;
   WinogradWeights weight_parts_;
   Destination<float> destination_;
-  std::int64_t tiles_down_;
-  std::int64_t tiles_across_;
+  TileAxis down_;
+  TileAxis across_;
   Split groups_;
   Scratch<float> scratch_;
   void* workspace_;
@@ -240,7 +259,7 @@ bool is_suitable(const tenon_node& node) {
   const tenon_operand& weight = node.inputs[1];
   const auto& [window, groups, epilogue] = *node.params.convolution;
   const auto is_plain = [&window = window](int d) {
-    return window.size[d] == 3 && window.stride[d] == 1 && window.dilation[d] == 1;
+    return window.size[d] == 3 && window.stride[d] == 1;
   };
   return backend::is_constant(weight) && weight.dtype == TENON_FLOAT32 && weight.rank == 4 &&
          groups == 1 && is_plain(0) && is_plain(1);
@@ -252,7 +271,8 @@ double cost_with_tile(const tenon_node& node, int tile) {
   constexpr double kWeightCost = 8;      // Of fetching a weight from memory.
   constexpr double kTransformCost = 32;  // Of taking a value to or from a plane.
   const std::int64_t* y = node.outputs[0].shape;
-  const double tiles = y[0] * ceil_div(y[2], tile) * ceil_div(y[3], tile);
+  const auto [depth, height, width] = slides_of(node, node.params.convolution->window);
+  const double tiles = y[0] * TileAxis(height, tile).count() * TileAxis(width, tile).count();
   const double per_channel = 1.0 / node.inputs[0].shape[1] + 1.0 / y[1];
   const double transforms = tile > 1 ? tiles * kTransformCost * per_channel : 0;
   return winograd_planes(tile) * (tiles + kWeightCost + transforms);

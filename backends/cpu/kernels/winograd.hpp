@@ -21,6 +21,11 @@
 
 namespace tenon::cpu {
 
+// A term is an input times its channel's gain. How far a tile's largest term may exceed the
+// largest in one of its windows, and how large it may be before the transforms could overflow.
+inline constexpr float kWidestSpread = 0x1p8F;
+inline constexpr float kLargestTerm = 0x1p80F;
+
 // Outputs along the side of a tile, or 0 for a packing that is not Winograd's.
 constexpr int winograd_tile(Packing packing) {
   if (packing == Packing::kWinograd2) return 2;
@@ -36,6 +41,15 @@ std::optional<Packing> choose_winograd_packing(const tenon_node& node);
 
 const Kernel& winograd_kernel(const tenon_node& node, Packing packing);
 
+// For weights in Packing::kFilters. Null if the convolution is unsuitable, or would be faster
+// without.
+const Kernel* winograd_1d_kernel(const tenon_node& node);
+
+// Finds each channel's gain, which is its largest weight and says how much its inputs matter.
+// Returns false if some weight is so large that no tile can be interpolated.
+bool measure_filters(const Panels<const float>& filters, std::int64_t taps, std::int64_t channels,
+                     float* gains);
+
 // Where the parts of the packed weights start, in floats. The planes come first.
 struct WinogradWeights {
   WinogradWeights(int tile, std::int64_t channels, std::int64_t outputs)
@@ -45,10 +59,10 @@ struct WinogradWeights {
         is_ordinary(zeros + outputs),
         size(is_ordinary + 1) {}
 
-  std::int64_t filters;  // As for Packing::kFilters, for the tiles that are computed directly.
-  std::int64_t gains;    // Each channel's largest weight, which says how much its inputs matter.
-  std::int64_t zeros;    // The sums of a window that holds nothing.
-  std::int64_t is_ordinary;  // 1, or 0 if some weight is so large that no tile can be interpolated.
+  std::int64_t filters;      // As for Packing::kFilters, for the tiles that are computed directly.
+  std::int64_t gains;        // See measure_filters.
+  std::int64_t zeros;        // The sums of a window that holds nothing.
+  std::int64_t is_ordinary;  // What that returned, as 1 or 0.
   std::int64_t size;
 };
 

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <span>
 
 #include "backends/cpu/kernels/panels.hpp"
 #include "backends/cpu/kernels/winograd.hpp"
@@ -52,31 +51,26 @@ void blend(const std::array<float, kTaps>& factors, const Row (&rows)[kTaps], st
   }
 }
 
-// Fills in the parts that follow the filters.
-void measure_filters(const WinogradWeights& parts, std::int64_t channels, std::int64_t outputs,
-                     float* packed) {
-  const Panels<float> filters(packed + parts.filters, kTaps * kTaps * channels, outputs);
-  std::atomic<bool> is_ordinary = true;
-  parallel_ranges(channels, kTaps * kTaps * outputs, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t channel = begin; channel < end; ++channel) {
-      std::uint32_t largest = magnitude_bits(kLeastGain);
-      for (std::int64_t index = 0; index < filters.count(); ++index) {
-        const Panel<float> panel = filters[index];
-        for (int tap = 0; tap < kTaps * kTaps; ++tap) {
-          for (const float weight : std::span(panel.row(tap * channels + channel), panel.width)) {
-            largest = std::max(largest, magnitude_bits(weight));
-          }
-        }
-      }
-      packed[parts.gains + channel] = std::bit_cast<float>(largest);
-      if (largest > magnitude_bits(kLargestOrdinaryWeight)) is_ordinary = false;
-    }
-  });
-  std::fill_n(packed + parts.zeros, outputs, 0.0F);
-  packed[parts.is_ordinary] = is_ordinary ? 1 : 0;
-}
-
 }  // namespace
+
+bool measure_filters(const Panels<const float>& filters, std::int64_t taps, std::int64_t channels,
+                     float* gains) {
+  std::atomic<bool> is_ordinary = true;
+  const std::int64_t cost = taps * filters.count() * filters[0].width;
+  parallel_ranges(channels, cost, [&](std::int64_t begin, std::int64_t end) {
+    std::fill(gains + begin, gains + end, kLeastGain);
+    for (std::int64_t index = 0; index < filters.count(); ++index) {
+      const Panel<const float> panel = filters[index];
+      for (std::int64_t tap = 0; tap < taps; ++tap) {
+        instruction_set().raise_to_rows(panel.row(tap * channels + begin), panel.width, end - begin,
+                                        gains + begin);
+      }
+    }
+    const auto is_small = [](float gain) { return gain <= kLargestOrdinaryWeight; };
+    if (!std::all_of(gains + begin, gains + end, is_small)) is_ordinary = false;
+  });
+  return is_ordinary;
+}
 
 void pack_winograd(int tile, Matrix<const float> weight, const Dimensions<1>& taps,
                    std::int64_t channels, std::int64_t outputs, float* packed) {
@@ -110,7 +104,12 @@ void pack_winograd(int tile, Matrix<const float> weight, const Dimensions<1>& ta
       pack_row(first_plane[panel], channel);
     }
   });
-  measure_filters(WinogradWeights(tile, channels, outputs), channels, outputs, packed);
+
+  const WinogradWeights parts(tile, channels, outputs);
+  const Panels<const float> filters(packed + parts.filters, kTaps * kTaps * channels, outputs);
+  const bool is_ordinary = measure_filters(filters, kTaps * kTaps, channels, packed + parts.gains);
+  packed[parts.is_ordinary] = is_ordinary ? 1 : 0;
+  std::fill_n(packed + parts.zeros, outputs, 0.0F);
 }
 
 }  // namespace tenon::cpu

@@ -39,6 +39,14 @@ struct Destination {
     if (addend != nullptr) moved.addend += row * addend_pitch + column;
     return moved;
   }
+
+  // Its rows 0, step, 2 step and so on.
+  Destination every(std::int64_t step) const {
+    Destination spread = *this;
+    spread.pitch *= step;
+    spread.addend_pitch *= step;
+    return spread;
+  }
 };
 
 inline constexpr int kStripRows = 6;
@@ -163,10 +171,24 @@ struct WinogradRoutines {
   // `pixels` is a square, in row-major order, with null for padding.
   void (*transform_input)(const float* const* pixels, std::int64_t channels, float* planes,
                           std::int64_t plane_stride);
-  // Writes `rows` by `columns` pixels of an image that is `width` wide.
+  // Writes `columns` pixels to each of the first `rows` destinations.
   void (*transform_output)(const float* planes, std::int64_t plane_stride, std::int64_t channels,
-                           const Destination<float>& destination, std::int64_t width, int rows,
-                           int columns);
+                           const Destination<float>* lines, int rows, int columns);
+};
+
+// The same along one dimension, for tiles of 4 outputs: see kernels/winograd_1d.cpp.
+inline constexpr int kLineTile = 4;
+inline constexpr int kFewestLinePoints = 6;
+inline constexpr int kMostLinePoints = 8;
+struct LineRoutines {
+  // Makes a row of `count` for each plane from as many `rows`, or for filters from three fewer. A
+  // row that is null stands for zeros.
+  using ToPlanes = void (*)(const float* const* rows, std::int64_t count, float* planes,
+                            std::int64_t plane_stride);
+  ToPlanes transform_filters;
+  ToPlanes transform_input;
+  void (*transform_output)(const float* planes, std::int64_t plane_stride, std::int64_t channels,
+                           const Destination<float>& destination, int outputs);
 };
 
 // The interpolation points of the larger tile are 0, infinity, and these with either sign. They
@@ -191,10 +213,14 @@ struct InstructionSet {
   Routines<double> float64;
   WinogradRoutines winograd2;  // For tiles of 2x2 outputs.
   WinogradRoutines winograd4;
+  LineRoutines winograd_1d[kMostLinePoints - kFewestLinePoints + 1];
   // The largest magnitude_bits in each of `count` pixels, whose channels are multiplied by `gains`.
   // A pixel that is null stands for zeros.
   void (*measure_pixels)(const float* const* pixels, int count, const float* gains,
                          std::int64_t channels, std::uint32_t* largest);
+  // Raises each of `largest` to the greatest magnitude in its row, or to NaN. Rows are whole
+  // vectors.
+  void (*raise_to_rows)(const float* rows, std::int64_t width, std::int64_t count, float* largest);
   Conversions float16;
   Conversions bfloat16;
   Conversions int8;  // These two narrow as a cast to int64 and a store do: truncating and wrapping.

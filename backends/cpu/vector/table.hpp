@@ -9,6 +9,7 @@
 #include "backends/cpu/vector/rows.hpp"
 #include "backends/cpu/vector/windows.hpp"
 #include "backends/cpu/vector/winograd.hpp"
+#include "backends/cpu/vector/winograd_1d.hpp"
 
 namespace tenon::cpu::HWY_NAMESPACE {
 
@@ -40,7 +41,9 @@ constexpr InstructionSet make_instruction_set(const char* name) {
           .float64 = kRoutines<double>,
           .winograd2 = {transform_input<2>, transform_output<2>},
           .winograd4 = {transform_input<4>, transform_output<4>},
+          .winograd_1d = {kLineRoutines<6>, kLineRoutines<7>, kLineRoutines<8>},
           .measure_pixels = measure_pixels,
+          .raise_to_rows = raise_to_rows,
           .float16 = kHalfConversions,
           .bfloat16 = kBfloatConversions,
           .int8 = kByteConversions<std::int8_t>,

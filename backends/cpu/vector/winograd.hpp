@@ -97,6 +97,17 @@ inline void measure_pixels(const float* const* pixels, int count, const float* g
   }
 }
 
+inline void raise_to_rows(const float* rows, std::int64_t width, std::int64_t count,
+                          float* largest) {
+  for (std::int64_t row = 0; row < count; ++row) {
+    Integers best = bits_of(splat(largest[row]));
+    for (std::int64_t i = row * width; i < (row + 1) * width; i += kLanes<float>) {
+      best = hn::Max(best, bits_of(hn::Abs(hn::LoadU(Tag<float>(), rows + i))));
+    }
+    largest[row] = hn::GetLane(from_bits(hn::MaxOfLanes(Tag<std::int32_t>(), best)));
+  }
+}
+
 template <int kTile>
 void transform_input(const float* const* pixels, std::int64_t channels, float* planes,
                      std::int64_t plane_stride) {
@@ -119,26 +130,26 @@ void transform_input(const float* const* pixels, std::int64_t channels, float* p
 
 template <int kTile>
 void transform_output(const float* planes, std::int64_t plane_stride, std::int64_t channels,
-                      const Destination<float>& destination, std::int64_t width, int rows,
-                      int columns) {
+                      const Destination<float>* lines, int rows, int columns) {
   constexpr int kSide = kTile + 2;
   for_each_vector<float>(channels, [=](std::int64_t channel, auto part) {
     const auto load = [&](int row, int column) {
       return part.load(planes + (row * kSide + column) * plane_stride + channel);
     };
     const auto store = [&](int row, const Floats* line) {
+      const Destination<float> destination = lines[row];
       TENON_UNROLL
       for (int column = 0; column < kTile; ++column) {
         Tile<float, 1, 1> pixel;
         pixel.sums[0][0] = line[column];
-        if (column < columns) pixel.store(destination, row * width + column, channel, part);
+        if (column < columns) pixel.store(destination, column, channel, part);
       }
     };
     transform_square<kSide>(
         rows, load, [](auto& line) { from_points(line); }, store);
   });
   for (int row = 0; row < rows; ++row) {
-    activate_rows(destination.at(row * width, 0), columns, channels);
+    activate_rows(lines[row], columns, channels);
   }
 }
 
