@@ -44,6 +44,7 @@ add_library(tenon_core OBJECT
   graph/passes/epilogues.cpp
   graph/passes/fusion.cpp
   graph/passes/in_place.cpp
+  graph/passes/layouts.cpp
   graph/passes/liveness.cpp
   graph/passes/normalization.cpp
   graph/passes/precision.cpp

@@ -1,6 +1,7 @@
 #include "core/graph/dataflow.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "core/tensor/layout.hpp"
@@ -76,6 +77,12 @@ void Dataflow::note_uses(int position) {
     insert_once(uses.writers, position);
     if (node.updates_in_place(i)) insert_once(uses.readers, position);
   }
+}
+
+Dataflow::Positions Dataflow::users(const Tensor& tensor) const {
+  Positions all;
+  std::ranges::set_union(readers(tensor), writers(tensor), std::back_inserter(all));
+  return all;
 }
 
 std::optional<int> Dataflow::producer(const Tensor& tensor, int reader) const {

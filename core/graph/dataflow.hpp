@@ -36,6 +36,7 @@ class Dataflow {
 
   const Positions& readers(const Tensor& tensor) const { return uses_of(tensor).readers; }
   const Positions& writers(const Tensor& tensor) const { return uses_of(tensor).writers; }
+  Positions users(const Tensor& tensor) const;  // Readers and writers together.
 
   // The node that alone, and before `reader`, makes the whole of a temporary and nothing else.
   std::optional<int> producer(const Tensor& tensor, int reader) const;

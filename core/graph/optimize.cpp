@@ -25,6 +25,7 @@ void run_passes(Draft& draft) {
 
   // The backend's layouts and types bring new copies, most of which cancel out.
   draft.separate_constants();
+  Dataflow::run(draft, {assign_layouts});
   draft.legalize_nodes();
   Dataflow::run(draft, {forward_copies, share_repeated_nodes, fuse_elementwise, forward_copies,
                         write_in_place_of_copies, drop_dead_nodes, normalize_in_place});

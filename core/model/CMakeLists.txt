@@ -22,6 +22,7 @@ add_library(tenon_model OBJECT
   value.cpp
   weights_summary.cpp
   idioms/atan2.cpp
+  idioms/concatenation.cpp
   idioms/quantized.cpp
   idioms/rewriter.cpp
   operators/activations.cpp

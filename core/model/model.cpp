@@ -31,8 +31,9 @@ LoadedModel load(const ModelProto& proto, WeightsFiles& files, const Model::Opti
   }
   model.tensors = decode_with_labels(proto, model.network, files);
   prepare_ml_steps(model.network, model.tensors);
-  StepRewriter::run(model.network, model.tensors,
-                    {check_weight_sizes, recognize_atan2, recognize_quantized});
+  StepRewriter::run(
+      model.network, model.tensors,
+      {check_weight_sizes, recognize_atan2, recognize_quantized, extend_concatenation});
   model.generators = make_seeded_generators(model.network, model.device);
   log(TENON_LOG_INFO, "loaded a model of ", model.network.main.steps.size(), " nodes and ",
       format_bytes(model.network.weights.bytes), " of weights for ", model.device);

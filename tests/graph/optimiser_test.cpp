@@ -63,6 +63,33 @@ TEST_P(Optimiser, WritesHundredsOfPartsStraightIntoTheirConcatenation) {
   EXPECT_LT(graph.kernel_count(), 1300);  // Two for each part, and copies of the last few.
 }
 
+TEST_P(Optimiser, ProductsTakeOverHardSwishAndLeakyRelu) {
+  const auto product = [&] { return matmul(x_, matrix_); };
+  const auto spelt = [&](const std::function<Tensor(const Tensor&)>& activate) {
+    return takes_as_many([&] { return activate(product()); }, product);
+  };
+  EXPECT_TRUE(spelt([](const Tensor& y) { return hardswish(y); }));
+  EXPECT_TRUE(spelt([](const Tensor& y) { return y * hardsigmoid(y); }));
+  EXPECT_TRUE(spelt([](const Tensor& y) { return y * clamp(y + 3, 0, 6) / 6; }));
+  EXPECT_TRUE(spelt([](const Tensor& y) { return leaky_relu(y, 0.2); }));
+  // These only look alike, and are checked against their eager results.
+  optimise([&] { return product() * clamp(product() + 2, 0, 6) / 6; });
+  optimise([&] { return leaky_relu(hardswish(product()), 0.2); });
+}
+
+TEST_P(Optimiser, ImagesKeepTheirLayoutThroughConcatenationsAndSharedSteps) {
+  const Tensor image = input({2, 12, 10, 16}).permute({0, 3, 1, 2});
+  const Tensor halving = weight({8, 16, 1, 1});
+  const Tensor mixing = weight({16, 16, 1, 1});
+  const Graph graph = optimise([&] {
+    const Tensor joined = cat({conv2d(image, halving), conv2d(image * 2, halving)}, 1);
+    const Tensor shared = sin(joined);
+    const Tensor gated = conv2d(shared, mixing) * conv2d(joined, mixing) * cos(shared);
+    return conv2d(gated, mixing).permute({0, 2, 3, 1}).contiguous();
+  });
+  EXPECT_EQ(graph.plan().find("copy"), std::string::npos) << graph.plan();
+}
+
 TEST_P(Optimiser, DropsDeadWork) {
   EXPECT_TRUE(takes(1, [&] {
     const Tensor unused = softmax(matmul(x_, matrix_));

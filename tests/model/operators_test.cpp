@@ -174,5 +174,24 @@ TEST_P(Operators, NameTheNodeAndWhatIsWrong) {
   EXPECT_TRUE(fails([&] { run("Gemm", 18, {x}); }, ErrorCode::format, {"input 1 is missing"}));
 }
 
+TEST_P(Operators, AGrowingConcatenationCopiesEachPartOnce) {
+  GraphSpec graph{.inputs = {untyped("p0")}, .outputs = {untyped("p8")}};
+  Names parts{"p0"};
+  const Tensor x = counting({2, 3}).to(device()) / 8;
+  std::vector<Tensor> wanted{x};
+  for (int i = 1; i <= 8; ++i) {
+    const std::string joined = "joined" + std::to_string(i);
+    graph.nodes.push_back(node("Concat", parts, {joined}, {attribute("axis", 1)}));
+    graph.nodes.push_back(node("Softmax", {joined}, {parts.emplace_back("p" + std::to_string(i))}));
+    wanted.push_back(softmax(cat(wanted, 1)));
+  }
+  const Model model = load(graph);
+  Tensor y;
+  const Graph run = capture(device(), [&] { y = model.run({x}).at(0); });
+  run.replay();
+  EXPECT_TRUE(is_close(y, wanted.back(), 1e-5));
+  EXPECT_LE(run.kernel_count(), 2 * 8 + 1) << run.plan();
+}
+
 }  // namespace
 }  // namespace tenon::test

@@ -1,13 +1,18 @@
+#include "core/graph/passes/activations.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "core/graph/passes/passes.hpp"
 #include "core/graph/passes/term.hpp"
 #include "core/node/expression.hpp"
+#include "core/ops/functions.hpp"
+#include "core/tensor/layout.hpp"
 
 namespace tenon::core {
 namespace {
@@ -56,16 +61,17 @@ std::optional<Cubic> as_cubic(const Term& term, const Tensor& x, int depth) {
   return a;
 }
 
-// Whether the term is `expected` of x, but for constants that were rounded to the type of x.
+// Whether a constant is `expected`, but for having been rounded to the type.
+bool is_near(double constant, double expected, DType dtype) {
+  double tolerance = dtype == TENON_FLOAT64 ? 1e-14 : 1e-6;
+  if (is_half(dtype)) tolerance = std::ldexp(1.0, 1 - traits_of(dtype).digits);
+  return std::abs(constant - expected) <= tolerance * expected;
+}
+
 bool is_cubic(const Term& term, const Tensor& x, const Cubic& expected) {
   const auto cubic = as_cubic(term, x, kPolynomialDepth);
-  if (!cubic) return false;
-  double tolerance = x.dtype == TENON_FLOAT64 ? 1e-14 : 1e-6;
-  if (is_half(x.dtype)) tolerance = std::ldexp(1.0, 1 - traits_of(x.dtype).digits);
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    if (!(std::abs((*cubic)[i] - expected[i]) <= tolerance * expected[i])) return false;
-  }
-  return true;
+  const auto agree = [&](double own, double wanted) { return is_near(own, wanted, x.dtype); };
+  return cubic && std::ranges::equal(*cubic, expected, agree);
 }
 
 // A product, taken apart but for `x`.
@@ -89,7 +95,37 @@ struct Factors {
   }
 };
 
-// All three activations are x times a gate.
+// min(max(term, 0), number)
+std::optional<WithNumber> as_clipped(const Term& gate) {
+  if (!gate.is(TENON_OP_MIN) || !gate[0].is(TENON_OP_MAX) || gate[0][1].number() != 0)
+    return std::nullopt;
+  const auto bound = gate[1].number();
+  return bound ? std::optional(WithNumber{gate[0][0], *bound}) : std::nullopt;
+}
+
+// Exporters clip either x + 3 at 6 or x / 6 + 1 / 2 at 1.
+bool is_hard_swish(const Term& result, const Tensor& x) {
+  Factors factors;
+  factors.add(result, x, kProductDepth);
+  if (factors.power_of_x != 1 || factors.others.size() != 1) return false;
+  const auto clipped = as_clipped(factors.others.front());
+  if (!clipped || (clipped->number != 1 && clipped->number != 6)) return false;
+  const double bound = clipped->number;
+  return is_near(factors.coefficient, 1 / bound, x.dtype) &&
+         is_cubic(clipped->term, x, {bound / 2, bound / 6, 0, 0});
+}
+
+// x > 0 ? x : x * slope
+std::optional<double> leaky_slope(const Term& result, const Tensor& x) {
+  if (!result.is(TENON_OP_SELECT) || !result[1].is_stored_as(x)) return std::nullopt;
+  const Term test = result[0];
+  if (!test.is(TENON_OP_LESS) || test[0].number() != 0 || !test[1].is_stored_as(x))
+    return std::nullopt;
+  const Term leak = result[2];
+  return leak.is(TENON_OP_MUL) && leak[0].is_stored_as(x) ? leak[1].number() : std::nullopt;
+}
+
+// The three smooth activations are x times a gate.
 std::optional<tenon_opcode> activation_of(const Term& result, const Tensor& x) {
   Factors factors;
   factors.add(result, x, kProductDepth);
@@ -120,7 +156,8 @@ bool follows_a_curve(const Dataflow& flow, int position, int depth) {
   if (!program) return false;
   const auto is_curve = [](const tenon_instruction& instruction) {
     const tenon_opcode opcode = instruction.opcode;
-    return opcode == TENON_OP_SIGMOID || opcode == TENON_OP_ERF || opcode == TENON_OP_TANH;
+    return opcode == TENON_OP_SIGMOID || opcode == TENON_OP_ERF || opcode == TENON_OP_TANH ||
+           opcode == TENON_OP_MIN;
   };
   const auto comes_from_curve = [&](const Tensor& input) {
     const Dataflow::Positions& writers = flow.writers(input);
@@ -130,23 +167,40 @@ bool follows_a_curve(const Dataflow& flow, int position, int depth) {
          (depth > 0 && std::ranges::any_of(flow[position].inputs, comes_from_curve));
 }
 
+// One node of one input, so that a product can take it over.
+std::optional<Node> as_one_node(const Node& last, const Term& result, const Tensor& x) {
+  ProgramBuilder builder;
+  const std::array input{builder.load(x)};
+  const Tensor& output = last.outputs.front();
+  if (const auto opcode = activation_of(result, x)) {
+    const char* label = *opcode == TENON_OP_SILU ? "silu" : "gelu";
+    return builder.finish(label, compute(*opcode, input.front()), output);
+  }
+  const bool is_one_node = last.inputs.size() == 1 && same_view(last.inputs.front(), x);
+  if (is_one_node || !is_hard_swish(result, x)) return std::nullopt;
+  const Function& hard_swish = find_function(TENON_FN_HARDSWISH);
+  return builder.finish(hard_swish.name, hard_swish.formula(input), output);
+}
+
 bool recognize_activation_at(Dataflow& flow, int position) {
   if (!follows_a_curve(flow, position, kProductDepth + 1)) return false;
   const Term result = Term::result_of(flow, position);
   std::vector<Tensor> candidates;
   collect_stored_factors(result, kProductDepth, candidates);
   for (const Tensor& x : candidates) {
-    const auto opcode = activation_of(result, x);
-    if (!opcode) continue;
-    ProgramBuilder builder;
-    const Expression value = compute(*opcode, builder.load(x));
-    const char* label = *opcode == TENON_OP_SILU ? "silu" : "gelu";
-    return flow.try_replace(position, builder.finish(label, value, flow[position].outputs.front()));
+    if (auto node = as_one_node(flow[position], result, x))
+      return flow.try_replace(position, std::move(*node));
   }
   return false;
 }
 
 }  // namespace
+
+std::optional<tenon_epilogue> piecewise_activation(const Term& result, const Tensor& x) {
+  if (is_hard_swish(result, x)) return tenon_epilogue{TENON_ACTIVATION_HARD_SWISH};
+  const auto slope = leaky_slope(result, x);
+  return slope ? std::optional(tenon_epilogue{TENON_ACTIVATION_LEAKY_RELU, *slope}) : std::nullopt;
+}
 
 void recognize_activations(Dataflow& flow) {
   flow.rewrite(recognize_activation_at);

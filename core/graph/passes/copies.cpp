@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "core/graph/dataflow.hpp"
@@ -41,15 +40,6 @@ bool forward_copy(Dataflow& flow, int position) {
   return bypass(flow, position, readers, target, source);
 }
 
-Positions users_of(const Dataflow& flow, const Tensor& tensor) {
-  const Positions& readers = flow.readers(tensor);
-  const Positions& writers = flow.writers(tensor);
-  Positions users;
-  std::set_union(readers.begin(), readers.end(), writers.begin(), writers.end(),
-                 std::back_inserter(users));
-  return users;
-}
-
 // Whether a node from `first` to `last`, other than the copy, could notice the target being
 // written early or could spoil it for a late reader of the source.
 bool is_target_busy(const Dataflow& flow, int copy, int first, int last) {
@@ -75,7 +65,7 @@ bool write_in_place_of_copy(Dataflow& flow, int position) {
   const Positions& writers = flow.writers(source);
   if (writers.empty() || writers.back() >= position) return false;
 
-  const Positions users = users_of(flow, source);
+  const Positions users = flow.users(source);
   if (is_target_busy(flow, position, users.front(), users.back())) return false;
   return bypass(flow, position, users, source, target);
 }

@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "core/graph/dataflow.hpp"
+#include "core/graph/passes/activations.hpp"
 #include "core/graph/passes/passes.hpp"
 #include "core/graph/passes/ranges.hpp"
 #include "core/graph/remap.hpp"
@@ -156,6 +157,14 @@ bool extend(Constants& constants, Node& node, ChainedOp op) {
   return node.epilogue() ? extend_product(constants, node, op) : extend_normalization(node, op);
 }
 
+bool extend_by_program(Constants& constants, Node& node, const Node& follower,
+                       const Tensor& result) {
+  const auto chain = as_chain(follower, result);
+  return chain && !chain->empty() && std::ranges::all_of(*chain, [&](const ChainedOp& op) {
+           return extend(constants, node, op);
+         });
+}
+
 // Quantised products take fewer floating types than others do.
 bool has_allowed_types(const Node& node) {
   if (!node.epilogue() || is_floating(node.inputs[kRight].dtype)) return true;
@@ -180,13 +189,15 @@ bool absorb_follower(Dataflow& flow, int position) {
     return input.storage == result.storage;
   });
   const auto follower = reindex(flow[reader], *seen, result);
-  const auto chain = follower ? as_chain(*follower, result) : std::nullopt;
-  if (!chain || chain->empty()) return false;
+  if (!follower) return false;
 
   Node extended = leader;
   extended.outputs = follower->outputs;
-  for (const ChainedOp& op : *chain) {
-    if (!extend(flow.draft().constants, extended, op)) return false;
+  if (const auto piecewise = piecewise_activation(Term::result_of(flow, reader), *seen)) {
+    if (!leader.epilogue() || leader.epilogue()->activation != TENON_ACTIVATION_NONE) return false;
+    *extended.epilogue() = *piecewise;
+  } else if (!extend_by_program(flow.draft().constants, extended, *follower, result)) {
+    return false;
   }
   if (!has_allowed_types(extended) || !flow.try_replace(reader, std::move(extended))) return false;
   flow.remove(position);

@@ -24,7 +24,7 @@ void write_in_place_of_copies(Dataflow& flow);
 // Layer and RMS normalisation, spelt out in means and arithmetic.
 void recognize_normalization(Dataflow& flow);
 
-// GELU, in its exact and its tanh form, and SiLU.
+// GELU, in its exact and its tanh form, SiLU and hard swish.
 void recognize_activations(Dataflow& flow);
 
 // softmax(q k * scale + mask) v.
@@ -61,6 +61,9 @@ void isolate_growth(Draft& draft);
 
 // Nodes that are marked for it compute with 16-bit factors, and pass on 16-bit results.
 void lower_precision(Draft& draft);
+
+// Temporaries around convolutions take the order of dimensions that the backend wants for them.
+void assign_layouts(Dataflow& flow);
 
 // A normalisation overwrites an input that nothing else reads. A backend can then join it to the
 // node before, with no need to store what passes between them.

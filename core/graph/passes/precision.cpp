@@ -60,9 +60,10 @@ class Narrowing {
     }
     for (std::size_t i = 0; i < types.size(); ++i) {
       if (types[i] != TENON_DTYPE_NONE || takes_any_float(draft.nodes[i])) continue;
-      for_each_operand(draft.nodes[i],
-                       [&](const Tensor& operand) { narrowed_.erase(operand.storage); });
+      for_each_operand(draft.nodes[i], [&](const Tensor& operand) { keep_wide(operand); });
     }
+    narrow_copies_of_narrowed();
+    narrow_sources_of_narrowed();
   }
 
   void apply() const {
@@ -84,6 +85,7 @@ class Narrowing {
   };
 
   bool is_narrowed(const Tensor& tensor) const { return narrowed_.contains(tensor.storage); }
+  DType type_of(const Tensor& narrowed) const { return narrowed_.at(narrowed.storage).dtype; }
 
   bool touches_narrowed(const Node& node) const {
     return is_narrowed(node.inputs.front()) || is_narrowed(node.outputs.front());
@@ -91,9 +93,39 @@ class Narrowing {
 
   void propose(const Tensor& operand, DType dtype) {
     if (!is_temporary(operand) || draft_.constants.contains(operand)) return;
-    if (operand.dtype != TENON_FLOAT32) return;
+    if (operand.dtype != TENON_FLOAT32 || wide_.contains(operand.storage)) return;
     auto storage = std::make_shared<Storage>(operand.device(), operand.storage->size() / 2);
     narrowed_.emplace(operand.storage, Narrowed{dtype, std::move(storage)});
+  }
+
+  void keep_wide(const Tensor& operand) {
+    narrowed_.erase(operand.storage);
+    wide_.insert(operand.storage);
+  }
+
+  // What is only copied from 16 bits has no more than those.
+  void narrow_copies_of_narrowed() {
+    std::unordered_map<const Storage*, int> wide_writers;
+    for (const Node& node : draft_.nodes)
+      for_each_output(node, [&](const Tensor& output) { ++wide_writers[output.storage.get()]; });
+    for (const Node& node : draft_.nodes) {
+      if (!node.is_copy() || !is_narrowed(node.inputs.front())) continue;
+      const Tensor& target = node.outputs.front();
+      if (--wide_writers[target.storage.get()] == 0) propose(target, type_of(node.inputs.front()));
+    }
+  }
+
+  // What is only copied to 16 bits may as well be rounded when it is made.
+  void narrow_sources_of_narrowed() {
+    std::unordered_map<const Storage*, int> wide_readers;
+    for (const Node& node : draft_.nodes)
+      for_each_input(node, [&](const Tensor& input) { ++wide_readers[input.storage.get()]; });
+    for (std::size_t i = draft_.nodes.size(); i > 0; --i) {
+      const Node& node = draft_.nodes[i - 1];
+      if (!node.is_copy() || !is_narrowed(node.outputs.front())) continue;
+      const Tensor& source = node.inputs.front();
+      if (--wide_readers[source.storage.get()] == 0) propose(source, type_of(node.outputs.front()));
+    }
   }
 
   void note_readers(const Node& node, DType dtype) {
@@ -121,6 +153,7 @@ class Narrowing {
 
   Draft& draft_;
   std::unordered_map<std::shared_ptr<Storage>, Narrowed> narrowed_;
+  std::unordered_set<std::shared_ptr<Storage>> wide_;  // Some node needs these in float32.
   std::unordered_set<std::shared_ptr<Storage>> normalized_;
 };
 

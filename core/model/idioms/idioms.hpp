@@ -1,5 +1,4 @@
-// Functions that ONNX lacks, and that exporters therefore spell out, less well than the framework
-// computed them. Tenon computes the function that was meant.
+// Patterns that exporters and quantisers write, and that Tenon computes in a better way.
 #pragma once
 
 #include "core/model/idioms/rewriter.hpp"
@@ -13,5 +12,9 @@ void recognize_atan2(StepRewriter& rewriter, Step& step);
 // Has a product or a lookup read quantised tensors as they are, and not the floats that they are
 // dequantised to. Folding constants would otherwise make the weights large again.
 void recognize_quantized(StepRewriter& rewriter, Step& step);
+
+// A concatenation that repeats an earlier one and adds a part reads the earlier result. The
+// optimiser then makes that a slice of the new one, so no part is copied again and again.
+void extend_concatenation(StepRewriter& rewriter, Step& step);
 
 }  // namespace tenon::core::onnx

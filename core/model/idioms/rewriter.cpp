@@ -79,6 +79,7 @@ void StepRewriter::note_readings(Step& step) {
   for (const ValueId input : step.inputs) {
     if (input == kNoValue) continue;
     ++uses_[input].reader_count;
+    if (!uses_[input].first_reader) uses_[input].first_reader = &step;
     uses_[input].last_reader = &step;
   }
 }
@@ -101,12 +102,17 @@ Step* StepRewriter::maker(ValueId value, std::string_view type) const {
 
 Step* StepRewriter::only_reader(ValueId value, std::string_view type) const {
   if (value == kNoValue) return nullptr;
-  const auto& [maker, reader, count] = uses_[value];
+  const auto& [maker, first_reader, reader, count] = uses_[value];
   if (count != 1 || !maker || !reader || std::ranges::count(reader->inputs, value) == 0)
     return nullptr;
   const bool has_one_output = reader->outputs.size() == 1 && reader->outputs.front() != kNoValue;
   const bool is_beside = blocks_.at(reader) == blocks_.at(maker);
   return has_one_output && is_beside && is_operator(*reader, type) ? reader : nullptr;
+}
+
+const Step* StepRewriter::first_reader_beside(ValueId value, const Step& step) const {
+  const Step* const reader = value == kNoValue ? nullptr : uses_[value].first_reader;
+  return reader && blocks_.at(reader) == blocks_.at(&step) ? reader : nullptr;
 }
 
 Tensor StepRewriter::constant(ValueId value) const {

@@ -26,6 +26,8 @@ class StepRewriter {
   Step* maker(ValueId value, std::string_view type) const;
   // Null unless one input of such a step, in the maker's block, is all that reads the value.
   Step* only_reader(ValueId value, std::string_view type) const;
+  // The first step that read the value, if that is in the block of `step`.
+  const Step* first_reader_beside(ValueId value, const Step& step) const;
   // The weight or the Constant's tensor that the value is. Undefined for any other.
   Tensor constant(ValueId value) const;
   bool is_model_input(ValueId value) const;
@@ -38,6 +40,7 @@ class StepRewriter {
  private:
   struct Uses {
     Step* maker = nullptr;
+    Step* first_reader = nullptr;
     Step* last_reader = nullptr;
     std::size_t reader_count = 0;  // A block's output counts too.
   };
