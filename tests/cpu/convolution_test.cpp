@@ -1,5 +1,7 @@
 // Convolutions by each method, at sizes that leave partial tiles, vectors and groups of tiles.
 #include <tenon/elementwise.hpp>
+#include <tenon/factories.hpp>
+#include <tenon/graph.hpp>
 #include <tenon/nn.hpp>
 
 #include <algorithm>
@@ -146,6 +148,21 @@ TEST_F(Convolution, SkipsTheTapsThatAreInThePadding) {
     }
   }
   check({.image = {3, 1, 1, 1031}, .outputs = 35});
+}
+
+TEST_F(Convolution, DropsSubnormalWeightsOnlyBesideOrdinaryOnes) {
+  constexpr float kSubnormal = 0x1p-140F;
+  const Tensor x = ones({1, 8, 4, 4});
+  const Tensor weights = full({2, 8, 1, 1}, kSubnormal);
+  const auto second_output = [&](const Tensor& filters) {
+    Tensor y;
+    capture(Device("cpu"), [&] { y = conv2d(x, filters); }).replay();
+    return y[0][1][0][0].item<float>();
+  };
+  EXPECT_EQ(second_output(weights.clone().freeze()), 8 * kSubnormal);
+  weights[0].fill(1);
+  EXPECT_EQ(second_output(weights), 8 * kSubnormal);
+  EXPECT_EQ(second_output(weights.clone().freeze()), 0);
 }
 
 TEST_F(Convolution, DirectHasEveryWindow) {

@@ -1,9 +1,13 @@
 #include "backends/cpu/kernels/pack.hpp"
 
+#include <climits>
+#include <type_traits>
+
 #include "backends/cpu/kernels/bfloat_matmul.hpp"
 #include "backends/cpu/kernels/cursor.hpp"
 #include "backends/cpu/kernels/family.hpp"
 #include "backends/cpu/kernels/panels.hpp"
+#include "backends/cpu/kernels/subnormals.hpp"
 #include "backends/cpu/kernels/winograd.hpp"
 #include "backends/cpu/runtime/thread_pool.hpp"
 
@@ -40,8 +44,7 @@ class Pack {
     if (format_.packing == Packing::kDepthwise) return pack_taps();
     if constexpr (std::is_same_v<T, float>) {
       if (const int tile = winograd_tile(format_.packing); tile != 0) {
-        pack_panels(packed_ + WinogradWeights(tile, channels_, outputs_).filters);
-        return pack_winograd(tile, weight_, taps_, channels_, outputs_, packed_);
+        return pack_for_winograd(tile);
       }
     }
     pack_panels(packed_);
@@ -51,12 +54,28 @@ class Pack {
   // A task takes as many panels as make the rows of a matrix worth streaming.
   static constexpr std::int64_t kRunBytes = 1024;
 
+  void flush(T* begin, T* end) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (format_.flushes_subnormals) flush_subnormals({begin, end});
+    }
+  }
+
+  void pack_for_winograd(int tile) const {
+    pack_panels(packed_ + WinogradWeights(tile, channels_, outputs_).filters);
+    pack_winograd(tile, weight_, taps_, channels_, outputs_, packed_);
+    const std::int64_t size = Panels<T>::size(channels_, outputs_);
+    parallel_for(winograd_planes(tile), INT_MAX, [&](std::int64_t plane, int) {
+      flush(packed_ + plane * size, packed_ + (plane + 1) * size);
+    });
+  }
+
   void pack_taps() const {
     Matrix<T> row{packed_, outputs_, 1};
     for_each_position(taps_, 0, taps_.count, [&](const Offsets<1>& tap) {
       copy_elements<T>({weight_.data + tap[0], 0, weight_.column_stride}, row, 1, outputs_);
       row = row.from(1, 0);
     });
+    flush(packed_, row.data);
   }
 
   void pack_panels(T* packed) const {
@@ -76,6 +95,7 @@ class Pack {
           panels.fill(runs.begin(run), runs.end(run), row, channels_, source);
           row += channels_;
         });
+        flush(panels[runs.begin(run)].row(0), panels[runs.end(run) - 1].row(depth));
       }
     };
     parallel_ranges(format_.groups * runs.parts(), depth * runs.size(0) * panel_width, fill);
@@ -103,6 +123,7 @@ const Kernel& choose_pack(const tenon_node& node) {
 }  // namespace
 
 void want_packed(const tenon_operand& operand, tenon_operand_needs& needs, PackedFormat format) {
+  format.flushes_subnormals = backend::is_constant(operand);
   needs.packed_format = format.encode();
   needs.packed_bytes = operand.dtype == TENON_FLOAT64
                            ? Pack<double>(operand, format, nullptr).bytes()

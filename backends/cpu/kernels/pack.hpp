@@ -23,15 +23,19 @@ enum class Packing : std::uint8_t {
 struct PackedFormat {
   Packing packing;
   std::int64_t groups = 1;
+  bool flushes_subnormals = false;
 
   static PackedFormat decode(std::uint64_t bits) {
-    return {static_cast<Packing>(bits), static_cast<std::int64_t>(bits >> kPackingBits)};
+    return {static_cast<Packing>(bits), static_cast<std::int64_t>(bits >> kGroupsShift),
+            (bits & kFlushBit) != 0};
   }
   std::uint64_t encode() const {
-    return static_cast<std::uint64_t>(packing) | static_cast<std::uint64_t>(groups) << kPackingBits;
+    return static_cast<std::uint64_t>(packing) | (flushes_subnormals ? kFlushBit : 0) |
+           static_cast<std::uint64_t>(groups) << kGroupsShift;
   }
 
-  static constexpr int kPackingBits = 8;
+  static constexpr std::uint64_t kFlushBit = 1 << 8;
+  static constexpr int kGroupsShift = 9;
 };
 
 // For a float32 or float64 operand.
