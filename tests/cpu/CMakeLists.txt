@@ -9,6 +9,7 @@ tenon_add_test(cpu LIBRARIES tenon_test_files SOURCES
   attention_test.cpp
   conversion_test.cpp
   convolution_test.cpp
+  functions_test.cpp
   instruction_set_test.cpp
   kernel_test.cpp
   product_test.cpp)

@@ -1,9 +1,10 @@
-// Transcendental functions of float32 vectors, to a few units in the last place.
+// Transcendental functions of float32 and float64 vectors, to a few units in the last place.
 //
-// Each polynomial is a minimax fit of the relative error, highest power first.
+// Each polynomial is a minimax or Chebyshev fit, highest power first.
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <limits>
 
 #include "backends/common/scalar_math.hpp"
@@ -13,6 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
 using Floats = Vector<float>;
+using Doubles = Vector<double>;
 using Integers = Vector<std::int32_t>;
 
 inline constexpr int kFractionBits = 23;
@@ -29,9 +31,9 @@ HWY_INLINE Floats from_bits(Integers bits) {
   return hn::BitCast(Tag<float>(), bits);
 }
 
-template <class... Rest>
-HWY_INLINE Floats polynomial(Floats x, float highest, Rest... rest) {
-  Floats result = splat(highest);
+template <class T, class... Rest>
+HWY_INLINE Vector<T> polynomial(Vector<T> x, T highest, Rest... rest) {
+  Vector<T> result = splat(highest);
   ((result = hn::MulAdd(result, x, splat(rest))), ...);
   return result;
 }
@@ -57,15 +59,6 @@ HWY_INLINE Floats decay(Floats x) {
   const ExpParts parts = split_exp(x);
   const Floats scale = from_bits(hn::ShiftLeft<kFractionBits>(parts.exponent));
   return hn::IfThenZeroElse(hn::Lt(x, splat(-87.33F)), hn::Mul(parts.fraction, scale));
-}
-
-HWY_INLINE Vector<double> decay(Vector<double> x) {
-  HWY_ALIGN double lanes[kLanes<double>];
-  hn::Store(x, Tag<double>(), lanes);
-  for (double& lane : lanes) {
-    lane = std::exp(lane);
-  }
-  return hn::Load(Tag<double>(), lanes);
 }
 
 HWY_INLINE Floats exp(Floats x) {
@@ -127,20 +120,188 @@ HWY_INLINE Floats erf(Floats x) {
   return hn::CopySignToAbs(hn::IfThenElse(hn::Lt(size, splat(1.0F)), near, far), x);
 }
 
-HWY_INLINE Floats sigmoid(Floats x) {
-  const Floats one = splat(1.0F);
-  const Floats e = exp(hn::Neg(hn::Abs(x)));
-  return hn::Div(hn::IfThenElse(hn::Lt(x, splat(0.0F)), e, one), hn::Add(one, e));
+// sin(size + quarter_turns * pi / 2), for 0 <= size <= kLargestReducedAngle. Needs a fused
+// multiply-add, with which the first step of the reduction is exact.
+inline constexpr float kLargestReducedAngle = 0x1p20F;
+
+HWY_INLINE Floats shifted_sine(Floats size, int quarter_turns) {
+  const Floats rounder = splat(0x1.8p23F);
+  const Floats shifted = hn::MulAdd(size, splat(static_cast<float>(M_2_PI)), rounder);
+  const Floats n = hn::Sub(shifted, rounder);
+  Floats r = size;
+  for (const float part_of_half_pi : {0x1.921fb6p0F, -0x1.777a5cp-25F, -0x1.ee59dap-50F}) {
+    r = hn::NegMulAdd(n, splat(part_of_half_pi), r);
+  }
+  const Floats square = hn::Mul(r, r);
+  const Floats sine_series =
+      polynomial(square, 2.721424e-06F, -0.00019839796F, 0.008333331F, -0.16666667F);
+  const Floats sine = hn::MulAdd(hn::Mul(r, square), sine_series, r);
+  const Floats cosine =
+      polynomial(square, 2.451849e-05F, -0.0013888159F, 0.041666664F, -0.5F, 1.0F);
+  // The quadrant's low bit chooses between the two, and the next one is the sign.
+  const Integers quadrant = hn::Add(bits_of(shifted), splat(quarter_turns));
+  const auto is_odd = hn::RebindMask(Tag<float>(), hn::TestBit(quadrant, splat(1)));
+  const Floats sign = from_bits(hn::ShiftLeft<30>(hn::And(quadrant, splat(2))));
+  return hn::Xor(hn::IfThenElse(is_odd, cosine, sine), sign);
+}
+
+// Has the C library redo the lanes whose angle is too large for shifted_sine.
+HWY_INLINE Floats with_large_angles(Floats result, Floats x, float (*function)(float)) {
+  if (hn::AllFalse(Tag<float>(), hn::Gt(hn::Abs(x), splat(kLargestReducedAngle)))) return result;
+  HWY_ALIGN float angles[kLanes<float>];
+  HWY_ALIGN float results[kLanes<float>];
+  hn::Store(x, Tag<float>(), angles);
+  hn::Store(result, Tag<float>(), results);
+  for (int i = 0; i < kLanes<float>; ++i) {
+    if (std::fabs(angles[i]) > kLargestReducedAngle) results[i] = function(angles[i]);
+  }
+  return hn::Load(Tag<float>(), results);
+}
+
+HWY_INLINE Floats sin(Floats x) {
+  const Floats sign = hn::And(x, hn::SignBit(Tag<float>()));
+  return with_large_angles(hn::Xor(shifted_sine(hn::Abs(x), 0), sign), x, ::sinf);
+}
+
+HWY_INLINE Floats cos(Floats x) {
+  return with_large_angles(shifted_sine(hn::Abs(x), 1), x, ::cosf);
+}
+
+// Functions of float64.
+
+inline constexpr int kDoubleFractionBits = 52;
+inline constexpr double kDoubleExponentBias = 1023;
+inline constexpr double kDoubleLn2High = 0x1.62e42feep-1;
+inline constexpr double kDoubleLn2Low = 0x1.a39ef35793c76p-33;
+inline constexpr double kDoubleRounder = 0x1.8p52;  // Adding it rounds to an integer.
+
+// 2^n for the whole n nearest to `exponent`, which is in the range of normal numbers.
+HWY_INLINE Doubles power_of_two(Doubles exponent) {
+  const Doubles biased = hn::Add(exponent, splat(kDoubleRounder + kDoubleExponentBias));
+  const auto bits = hn::BitCast(Tag<std::uint64_t>(), biased);
+  return hn::BitCast(Tag<double>(), hn::ShiftLeft<kDoubleFractionBits>(bits));
+}
+
+// exp(x) = (1 + r + rest) * 2^n, where `rest` is far smaller than r.
+struct DoubleExpParts {
+  Doubles n;
+  Doubles r;
+  Doubles rest;
+};
+
+HWY_INLINE DoubleExpParts split_exp(Doubles x) {
+  const Doubles rounder = splat(kDoubleRounder);
+  const Doubles n = hn::Sub(hn::MulAdd(x, splat(M_LOG2E), rounder), rounder);
+  const Doubles exact = hn::NegMulAdd(n, splat(kDoubleLn2High), x);
+  const Doubles r = hn::NegMulAdd(n, splat(kDoubleLn2Low), exact);
+  // The even and the odd powers are summed apart, which halves the chain of dependent steps.
+  const Doubles square = hn::Mul(r, r);
+  const Doubles even =
+      polynomial(square, 2.0914685161418067e-09, 2.7557273647451087e-07, 2.480158732554432e-05,
+                 0.001388888888888375, 0.04166666666666667, 0.5);
+  const Doubles odd = polynomial(square, 2.5105214474751413e-08, 2.7557255406285044e-06,
+                                 0.00019841269874815834, 0.008333333333326136, 0.1666666666666667);
+  return {n, r, hn::Mul(square, hn::MulAdd(odd, r, even))};
+}
+
+HWY_INLINE Doubles exp(Doubles x) {
+  // Past these bounds the result is zero or infinite anyway.
+  const auto [n, r, rest] = split_exp(at_most(splat(710.0), at_least(splat(-746.0), x)));
+  // 2^n may be out of range when the result is not, so it is applied in two halves.
+  const Doubles rounder = splat(kDoubleRounder);
+  const Doubles half = hn::Sub(hn::MulAdd(n, splat(0.5), rounder), rounder);
+  const Doubles fraction = hn::Add(splat(1.0), hn::Add(r, rest));
+  return hn::Mul(hn::Mul(fraction, power_of_two(half)), power_of_two(hn::Sub(n, half)));
+}
+
+// As for float32. Minus infinity, as masks hold it, never reaches a subnormal product.
+HWY_INLINE Doubles decay(Doubles x) {
+  const auto vanishes = hn::Lt(x, splat(-708.39));
+  return hn::IfThenZeroElse(vanishes, exp(hn::IfThenZeroElse(vanishes, x)));
+}
+
+HWY_INLINE Doubles expm1(Doubles x) {
+  const auto [n, r, rest] = split_exp(at_most(splat(710.0), at_least(splat(-40.0), x)));
+  // 2^1024 is out of range, so large results are made at half their size.
+  const Doubles unit = hn::IfThenElse(hn::Gt(n, splat(64.0)), splat(2.0), splat(1.0));
+  const Doubles scale = power_of_two(hn::Sub(n, hn::Sub(unit, splat(1.0))));
+  // The terms that cancel are added first, while they are exact.
+  const Doubles result = hn::MulAdd(scale, rest, hn::MulAdd(scale, r, hn::Sub(scale, splat(1.0))));
+  return hn::CopySign(hn::Mul(result, unit), x);
+}
+
+HWY_INLINE Doubles log(Doubles x) {
+  using Limits = std::numeric_limits<double>;
+  const Tag<std::uint64_t> words;
+  const auto subnormal = hn::Lt(x, splat(Limits::min()));
+  const Doubles normal = hn::Mul(x, hn::IfThenElse(subnormal, splat(0x1p52), splat(1.0)));
+  // x = (1 + r) * 2^n, with 1 + r between the square roots of a half and of two.
+  const auto one = hn::BitCast(words, splat(1.0));
+  const auto to_one = hn::Sub(one, hn::BitCast(words, splat(backend::kSqrtHalf)));
+  const auto bits = hn::BitCast(words, normal);
+  const auto biased = hn::ShiftRight<kDoubleFractionBits>(hn::Add(bits, to_one));
+  const auto fraction = hn::Sub(hn::Add(bits, one), hn::ShiftLeft<kDoubleFractionBits>(biased));
+  const Doubles r = hn::Sub(hn::BitCast(Tag<double>(), fraction), splat(1.0));
+  // AVX2 cannot convert 64-bit integers, but the low bits of kDoubleRounder count units.
+  const Doubles shifted = hn::Or(splat(kDoubleRounder), hn::BitCast(Tag<double>(), biased));
+  const Doubles n = hn::Sub(hn::Sub(shifted, splat(kDoubleRounder + kDoubleExponentBias)),
+                            hn::IfThenElseZero(subnormal, splat<double>(kDoubleFractionBits)));
+  // log(1 + r) = 2 atanh(s) = r - s * (r - s^2 * series), in which r is exact.
+  const Doubles s = hn::Div(r, hn::Add(r, splat(2.0)));
+  const Doubles square = hn::Mul(s, s);
+  const Doubles series =
+      polynomial(square, 0.14616484198366603, 0.1533171880828007, 0.18182889209266595,
+                 0.22222211133642084, 0.2857142862598255, 0.3999999999989949, 0.666666666666667);
+  const Doubles small =
+      hn::NegMulAdd(s, hn::NegMulAdd(square, series, r), hn::Mul(n, splat(kDoubleLn2Low)));
+  Doubles result = hn::MulAdd(n, splat(kDoubleLn2High), hn::Add(r, small));
+  result = hn::IfThenElse(hn::Lt(x, splat(Limits::infinity())), result, x);
+  result = hn::IfThenElse(hn::Eq(x, splat(0.0)), splat(-Limits::infinity()), result);
+  return hn::IfThenElse(hn::Lt(x, splat(0.0)), splat(Limits::quiet_NaN()), result);
+}
+
+HWY_INLINE Doubles tanh(Doubles x) {
+  const Doubles size = at_most(splat(20.0), hn::Abs(x));  // The result is 1 from here on.
+  const Doubles growth = expm1(hn::Add(size, size));
+  return hn::CopySignToAbs(hn::Div(growth, hn::Add(growth, splat(2.0))), x);
+}
+
+// Functions of either type, which are built on those above.
+
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V log1p(V x) {
+  const V one = splat<T>(1);
+  const V sum = hn::Add(one, x);
+  // What the sum rounded away comes back through the derivative of the logarithm.
+  const V lost = hn::Sub(x, hn::Sub(sum, one));
+  const auto is_rounded = hn::Gt(hn::Abs(lost), splat<T>(0));  // Not of NaN, as infinity gives.
+  return hn::CopySign(hn::Add(log(sum), hn::IfThenElseZero(is_rounded, hn::Div(lost, sum))), x);
+}
+
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V softplus(V x) {
+  return hn::Add(at_least(splat<T>(0), x), log1p(exp(hn::Neg(hn::Abs(x)))));
+}
+
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V sigmoid(V x) {
+  const V one = splat<T>(1);
+  const V e = exp(hn::Neg(hn::Abs(x)));
+  return hn::Div(hn::IfThenElse(hn::Lt(x, splat<T>(0)), e, one), hn::Add(one, e));
 }
 
 // x * weight, but minus infinity times a weight of zero gives zero and not NaN.
-HWY_INLINE Floats gate(Floats x, Floats weight) {
-  return hn::Mul(at_least(splat(std::numeric_limits<float>::lowest()), x), weight);
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V gate(V x, V weight) {
+  return hn::Mul(at_least(splat(std::numeric_limits<T>::lowest()), x), weight);
 }
 
-HWY_INLINE Floats silu(Floats x) {
+template <class V>
+HWY_INLINE V silu(V x) {
   return gate(x, sigmoid(x));
 }
+
+// The two GELUs, of float32.
 
 HWY_INLINE Floats gelu(Floats x) {
   const Floats size = at_most(splat(std::numeric_limits<float>::max()), hn::Abs(x));

@@ -1,6 +1,10 @@
 // The elementwise instructions that have a vector form.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #include "backends/cpu/vector/lanes.hpp"
@@ -20,6 +24,11 @@ HWY_INLINE Vector<T> apply(Vector<T> a) {
   if constexpr (kOpcode == TENON_OP_RSQRT) return hn::Div(splat<T>(1), hn::Sqrt(a));
   if constexpr (kOpcode == TENON_OP_EXP) return exp(a);
   if constexpr (kOpcode == TENON_OP_LOG) return log(a);
+  if constexpr (kOpcode == TENON_OP_EXPM1) return expm1(a);
+  if constexpr (kOpcode == TENON_OP_LOG1P) return log1p(a);
+  if constexpr (kOpcode == TENON_OP_SOFTPLUS) return softplus(a);
+  if constexpr (kOpcode == TENON_OP_SIN) return sin(a);
+  if constexpr (kOpcode == TENON_OP_COS) return cos(a);
   if constexpr (kOpcode == TENON_OP_TANH) return tanh(a);
   if constexpr (kOpcode == TENON_OP_ERF) return erf(a);
   if constexpr (kOpcode == TENON_OP_SIGMOID) return sigmoid(a);
@@ -67,6 +76,60 @@ void with_number(const BlockOperands& operands) {
   });
 }
 
+// Applies a function of float64 vectors to float32 values, which are then all but correctly
+// rounded.
+template <class Function>
+HWY_INLINE HWY_FLATTEN void through_doubles(const BlockOperands& operands, Function function) {
+  const hn::Rebind<float, Tag<double>> narrow;
+  const auto* a = static_cast<const float*>(operands.a);
+  auto* result = static_cast<float*>(operands.result);
+  for (std::int64_t i = 0, count = operands.count; i < count; i += kLanes<double>) {
+    const bool is_whole = count - i >= kLanes<double>;
+    float last[kLanes<double>] = {};
+    if (!is_whole) std::copy(a + i, a + count, last);
+    const Doubles x = hn::PromoteTo(Tag<double>(), hn::LoadU(narrow, is_whole ? a + i : last));
+    hn::StoreU(hn::DemoteTo(narrow, function(x)), narrow, is_whole ? result + i : last);
+    if (!is_whole) std::copy_n(last, count - i, result + i);
+  }
+}
+
+inline void float32_expm1(const BlockOperands& operands) {
+  through_doubles(operands, [](Doubles x) { return expm1(x); });
+}
+
+// By repeated squaring. Where float64 overflows or underflows, float32 has long since.
+HWY_INLINE Doubles whole_power(Doubles x, int exponent) {
+  Doubles result = splat(1.0);
+  for (int bits = std::abs(exponent); bits != 0; bits /= 2) {
+    if (bits % 2 != 0) result = hn::Mul(result, x);
+    x = hn::Mul(x, x);
+  }
+  return exponent < 0 ? hn::Div(splat(1.0), result) : result;
+}
+
+// For a finite exponent that is no whole number. Of the negative bases only infinity has a power.
+HWY_INLINE Doubles fractional_power(Doubles x, double exponent) {
+  const auto is_lowest = hn::Eq(x, splat(-std::numeric_limits<double>::infinity()));
+  return exp(hn::Mul(splat(exponent), log(hn::IfThenElse(is_lowest, hn::Neg(x), x))));
+}
+
+inline void float32_power(const BlockOperands& operands) {
+  constexpr float kLargestExponent = 1024;
+  const float exponent = *static_cast<const float*>(operands.b);
+  if (!(std::fabs(exponent) <= kLargestExponent)) {
+    const auto* a = static_cast<const float*>(operands.a);
+    std::transform(a, a + operands.count, static_cast<float*>(operands.result),
+                   [=](float x) { return std::pow(x, exponent); });
+  } else if (const auto whole = static_cast<int>(exponent); whole == exponent) {
+    through_doubles(operands, [=](Doubles x) { return whole_power(x, whole); });
+  } else {
+    through_doubles(operands, [=](Doubles x) { return fractional_power(x, exponent); });
+  }
+}
+
+// Without vectors and fused multiply-adds, the C library does better at some functions.
+inline constexpr bool kHasVectors = kLanes<float> > 1;
+
 template <class T>
 BlockFunction find_operation_with_number(tenon_opcode opcode) {
   switch (opcode) {
@@ -74,6 +137,7 @@ BlockFunction find_operation_with_number(tenon_opcode opcode) {
     case TENON_OP_SUB: return with_number<T, TENON_OP_SUB>;
     case TENON_OP_MUL: return with_number<T, TENON_OP_MUL>;
     case TENON_OP_DIV: return with_number<T, TENON_OP_DIV>;
+    case TENON_OP_POW: return kHasVectors && std::is_same_v<T, float> ? float32_power : nullptr;
     case TENON_OP_MIN: return with_number<T, TENON_OP_MIN>;
     case TENON_OP_MAX: return with_number<T, TENON_OP_MAX>;
     default: return nullptr;
@@ -82,8 +146,12 @@ BlockFunction find_operation_with_number(tenon_opcode opcode) {
 
 inline BlockFunction find_float32_function(tenon_opcode opcode) {
   switch (opcode) {
-    // Without vectors, the C library does better than Highway's emulation.
-    case TENON_OP_ROUND: return kLanes<float> == 1 ? nullptr : unary<float, TENON_OP_ROUND>;
+    case TENON_OP_ROUND: return kHasVectors ? unary<float, TENON_OP_ROUND> : nullptr;
+    case TENON_OP_SIN: return kHasVectors ? unary<float, TENON_OP_SIN> : nullptr;
+    case TENON_OP_COS: return kHasVectors ? unary<float, TENON_OP_COS> : nullptr;
+    case TENON_OP_EXPM1: return kHasVectors ? float32_expm1 : nullptr;
+    case TENON_OP_LOG1P: return kHasVectors ? unary<float, TENON_OP_LOG1P> : nullptr;
+    case TENON_OP_SOFTPLUS: return kHasVectors ? unary<float, TENON_OP_SOFTPLUS> : nullptr;
     case TENON_OP_EXP: return unary<float, TENON_OP_EXP>;
     case TENON_OP_LOG: return unary<float, TENON_OP_LOG>;
     case TENON_OP_TANH: return unary<float, TENON_OP_TANH>;
@@ -92,6 +160,21 @@ inline BlockFunction find_float32_function(tenon_opcode opcode) {
     case TENON_OP_SILU: return unary<float, TENON_OP_SILU>;
     case TENON_OP_GELU: return unary<float, TENON_OP_GELU>;
     case TENON_OP_GELU_TANH: return unary<float, TENON_OP_GELU_TANH>;
+    default: return nullptr;
+  }
+}
+
+inline BlockFunction find_float64_function(tenon_opcode opcode) {
+  if (!kHasVectors) return nullptr;
+  switch (opcode) {
+    case TENON_OP_EXP: return unary<double, TENON_OP_EXP>;
+    case TENON_OP_EXPM1: return unary<double, TENON_OP_EXPM1>;
+    case TENON_OP_LOG: return unary<double, TENON_OP_LOG>;
+    case TENON_OP_LOG1P: return unary<double, TENON_OP_LOG1P>;
+    case TENON_OP_TANH: return unary<double, TENON_OP_TANH>;
+    case TENON_OP_SIGMOID: return unary<double, TENON_OP_SIGMOID>;
+    case TENON_OP_SOFTPLUS: return unary<double, TENON_OP_SOFTPLUS>;
+    case TENON_OP_SILU: return unary<double, TENON_OP_SILU>;
     default: return nullptr;
   }
 }
@@ -110,7 +193,9 @@ BlockFunction find_operation(tenon_opcode opcode) {
     case TENON_OP_DIV: return binary<T, TENON_OP_DIV>;
     case TENON_OP_MIN: return binary<T, TENON_OP_MIN>;
     case TENON_OP_MAX: return binary<T, TENON_OP_MAX>;
-    default: return std::is_same_v<T, float> ? find_float32_function(opcode) : nullptr;
+    default:
+      return std::is_same_v<T, float> ? find_float32_function(opcode)
+                                      : find_float64_function(opcode);
   }
 }
 
