@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "core/ops/copy.hpp"
 #include "core/ops/matmul.hpp"
 #include "core/ops/reduce.hpp"
 #include "core/support/error.hpp"
+#include "core/tensor/scalar.hpp"
 #include "core/tensor/views.hpp"
 
 namespace tenon::core {
@@ -144,6 +146,42 @@ Labels labels_of(std::span<const Factor> terms) {
   return all;
 }
 
+// The labels that the output or a term other than these two has.
+Labels needed_beyond(std::span<const Factor> terms, std::size_t a, std::size_t b, Labels output) {
+  for (std::size_t i = 0; i < terms.size(); ++i) {
+    if (i != a && i != b) output += without(terms[i].labels, output);
+  }
+  return output;
+}
+
+// The elements in the product of two terms. Any order is right, so hints may choose it.
+double product_size(const Factor& a, const Factor& b, const Labels& needed) {
+  const auto size_in = [](const Factor& term, const Labels& labels) {
+    double size = 1;
+    for (const char label : common(term.labels, labels)) {
+      size *= static_cast<double>(term.tensor.shape[term.labels.find(label)].hint());
+    }
+    return size;
+  };
+  return size_in(a, needed) * size_in(b, without(needed, a.labels));
+}
+
+// The greedy choice: the first two terms whose product is smallest. Only the leading terms are
+// weighed, which keeps the time in bounds for very long equations.
+std::pair<std::size_t, std::size_t> next_pair(std::span<const Factor> terms, const Labels& output) {
+  constexpr std::size_t kMostWeighed = 12;
+  std::pair<std::size_t, std::size_t> best{0, 1};
+  double least = kInfinity;
+  for (std::size_t b = 1; b < std::min(terms.size(), kMostWeighed); ++b) {
+    for (std::size_t a = 0; a < b; ++a) {
+      const double size = product_size(terms[a], terms[b], needed_beyond(terms, a, b, output));
+      if (size < least) best = {a, b};
+      least = std::min(least, size);
+    }
+  }
+  return best;
+}
+
 }  // namespace
 
 Tensor einsum(std::string equation, std::span<const Tensor> inputs) {
@@ -155,11 +193,12 @@ Tensor einsum(std::string equation, std::span<const Tensor> inputs) {
   const Labels output = output_labels(written, labels_of(terms));
 
   broadcast_and_take_diagonals(terms);
-  Factor result = terms.front();
-  for (std::size_t i = 1; i < terms.size(); ++i) {
-    result = multiply(result, terms[i], output + labels_of(std::span(terms).subspan(i + 1)));
+  while (terms.size() > 1) {
+    const auto [a, b] = next_pair(terms, output);
+    terms[a] = multiply(terms[a], terms[b], needed_beyond(terms, a, b, output));
+    terms.erase(terms.begin() + b);
   }
-  return arrange(result, output);
+  return arrange(terms.front(), output);
 }
 
 }  // namespace tenon::core

@@ -1,6 +1,7 @@
 #include "core/ops/join.hpp"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "core/node/expression.hpp"
@@ -150,8 +151,16 @@ Tensor pad_from_itself(Tensor x, const Shape& before, const Shape& after, tenon_
     const Size end = x.shape[dim] + std::max<Size>(after[dim], 0);
     if (end - first == x.shape[dim]) continue;
     if (x.shape[dim] == 0) reject("pad", "cannot repeat elements of the empty ", x);
-    const Tensor positions = count_from(first, end - first, x.device());
-    x = index_select(x, dim, fold_positions(mode, positions, x.shape[dim]));
+    const Size size = x.shape[dim];
+    const auto stretch = [&](Size from, Size until) {
+      const Tensor positions = count_from(from, until - from, x.device());
+      return index_select(x, dim, fold_positions(mode, positions, size));
+    };
+    // For a few long rows, such as sound, a position for each element would outweigh x itself.
+    constexpr int64_t kFewRows = 16;
+    const bool has_few_rows = x.numel().hint() / size.hint() < kFewRows;
+    x = has_few_rows ? cat(std::array{stretch(first, 0), x, stretch(size, end)}, dim)
+                     : stretch(first, end);
   }
   return x;
 }

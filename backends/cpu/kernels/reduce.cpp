@@ -1,8 +1,10 @@
 // Reductions. How the terms are grouped follows from the shape alone, never from the threads.
 #include <algorithm>
+#include <cstdint>
 
 #include "backends/common/scalar_ops.hpp"
 #include "backends/cpu/kernels/cursor.hpp"
+#include "backends/cpu/kernels/element_types.hpp"
 #include "backends/cpu/kernels/family.hpp"
 #include "backends/cpu/kernels/fold.hpp"
 #include "backends/cpu/runtime/thread_pool.hpp"
@@ -15,6 +17,7 @@ class Reduce {
  public:
   explicit Reduce(const tenon_node& node)
       : reduction_(node),
+        is_bool_(node.inputs[0].dtype == TENON_BOOL),
         fold_(choose_fold()),
         pieces_(reduction_.reduced.count, wanted_pieces()),
         piece_totals_(static_cast<Total*>(node.workspace)) {}
@@ -54,12 +57,14 @@ class Reduce {
   }
 
   Fold choose_fold() const {
-    switch (reduction_.combiner) {
-      case TENON_COMBINE_PRODUCT: return fold_for<TENON_COMBINE_PRODUCT>();
-      case TENON_COMBINE_MAX: return fold_for<TENON_COMBINE_MAX>();
-      case TENON_COMBINE_MIN: return fold_for<TENON_COMBINE_MIN>();
-      default: return fold_for<TENON_COMBINE_SUM>();
+    if constexpr (sizeof(T) > 1) {  // Bytes come only for their extremes.
+      if (reduction_.combiner == TENON_COMBINE_PRODUCT) return fold_for<TENON_COMBINE_PRODUCT>();
+      if (reduction_.combiner == TENON_COMBINE_SUM || reduction_.combiner == TENON_COMBINE_MEAN) {
+        return fold_for<TENON_COMBINE_SUM>();
+      }
     }
+    return reduction_.combiner == TENON_COMBINE_MAX ? fold_for<TENON_COMBINE_MAX>()
+                                                    : fold_for<TENON_COMBINE_MIN>();
   }
 
   // With few outputs, threads must share the terms of each.
@@ -108,10 +113,11 @@ class Reduce {
 
   void finish(std::int64_t offset, Total total) const {
     if (reduction_.combiner == TENON_COMBINE_MEAN) total /= reduction_.reduced.count;
-    reduction_.y[offset] = static_cast<T>(total);
+    reduction_.y[offset] = static_cast<T>(is_bool_ ? total != 0 : total);
   }
 
   Reduction<T, T> reduction_;
+  bool is_bool_;  // Bools are reduced as bytes, of which any but 0 is true.
   Fold fold_;
   Split pieces_;
   Total* piece_totals_;
@@ -136,9 +142,9 @@ class FindBest {
     const std::int64_t stride = inner_stride(reduction_.reduced, kInput);
     const bool largest = reduction_.combiner == TENON_COMBINE_ARGMAX;
     std::int64_t position = 0;
-    T best = *x;
+    auto best = load_element(x);
     for (std::int64_t i = 0; i < reduction_.reduced.count; ++i) {
-      const T value = x[i * stride];
+      const auto value = load_element(x + i * stride);
       if (largest ? value <= best : value >= best) continue;
       if (backend::is_nan(value)) return i;
       best = value;
@@ -155,13 +161,33 @@ bool finds_position(const tenon_node& node) {
   return combiner == TENON_COMBINE_ARGMAX || combiner == TENON_COMBINE_ARGMIN;
 }
 
+// Extremes need no wider type, and a widened copy of bytes would be eight times their size.
+bool keeps_bytes(const tenon_node& node) {
+  const tenon_combiner combiner = node.params.reduce->combiner;
+  return tenon_dtype_size(node.inputs[0].dtype) == 1 &&
+         (combiner == TENON_COMBINE_MAX || combiner == TENON_COMBINE_MIN || finds_position(node));
+}
+
 bool accept_reduce(const tenon_node& node, tenon_needs& needs) {
+  if (keeps_bytes(node)) return true;
   want_one_number_type(node, needs);
   if (finds_position(node)) needs.outputs[0].dtype = TENON_INT64;
   return node.params.reduce->combiner <= TENON_COMBINE_MEAN;
 }
 
+const Kernel& choose_for_bytes(const tenon_node& node) {
+  const tenon_dtype dtype = node.inputs[0].dtype;
+  if (!finds_position(node)) {
+    return dtype == TENON_INT8 ? always<Reduce<std::int8_t>>(node)
+                               : always<Reduce<std::uint8_t>>(node);
+  }
+  if (dtype == TENON_BOOL) return always<FindBest<bool>>(node);
+  return dtype == TENON_INT8 ? always<FindBest<std::int8_t>>(node)
+                             : always<FindBest<std::uint8_t>>(node);
+}
+
 const Kernel& choose_reduce(const tenon_node& node) {
+  if (keeps_bytes(node)) return choose_for_bytes(node);
   return finds_position(node) ? by_number_type<FindBest>(node) : by_number_type<Reduce>(node);
 }
 

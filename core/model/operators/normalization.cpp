@@ -1,4 +1,6 @@
 // Normalisations.
+#include <algorithm>
+
 #include "core/model/operators/support.hpp"
 #include "core/ops/normalize.hpp"
 
@@ -139,14 +141,16 @@ Results run_lrn(const Call& call) {
   const int64_t size = positive(call, "size");
   Shape before = Shape::filled(x.rank(), 0);
   Shape after = before;
-  before[1] = (size - 1) / 2;
-  after[1] = size / 2;
+  // A window that reaches past all the other channels adds only zeros.
+  const Size farthest = std::max<Size>(x.shape[1] - 1, 0);
+  before[1] = std::min<Size>((size - 1) / 2, farthest);
+  after[1] = std::min<Size>(size / 2, farthest);
 
   // A view whose extra dimension runs over each channel's neighbours.
   Tensor neighbours = pad(x * x, before, after, 0);
-  neighbours.shape = x.shape + Shape{size};
+  neighbours.shape = x.shape + Shape{before[1] + after[1] + 1};
   neighbours.strides.push_back(neighbours.strides[1]);
-  const Tensor energy = mean_of(neighbours, {-1}, /*keepdim=*/false);
+  const Tensor energy = sum(neighbours, {-1}) / size;
   const Tensor base = attributes.real("bias", 1) + attributes.real("alpha", 1e-4) * energy;
   return to(x / apply(TENON_FN_POW, {base, attributes.real("beta", 0.75)}), given.dtype);
 }
