@@ -18,6 +18,10 @@ tenon_compile_options(quantized_kernels)
 tenon_add_benchmark(loading loading.cpp)
 tenon_compile_options(loading)
 
+tenon_add_benchmark(signal signal.cpp)
+target_link_libraries(signal PRIVATE tenon_test_files)
+tenon_compile_options(signal)
+
 # These reach nodes and executables that the public API does not offer.
 foreach(name IN ITEMS decode quantized_gpu transient)
   add_executable(${name} ${name}.cpp)

@@ -3,6 +3,7 @@ add_library(tenon_core OBJECT
   capi/dlpack.cpp
   capi/extension.cpp
   capi/factories.cpp
+  capi/fft.cpp
   capi/graph.cpp
   capi/io.cpp
   capi/library.cpp
@@ -75,6 +76,7 @@ add_library(tenon_core OBJECT
   ops/factories.cpp
   ops/fold_rank.cpp
   ops/forest.cpp
+  ops/fourier.cpp
   ops/functions.cpp
   ops/indexing.cpp
   ops/join.cpp
@@ -90,6 +92,7 @@ add_library(tenon_core OBJECT
   ops/recent_calls.cpp
   ops/reduce.cpp
   ops/resize.cpp
+  ops/selection.cpp
   ops/window.cpp
   runtime/device.cpp
   runtime/range.cpp

@@ -25,7 +25,6 @@ add_library(tenon_cpu OBJECT
   kernels/reduce.cpp
   kernels/rows.cpp
   kernels/scan.cpp
-  kernels/sort.cpp
   kernels/tapwise.cpp
   kernels/windows.cpp
   kernels/winograd.cpp
@@ -39,6 +38,10 @@ add_library(tenon_cpu OBJECT
   runtime/memory.cpp
   runtime/processor.cpp
   runtime/thread_pool.cpp
+  selection/compact.cpp
+  selection/sort.cpp
+  selection/suppress.cpp
+  signal/fft.cpp
   vector/select.cpp
   ${instruction_sets})
 tenon_compile_options(tenon_cpu)

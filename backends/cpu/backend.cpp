@@ -41,7 +41,11 @@ const Family* find_family(tenon_node_kind kind) {
     case TENON_NODE_SCATTER: return &kScatter;
     case TENON_NODE_APPEND: return &kAppend;
     case TENON_NODE_FOREST: return &kForest;
-    case TENON_NODE_SORT: return &kSort;
+    case TENON_NODE_SORT:
+    case TENON_NODE_TOP_K: return &kSort;
+    case TENON_NODE_COMPACT: return &kCompact;
+    case TENON_NODE_SUPPRESS: return &kSuppress;
+    case TENON_NODE_FFT: return &kFft;
     case TENON_NODE_RANDOM: return &kRandom;
     case TENON_NODE_PACK: return &kPack;
     case TENON_NODE_CUSTOM: return &kCustom;

@@ -94,6 +94,14 @@ add_library(tenon_cuda MODULE
   kernels/rows/strided_softmax.cu
   kernels/scan.cpp
   kernels/scan.cu
+  kernels/selection/compact.cpp
+  kernels/selection/compact.cu
+  kernels/selection/suppress.cpp
+  kernels/selection/suppress.cu
+  kernels/selection/top_k.cpp
+  kernels/selection/top_k.cu
+  kernels/signal/fft.cpp
+  kernels/signal/fft.cu
   kernels/sort.cpp
   kernels/sort.cu
   kernels/window.cpp

@@ -6,6 +6,7 @@
 #include "core/ops/copy.hpp"
 #include "core/ops/indexing.hpp"
 #include "core/ops/join.hpp"
+#include "core/ops/selection.hpp"
 #include "core/tensor/views.hpp"
 
 using namespace tenon::core;

@@ -10,11 +10,13 @@
 #include "core/ops/elementwise.hpp"
 #include "core/ops/factories.hpp"
 #include "core/ops/forest.hpp"
+#include "core/ops/fourier.hpp"
 #include "core/ops/indexing.hpp"
 #include "core/ops/matmul.hpp"
 #include "core/ops/normalize.hpp"
 #include "core/ops/quantized.hpp"
 #include "core/ops/reduce.hpp"
+#include "core/ops/selection.hpp"
 #include "core/support/overloaded.hpp"
 #include "core/tensor/views.hpp"
 
@@ -220,6 +222,10 @@ void decompose(const Node& node) {
                  [&](const tenon_quantized_convolution_params&) { spell_quantized_product(node); },
                  [&](const tenon_block_matmul_params&) { spell_block_matmul(node); },
                  [&](const tenon_forest_params& p) { spell_forest(node, p); },
+                 [&](const tenon_fft_params& p) { spell_fft(node, p); },
+                 [&](const tenon_top_k_params& p) { spell_top_k(node, p); },
+                 [&](const tenon_compact_params& p) { spell_compact(node, p); },
+                 [&](const tenon_suppress_params& p) { spell_suppress(node, p); },
                  [&](const tenon_softmax_params& p) { spell_softmax(node, p); },
                  [&](const tenon_normalize_params& p) { spell_normalize(node, p); },
                  [&](const tenon_attention_params& p) { spell_attention(node, p); },

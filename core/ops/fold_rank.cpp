@@ -83,6 +83,8 @@ void fold_rank(const Node& node) {
                         [&](const tenon_softmax_params&) { merge_batch(node, 1); },
                         [&](const tenon_normalize_params&) { merge_batch(node, 1); },
                         [&](const tenon_sort_params&) { merge_batch(node, 1); },
+                        [&](const tenon_top_k_params&) { merge_batch(node, 1); },
+                        [&](const tenon_fft_params&) { merge_batch(node, 2); },
                         [&](const tenon_gather_params& p) { merge_around_axis(node, p); },
                         [&](const tenon_scatter_params& p) { merge_around_axis(node, p); },
                         [](const auto&) {}},

@@ -6,7 +6,6 @@
 #include "core/ops/copy.hpp"
 #include "core/ops/dispatch.hpp"
 #include "core/ops/factories.hpp"
-#include "core/ops/reduce.hpp"
 #include "core/support/error.hpp"
 #include "core/tensor/views.hpp"
 
@@ -150,23 +149,6 @@ void append_at(const Tensor& target, int axis, const Tensor& start, const Tensor
             tenon_append_params{axis},
             {apart_from(target, x), apart_from(target, start)},
             {target}});
-}
-
-Tensor nonzero_positions(const Tensor& x) {
-  const Tensor mask = reshape(to(x, TENON_BOOL), {x.numel()});
-  const int64_t count = item("nonzero", reduce(TENON_REDUCE_SUM, mask, {0}, false)).integer();
-  // A stable sort brings the true ones to the front, in their order.
-  return narrow(sort(to(mask, TENON_UINT8), 0, /*descending=*/true).indices, 0, 0, count);
-}
-
-Tensor nonzero_coordinates(const Tensor& x) {
-  const Tensor positions = nonzero_positions(x);
-  const auto column = [&](const Shape& values) {
-    return unsqueeze(as_vector(fixed(values), x.device()), 1);
-  };
-  const Tensor quotients =
-      apply(TENON_FN_TRUNC_DIVIDE, {positions, column(row_major_strides(x.shape))});
-  return apply(TENON_FN_FMOD, {quotients, column(x.shape)});
 }
 
 Tensor tril(const Tensor& x, Size diagonal) {

@@ -23,11 +23,6 @@ void index_scatter(const Tensor& target, int64_t dim, const Tensor& indices,
 // scalar on the device. If x does not fit there, nothing is written and the index is out of range.
 void append_at(const Tensor& target, int axis, const Tensor& start, const Tensor& x);
 
-// Where the elements that are not zero lie: row-major positions, or coordinates as [rank, count].
-// Both wait for the values.
-Tensor nonzero_positions(const Tensor& x);
-Tensor nonzero_coordinates(const Tensor& x);
-
 Tensor tril(const Tensor& x, Size diagonal);
 Tensor triu(const Tensor& x, Size diagonal);
 

@@ -179,13 +179,20 @@ Sorted sort(const Tensor& x, int64_t dim, bool descending) {
 
 Sorted topk(const Tensor& x, Size k, int64_t dim, bool largest) {
   if (x.rank() == 0 && k == 1) return sort(x, dim, largest);
-  const Size size = x.size(wrap_dim("topk", dim, x.rank()));
+  const int axis = wrap_dim("topk", dim, x.rank());
+  const Size size = x.size(axis);
   if (k < 0 || k > size) {
     reject("topk", "cannot take ", k, " of the ", size, " elements along dimension ", dim, " of ",
            x.shape);
   }
-  const Sorted all = sort(x, dim, largest);
-  return {clone(narrow(all.values, dim, 0, k)), clone(narrow(all.indices, dim, 0, k))};
+  Shape shape = x.shape;
+  shape[axis] = k;
+  Sorted result{empty(shape, x.dtype, x.device()), empty(shape, TENON_INT64, x.device())};
+  dispatch({"topk",
+            tenon_top_k_params{largest},
+            {as_rows("topk", x, dim)},
+            {as_rows("topk", result.values, dim), as_rows("topk", result.indices, dim)}});
+  return result;
 }
 
 }  // namespace tenon::core

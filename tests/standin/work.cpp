@@ -63,6 +63,10 @@ bool is_fused(const tenon_node& node) {
     case TENON_NODE_NORMALIZE:
     case TENON_NODE_ATTENTION:
     case TENON_NODE_FOREST:
+    case TENON_NODE_FFT:
+    case TENON_NODE_TOP_K:
+    case TENON_NODE_COMPACT:
+    case TENON_NODE_SUPPRESS:
     case TENON_NODE_QUANTIZED_MATMUL:
     case TENON_NODE_QUANTIZED_CONVOLUTION:
     case TENON_NODE_BLOCK_MATMUL:

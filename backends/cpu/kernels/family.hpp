@@ -127,6 +127,9 @@ inline std::int64_t stride_from_end(const tenon_operand& operand, int dimension)
 extern const Family kAppend, kAttention, kConvolution, kCopy, kCustom, kElementwise, kForest,
     kGather, kMatmul, kNormalize, kPack, kPool, kRandom, kReduce, kScan, kScatter, kSoftmax, kSort;
 
+// In backends/cpu/selection and backends/cpu/signal.
+extern const Family kCompact, kFft, kSuppress;
+
 // In backends/cpu/quantized.
 extern const Family kBlockMatmul, kIntegerProduct;
 

@@ -8,6 +8,10 @@
 
 #include <tenon/plugin.h>
 
+namespace tenon::backend {
+struct Complex;
+}
+
 namespace tenon::cpu {
 
 // One elementwise instruction, applied to `count` neighbouring values.
@@ -201,6 +205,32 @@ constexpr std::uint32_t magnitude_bits(float value) {
   return std::bit_cast<std::uint32_t>(value) & ~std::bit_cast<std::uint32_t>(-0.0F);
 }
 
+// One pass of a Stockham FFT. Butterfly b takes its input j from position b + j * butterflies. If b
+// is p * run + q, its output k goes to (p * radix + k) * run + q, times roots[p * k *
+// twiddle_step].
+struct FftPass {
+  const double* from;
+  double* to;
+  std::int64_t plane;  // From a real part to its imaginary one.
+  int radix;
+  std::int64_t butterflies;
+  std::int64_t run;
+  const backend::Complex* roots;
+  std::int64_t twiddle_step;
+  std::int64_t radix_step;  // roots[radix_step] is exp(-2 pi i / radix).
+};
+
+// Boxes as rows of their two low coordinates, their two high ones and their areas. Each row is
+// padded with NaN to a whole cache line.
+struct BoxList {
+  static constexpr int kAreas = 4;
+  static constexpr int kRows = 5;
+
+  const float* rows;
+  std::int64_t pitch;
+  std::int64_t count;
+};
+
 // To and from float32. Null where plain loops do as well.
 struct Conversions {
   BlockFunction widen;
@@ -221,6 +251,10 @@ struct InstructionSet {
   // Raises each of `largest` to the greatest magnitude in its row, or to NaN. Rows are whole
   // vectors.
   void (*raise_to_rows)(const float* rows, std::int64_t width, std::int64_t count, float* largest);
+  // Computes the butterflies [begin, end).
+  void (*fft_pass)(const FftPass& pass, std::int64_t begin, std::int64_t end);
+  // Whether the box's intersection over union with any of the list is above `max_overlap`.
+  bool (*overlaps_any)(const float* box, const BoxList& list, float max_overlap);
   Conversions float16;
   Conversions bfloat16;
   Conversions int8;  // These two narrow as a cast to int64 and a store do: truncating and wrapping.

@@ -1,6 +1,8 @@
 // The table of routines for the instruction set being compiled.
 #pragma once
 
+#include "backends/cpu/vector/boxes.hpp"
+#include "backends/cpu/vector/butterflies.hpp"
 #include "backends/cpu/vector/conversions.hpp"
 #include "backends/cpu/vector/dots.hpp"
 #include "backends/cpu/vector/operations.hpp"
@@ -44,6 +46,8 @@ constexpr InstructionSet make_instruction_set(const char* name) {
           .winograd_1d = {kLineRoutines<6>, kLineRoutines<7>, kLineRoutines<8>},
           .measure_pixels = measure_pixels,
           .raise_to_rows = raise_to_rows,
+          .fft_pass = fft_pass,
+          .overlaps_any = overlaps_any,
           .float16 = kHalfConversions,
           .bfloat16 = kBfloatConversions,
           .int8 = kByteConversions<std::int8_t>,

@@ -31,6 +31,10 @@ Family family_of(tenon_node_kind kind) {
     case TENON_NODE_SCATTER: return {emit_scatter, query_scatter};
     case TENON_NODE_APPEND: return {emit_append};
     case TENON_NODE_SORT: return {emit_sort, query_sort};
+    case TENON_NODE_TOP_K: return {emit_top_k, query_top_k};
+    case TENON_NODE_COMPACT: return {emit_compact, query_compact};
+    case TENON_NODE_SUPPRESS: return {emit_suppress, query_suppress};
+    case TENON_NODE_FFT: return {emit_fft, query_fft};
     case TENON_NODE_RANDOM: return {emit_random, query_random};
     case TENON_NODE_TRANSFER: return {emit_transfer};
     case TENON_NODE_PACK: return {emit_pack};

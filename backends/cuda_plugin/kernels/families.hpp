@@ -20,6 +20,10 @@ Emitter emit_append, emit_attention, emit_block_matmul, emit_convolution, emit_c
     emit_pool, emit_random, emit_reduce, emit_scan, emit_scatter, emit_softmax, emit_sort,
     emit_transfer;
 
+// In kernels/selection and kernels/signal.
+Query query_compact, query_fft, query_suppress, query_top_k;
+Emitter emit_compact, emit_fft, emit_suppress, emit_top_k;
+
 // Emits a matmul that emit_fused_gemv did not take, and in the same kernel the normalisation after
 // it, if they can be fused and are faster so. Returns how many of the two it took.
 std::size_t emit_matmul_norm(const GpuInfo& gpu, const tenon_node& node, const tenon_node& next,

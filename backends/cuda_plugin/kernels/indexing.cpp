@@ -42,7 +42,7 @@ bool sorts_indices(const tenon_node& node) {
 }
 
 std::int64_t order_bytes(const View& lines) {
-  return element_count(lines) * sizeof(std::int64_t);
+  return round_up(element_count(lines) * sizeof(std::int64_t), alignof(SortEntry));
 }
 
 // Sorts into the start of the workspace, and returns the order with the shape of `updates`.
@@ -52,10 +52,10 @@ View add_index_sort(const tenon_node& node, const View& updates, std::int64_t ax
   View order = View(lines).make_row_major();
   order.data = node.workspace;
   order.dtype = TENON_INT64;
-  SortOptions options;
-  options.wrap = axis_size;
-  add_sort(lines, tenon_operand{}, order, options,
-           static_cast<char*>(node.workspace) + order_bytes(lines), commands);
+  SortRows rows = sort_rows_of(lines, tenon_operand{}, order, /*descending=*/false);
+  rows.wrap = axis_size;
+  add_sort(rows, tenon_operand{}, order, static_cast<char*>(node.workspace) + order_bytes(lines),
+           commands);
   return order.repeat_to(updates.shape);
 }
 
@@ -98,7 +98,9 @@ void emit_gather(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& co
 bool query_scatter(const GpuInfo& /*gpu*/, const tenon_node& node, tenon_needs& needs) {
   if (sorts_indices(node)) {
     const View lines = index_lines(node);
-    needs.workspace_bytes = order_bytes(lines) + sort_workspace_bytes(lines);
+    const std::int64_t length = lines.shape[lines.rank - 1];
+    needs.workspace_bytes =
+        order_bytes(lines) + sort_workspace_bytes(element_count(lines) / length, length);
   }
   const tenon_combiner combiner = node.params.scatter->combiner;
   return (combiner >= TENON_COMBINE_SUM && combiner <= TENON_COMBINE_MIN) ||

@@ -1,111 +1,112 @@
-// A stable bitonic sort along the last dimension, for any type and shape (see sort.hpp). In
-// sort_chunks a block does all the exchanges within 1,024 entries, in shared memory. Longer rows
-// also need sort_across_chunks, in which a thread exchanges one pair in global memory.
-#include "backends/cuda_plugin/kernels/elements.cuh"
+// A stable sort along the last dimension, for any type and shape (see sort.hpp). In sort_runs a
+// block takes 1,024 entries through a bitonic network in shared memory. Longer rows also need
+// merge_runs, in which a thread finds its entry's place by a binary search of the other run.
 #include "backends/cuda_plugin/kernels/sort.hpp"
+#include "backends/cuda_plugin/kernels/sort_keys.cuh"
 
 namespace tenon::cuda {
 namespace {
 
-constexpr uint64_t kSignBit = uint64_t{1} << 63;
+__device__ bool comes_before(const SortEntry& a, const SortEntry& b) {
+  return a.key < b.key || (a.key == b.key && a.column < b.column);
+}
 
-__device__ uint64_t ascending_key(const SortParams& p, int64_t offset) {
-  if (backend::is_floating(p.x.dtype)) {
-    const double value = load<double>(p.x, offset);
-    if (isnan(value)) return UINT64_MAX;
-    if (value == 0) return kSignBit;
-    const uint64_t bits = __double_as_longlong(value);
-    return value < 0 ? ~bits : bits | kSignBit;
+// Hands the entry that has reached this place to the next kernel, or writes it as a result.
+__device__ void deliver(const SortParams& p, int64_t row, int64_t place, const SortEntry& entry) {
+  if (p.to != nullptr) {
+    p.to[row * p.rows.length + place] = entry;
+    return;
   }
-  const int64_t value = load<int64_t>(p.x, offset);
-  if (p.x.dtype == TENON_UINT64) return value;
-  return (value < 0 ? value + p.options.wrap : value) ^ kSignBit;
-}
-
-__device__ int64_t column_of(const SortParams& p, int64_t index) {
-  return index & ((int64_t{1} << p.log_padded_length) - 1);
-}
-
-__device__ bool is_padding(const SortParams& p, int64_t index) {
-  return index >> p.log_padded_length >= p.rows.count || column_of(p, index) >= p.length;
-}
-
-__device__ SortEntry read_entry(const SortParams& p, int64_t index) {
-  const int64_t column = column_of(p, index);
-  if (is_padding(p, index)) return {UINT64_MAX, column};
-  const uint64_t key =
-      ascending_key(p, p.rows.offset(index >> p.log_padded_length) + column * p.x_step);
-  return {p.options.descending ? ~key : key, column};
-}
-
-__device__ void write_result(const SortParams& p, int64_t index, int64_t position) {
-  if (is_padding(p, index)) return;
-  const Offsets at = p.rows.offsets(index >> p.log_padded_length);
-  const int64_t column = column_of(p, index);
-  p.positions[at[2] + column * p.position_step] = position;
+  if (place >= p.kept) return;
+  const Offsets at = p.rows.starts.offsets(row);
+  const int64_t position = position_of(p.rows, row, entry.column);
+  p.positions[at[2] + place * p.position_step] = position;
   if (p.values.data == nullptr) return;
-  const int64_t from = at[0] + position * p.x_step;
-  const int64_t to = at[1] + column * p.value_step;
-  if (backend::is_floating(p.x.dtype)) {
-    store(p.values, to, load<double>(p.x, from));
+  const int64_t from = at[0] + position * p.rows.step;
+  const int64_t to = at[1] + place * p.value_step;
+  if (backend::is_floating(p.rows.x.dtype)) {
+    store(p.values, to, load<double>(p.rows.x, from));
   } else {
-    store(p.values, to, load<int64_t>(p.x, from));
+    store(p.values, to, load<int64_t>(p.rows.x, from));
   }
 }
 
-// Orders one of the pairs that are `distance` apart. entries[0] is entry `base` of the whole array.
-__device__ void exchange(const SortParams& p, SortEntry* entries, int64_t base, int64_t pair,
-                         int64_t distance, int64_t run) {
-  const int64_t low = 2 * pair - (pair & (distance - 1));
-  const SortEntry a = entries[low];
-  const SortEntry b = entries[low + distance];
-  const bool is_falling = a.key > b.key || (a.key == b.key && a.position > b.position);
-  const bool must_rise = (column_of(p, base + low) & run) == 0;
-  if (is_falling == must_rise) {
-    entries[low] = b;
-    entries[low + distance] = a;
+// Where an entry of the block's chunk belongs. Rows are padded to whole runs.
+struct Slot {
+  __device__ Slot(const SortParams& p, int index) {
+    const int run = p.run;
+    const auto [quotient, remainder] =
+        p.per_row.divide(int64_t{blockIdx.x} * (kSortChunk / run) + index / run);
+    row = quotient;
+    column = remainder * run + index % run;
+    is_padding = row >= p.rows.starts.count || column >= p.rows.length;
   }
-}
 
-__global__ void __launch_bounds__(kSortThreads) sort_chunks(const __grid_constant__ SortParams p) {
+  int64_t row;
+  int64_t column;
+  bool is_padding;
+};
+
+__global__ void __launch_bounds__(kSortThreads) sort_runs(const __grid_constant__ SortParams p) {
   __shared__ SortEntry chunk[kSortChunk];
-  const int64_t base = int64_t{blockIdx.x} * kSortChunk;
-  const bool is_first = p.run <= kSortChunk;
   grid_dependency_sync();
 #pragma unroll 1
   for (int i = threadIdx.x; i < kSortChunk; i += kSortThreads) {
-    chunk[i] = is_first ? read_entry(p, base + i) : p.entries[base + i];
+    const Slot slot(p, i);
+    const int64_t start = p.rows.starts.offset(slot.row);
+    chunk[i] = {slot.is_padding ? UINT64_MAX : key_of(p.rows, slot.row, start, slot.column),
+                slot.column};
   }
   __syncthreads();
-  for (int64_t run = is_first ? 2 : p.run; run <= p.run; run *= 2) {
-    for (int distance = min(run, int64_t{kSortChunk}) / 2; distance > 0; distance /= 2) {
-      exchange(p, chunk, base, threadIdx.x, distance, run);
+  const int run = p.run;
+  for (int size = 2; size <= run; size *= 2) {
+    for (int distance = size / 2; distance > 0; distance /= 2) {
+      const int low = 2 * threadIdx.x - (threadIdx.x & (distance - 1));
+      const SortEntry a = chunk[low];
+      const SortEntry b = chunk[low + distance];
+      const bool must_rise = size == run || (low & size) == 0;
+      if (comes_before(b, a) == must_rise) {
+        chunk[low] = b;
+        chunk[low + distance] = a;
+      }
       __syncthreads();
     }
   }
 #pragma unroll 1
   for (int i = threadIdx.x; i < kSortChunk; i += kSortThreads) {
-    if (p.run >= p.length) {
-      write_result(p, base + i, chunk[i].position);
-    } else {
-      p.entries[base + i] = chunk[i];
-    }
+    const Slot slot(p, i);
+    if (!slot.is_padding) deliver(p, slot.row, slot.column, chunk[i]);
   }
 }
 
-__global__ void sort_across_chunks(const __grid_constant__ SortParams p) {
+__global__ void merge_runs(const __grid_constant__ SortParams p) {
   grid_dependency_sync();
-  exchange(p, p.entries, 0, thread_index(), p.distance, p.run);
+  const auto [row, place] = p.per_row.divide(thread_index());
+  if (row >= p.rows.starts.count) return;
+  const SortEntry* const entries = p.from + row * p.rows.length;
+  const SortEntry entry = entries[place];
+  const int64_t own_run = place & -p.run;
+  const int64_t other_run = own_run ^ p.run;  // The last run of a row may have none.
+  int64_t low = other_run;
+  for (int64_t high = min(other_run + p.run, p.rows.length); low < high;) {
+    const int64_t middle = (low + high) / 2;
+    if (comes_before(entries[middle], entry)) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  deliver(p, row, min(own_run, other_run) + (place - own_run) + (low - other_run), entry);
 }
 
 }  // namespace
 
-Kernel sort_chunks_kernel() {
-  return address_of(sort_chunks);
+Kernel sort_runs_kernel() {
+  return address_of(sort_runs);
 }
 
-Kernel sort_across_chunks_kernel() {
-  return address_of(sort_across_chunks);
+Kernel merge_runs_kernel() {
+  return address_of(merge_runs);
 }
 
 }  // namespace tenon::cuda

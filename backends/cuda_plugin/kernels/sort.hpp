@@ -1,6 +1,8 @@
-// A bitonic sort of (key, position) pairs, which are all distinct, so that it is stable. Rows are
-// padded to a power of two and laid end to end, and a block sorts one chunk of that array.
+// A sort of (key, column) pairs, which are all distinct, so that it is stable. Blocks sort runs of
+// up to a chunk, and passes over global memory then merge the runs of each row in pairs.
 #pragma once
+
+#include <cstdint>
 
 #include "backends/cuda_plugin/kernels/indexer.hpp"
 
@@ -9,43 +11,51 @@ namespace tenon::cuda {
 inline constexpr int kSortChunk = 1024;
 inline constexpr int kSortThreads = kSortChunk / 2;
 
-struct SortEntry {
-  std::uint64_t key;  // Ordered as the element is.
-  std::int64_t position;
+struct alignas(kChunkBytes) SortEntry {
+  std::uint64_t key;  // Rises in the wanted order.
+  std::int64_t column;
 };
 
-struct SortOptions {
-  bool descending = false;
-  std::int64_t wrap = 0;  // Added to negative integers, as to indices.
+// The elements of x that take part, as rows of columns.
+struct SortRows {
+  Elements x;
+  std::int64_t step;
+  bool descending;
+  std::int64_t wrap;  // Added to negative integers, as to indices.
+  std::int64_t length;
+  // For each column of each row, its position in x, in rising order. If null, that is the column.
+  const std::int64_t* candidates;
+  Indexer<3> starts;  // Of a row in x, the values and the positions.
 };
 
 struct SortParams {
-  Elements x, values;
+  SortRows rows;
+  Elements values;
   std::int64_t* positions;
-  std::int64_t x_step, value_step, position_step;
-  SortOptions options;
-  std::int64_t length;
-  int log_padded_length;
-  SortEntry* entries;  // Holds the entries between kernels.
+  std::int64_t value_step, position_step;
+  std::int64_t kept;  // How many of each row's results are written.
 
-  std::int64_t run;       // The length of the sorted runs that this kernel works toward.
-  std::int64_t distance;  // The gap between the entries that sort_across_chunks compares.
-
-  Indexer<3> rows;  // Where a row starts in x, the values and the positions.
+  std::int64_t run;                  // The length of the runs that are made, or merged.
+  FastDivmod<std::int64_t> per_row;  // The runs in a row, or for a merge its entries.
+  const SortEntry* from;
+  SortEntry* to;  // Null in the last kernel, which writes the results.
 };
 
-// Does all the exchanges within a chunk. It reads x if a run fits in one, and writes the results if
-// a run is a row.
-Kernel sort_chunks_kernel();
+// Sorts runs whose length is a power of two, a chunk of them to a block.
+Kernel sort_runs_kernel();
 
-// Does the exchanges at one distance, a thread to a pair.
-Kernel sort_across_chunks_kernel();
+// Merges neighbouring runs, a thread to an entry.
+Kernel merge_runs_kernel();
 
+// All of x, along its last dimension, for these results. `values` may be absent.
+SortRows sort_rows_of(const tenon_operand& x, const tenon_operand& values,
+                      const tenon_operand& positions, bool descending);
+
+std::int64_t sort_workspace_bytes(std::int64_t rows, std::int64_t length);
+
+// Appends a sort that gives as many of each row's first results as `positions` has room for.
 class CommandList;
-std::int64_t sort_workspace_bytes(const tenon_operand& x);
-
-// Appends a sort of x along its last dimension. `values` may be absent.
-void add_sort(const tenon_operand& x, const tenon_operand& values, const tenon_operand& positions,
-              const SortOptions& options, void* workspace, CommandList& commands);
+void add_sort(const SortRows& rows, const tenon_operand& values, const tenon_operand& positions,
+              void* workspace, CommandList& commands);
 
 }  // namespace tenon::cuda

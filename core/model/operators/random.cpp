@@ -1,5 +1,6 @@
 // Operators that draw random numbers.
 #include "core/model/operators/support.hpp"
+#include "core/ops/selection.hpp"
 
 namespace tenon::core::onnx {
 namespace {
@@ -30,15 +31,20 @@ Results run_bernoulli(const Call& call) {
   return to(apply(TENON_FN_LT, {draws, chance}), random_type(call));
 }
 
-// The class whose logit is largest, once each has had Gumbel noise added.
+// Each draw is a point in the total weight, whose class a search of the cumulative sum finds.
 Results run_multinomial(const Call& call) {
   const Tensor logits = with_rank(call, 0, 2);
-  const Shape shape{logits.shape[0], positive(call, "sample_size", 1), logits.shape[1]};
-  const Tensor draws = call.generator().uniform(shape, TENON_FLOAT64);
-  const Tensor noise = map_floats(
-      draws, [](Expression u) { return -compute(TENON_OP_LOG, -compute(TENON_OP_LOG, u)); });
-  const Tensor classes = reduce(TENON_REDUCE_ARGMAX, unsqueeze(logits, 1) + noise, {2}, false);
-  return to(classes, type_of(call, "dtype", TENON_INT32));
+  const Tensor peak = reduce(TENON_REDUCE_AMAX, logits, {1}, /*keepdim=*/true);
+  const Tensor weights = map("multinomial", {logits, peak}, TENON_FLOAT64, [](Expressions in) {
+    // Equal infinities have no difference to take.
+    const Expression gap = cast(in[0], TENON_FLOAT64) - cast(in[1], TENON_FLOAT64);
+    return choose(equal(in[0], in[1]), gap.constant(1), compute(TENON_OP_EXP, gap));
+  });
+  const Tensor totals = scan(TENON_COMBINE_SUM, weights, 1);
+  const Shape shape{logits.shape[0], positive(call, "sample_size", 1)};
+  const Tensor points =
+      call.generator().uniform(shape, TENON_FLOAT64) * unsqueeze(select(totals, 1, -1), 1);
+  return to(first_above(totals, points), type_of(call, "dtype", TENON_INT32));
 }
 
 // Outside training it passes its input on, and draws nothing.

@@ -1,5 +1,10 @@
 // Operators that choose elements by their values. Mostly the host must learn how many there are.
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
 #include "core/model/operators/support.hpp"
+#include "core/ops/selection.hpp"
 
 namespace tenon::core::onnx {
 namespace {
@@ -16,13 +21,9 @@ Tensor true_positions(const Call& call, const Tensor& x) {
   return nonzero_positions(x);
 }
 
-Tensor true_coordinates(const Call& call, const Tensor& x) {
-  call.wait_for_data();
-  return nonzero_coordinates(x);
-}
-
 Results run_non_zero(const Call& call) {
-  return true_coordinates(call, call[0]);
+  call.wait_for_data();
+  return nonzero_coordinates(call[0]);
 }
 
 Results run_compress(const Call& call) {
@@ -59,77 +60,71 @@ Results run_unique(const Call& call) {
   const Tensor order = order_of_rows(rows);
   const Tensor is_start = starts_of_runs(index_select(rows, 0, order));
 
-  Tensor firsts = index_select(order, 0, true_positions(call, is_start));
-  Tensor groups = index_select(scan(TENON_COMBINE_SUM, is_start, 0) - 1, 0, argsort(order));
+  const Tensor starts = true_positions(call, is_start);
+  const Tensor ends = slice(pad(starts, {0}, {1}, rows.shape[0].fixed()), 0, 1, INT64_MAX);
+  Tensor firsts = index_select(order, 0, starts);
+  Tensor counts = ends - starts;
+  Tensor groups = empty_like(order);
+  index_scatter(groups, 0, order, scan(TENON_COMBINE_SUM, is_start, 0) - 1, TENON_COMBINE_ASSIGN);
   if (!call.attributes().flag("sorted", true)) {
     const Sorted by_appearance = sort(firsts, 0, /*descending=*/false);
     firsts = by_appearance.values;
+    counts = index_select(counts, 0, by_appearance.indices);
     groups = index_select(argsort(by_appearance.indices), 0, groups);
   }
-  const Tensor counts = zeros_like(firsts);
-  index_scatter(counts, 0, groups, 1, TENON_COMBINE_SUM);
   return {index_select(x, axis, firsts), firsts, groups, counts};
 }
 
-// The corners of boxes, with the two coordinates in the last dimension.
-struct Boxes {
-  Tensor low;
-  Tensor high;
-};
-
-Boxes corners_of(const Tensor& boxes, bool has_centres) {
-  if (boxes.size(-1) != 4) refuse("a box has 4 numbers, unlike those of ", boxes);
-  const Tensor a = narrow(boxes, -1, 0, 2);
-  const Tensor b = narrow(boxes, -1, 2, 2);
-  if (has_centres) return {a - b / 2, a + b / 2};
-  return {apply(TENON_FN_MINIMUM, {a, b}), apply(TENON_FN_MAXIMUM, {a, b})};
+// Boxes as [count, 4], with the low corner and then the high one.
+Tensor corners_of(const Tensor& boxes, bool has_centres) {
+  const Tensor a = narrow(boxes, 1, 0, 2);
+  const Tensor b = narrow(boxes, 1, 2, 2);
+  if (has_centres) return cat(std::array{a - b / 2, a + b / 2}, 1);
+  return cat(std::array{apply(TENON_FN_MINIMUM, {a, b}), apply(TENON_FN_MAXIMUM, {a, b})}, 1);
 }
 
-Tensor area_of(const Boxes& boxes) {
-  const Tensor sides = apply(TENON_FN_RELU, {boxes.high - boxes.low});
-  return select(sides, -1, 0) * select(sides, -1, 1);
+// The row-major positions of the scores[images, classes, boxes] that pass the threshold, with the
+// best first in each class of each image.
+Tensor ranked_candidates(const Tensor& scores, double min_score) {
+  const Tensor passed = nonzero_positions(apply(TENON_FN_GT, {scores, min_score}));
+  const Tensor by_score = sort(index_select(flatten(scores), 0, passed), 0, true).indices;
+  Tensor ranked = index_select(passed, 0, by_score);
+  if (scores.numel() == scores.size(2)) return ranked;
+  const Tensor groups = apply(TENON_FN_TRUNC_DIVIDE, {ranked, scores.size(2).fixed()});
+  return index_select(ranked, 0, argsort(groups));
 }
 
-Tensor intersection_over_union(const Boxes& a, const Boxes& b) {
-  const Tensor shared =
-      area_of({apply(TENON_FN_MAXIMUM, {a.low, b.low}), apply(TENON_FN_MINIMUM, {a.high, b.high})});
-  return shared / (area_of(a) + area_of(b) - shared);
-}
-
-// Each round picks the best box that is left in every class of every image.
 Results run_non_max_suppression(const Call& call) {
   enum { kBoxes, kScores, kMaxPerClass, kMaxOverlap, kMinScore };
   call.wait_for_data();
   const Tensor scores = with_rank(call, kScores, 3);
-  const Tensor raw_boxes =
-      expand(unsqueeze(with_rank(call, kBoxes, 3), 1), scores.shape + Shape{-1});
-  const bool has_centres = call.attributes().flag("center_point_box");
-  const Boxes boxes = corners_of(unsqueeze(call[kBoxes], 1), has_centres);
-  const int64_t max_rounds = call.has(kMaxPerClass) ? call.integer(kMaxPerClass) : 0;
+  const Tensor boxes = with_rank(call, kBoxes, 3);
+  if (boxes.size(2) != 4) refuse("a box has 4 numbers, unlike those of ", boxes);
+  if (boxes.size(0) != scores.size(0) || boxes.size(1) != scores.size(2)) {
+    refuse("the scores ", scores, " are not those of the boxes ", boxes);
+  }
+  const int64_t max_per_class = call.has(kMaxPerClass) ? call.integer(kMaxPerClass) : 0;
   const double max_overlap = call.has(kMaxOverlap) ? call.number(kMaxOverlap).real() : 0;
+  if (!(max_overlap >= 0)) refuse("'iou_threshold' must be at least 0, not ", max_overlap);
   const double min_score = call.has(kMinScore) ? call.number(kMinScore).real() : -kInfinity;
 
-  // The box that each round picked, or -1.
-  const Shape classes = scores.shape.slice(0, 2);
-  std::vector<Tensor> picks{empty(classes + Shape{0}, TENON_INT64, call.device())};
-  Tensor is_left = apply(TENON_FN_GT, {scores, min_score});
-  for (int64_t round = 0; round < max_rounds; ++round) {
-    const Tensor has_any = reduce(TENON_REDUCE_ANY, is_left, {2}, /*keepdim=*/true);
-    if (item("count", sum(has_any, {})).integer() == 0) break;
-    const Tensor best = reduce(TENON_REDUCE_ARGMAX, where(is_left, scores, -kInfinity), {2}, true);
-    picks.push_back(where(has_any, best, -1));
+  const Tensor candidates = ranked_candidates(scores, min_score);
+  const Size most_kept = std::min<Size>({max_per_class, scores.size(2), candidates.size(0)});
+  if (most_kept <= 0) return empty({0, scores.rank()}, TENON_INT64, call.device());
 
-    const Tensor box = gather(raw_boxes, 2, expand(unsqueeze(best, 3), classes + Shape{1, 4}));
-    const Tensor overlap = intersection_over_union(boxes, corners_of(box, has_centres));
-    is_left = map(
-        "suppress", {is_left, overlap, positions_along(scores, 2), best}, TENON_BOOL,
-        [&](Expressions in) { return in[0] & not_equal(in[2], in[3]) & !(in[1] > max_overlap); });
-  }
-  const Tensor table = cat(picks, 2);
-  const Tensor is_pick = apply(TENON_FN_GE, {table, 0});
-  const Tensor picked = index_select(flatten(table), 0, true_positions(call, is_pick));
-  const Tensor places = narrow(true_coordinates(call, is_pick), 0, 0, 2);
-  return transpose(cat(std::array{places, unsqueeze(picked, 0)}, 0), 0, 1);
+  const int64_t box_count = scores.size(2).fixed();
+  const int64_t class_count = scores.size(1).fixed();
+  const Tensor groups = apply(TENON_FN_TRUNC_DIVIDE, {candidates, box_count});
+  const Tensor rows = map("boxes", {candidates, groups}, TENON_INT64, [&](Expressions in) {
+    const Expression image = in[1] / in[1].constant(class_count);
+    return in[0] + (image - in[1]) * in[1].constant(box_count);
+  });
+  const Tensor corners = corners_of(to(index_select(flatten(boxes, 0, 1), 0, rows), TENON_FLOAT32),
+                                    call.attributes().flag("center_point_box"));
+  const Tensor picks =
+      flatten(suppress(corners, groups, scores.size(0) * class_count, most_kept, max_overlap));
+  const Tensor kept = index_select(picks, 0, nonzero_positions(apply(TENON_FN_GE, {picks, 0})));
+  return transpose(unravel(index_select(candidates, 0, kept), scores.shape), 0, 1);
 }
 
 }  // namespace
