@@ -1,7 +1,6 @@
 // Times Fourier transforms, selection and elementary functions, as eager calls that are waited for.
 //
 //   signal DEVICE [PART OF A NAME]
-#include <tenon/fft.hpp>
 #include <tenon/tenon.hpp>
 
 #include <cstdint>

@@ -10,6 +10,7 @@
 #include <tenon/c/device.h>
 #include <tenon/c/dlpack.h>
 #include <tenon/c/extension.h>
+#include <tenon/c/fft.h>
 #include <tenon/c/graph.h>
 #include <tenon/c/io.h>
 #include <tenon/c/library.h>

@@ -8,6 +8,7 @@
 #include <tenon/elementwise.hpp>
 #include <tenon/error.hpp>
 #include <tenon/factories.hpp>
+#include <tenon/fft.hpp>
 #include <tenon/graph.hpp>
 #include <tenon/half.hpp>
 #include <tenon/integer.hpp>

@@ -80,6 +80,10 @@ TEST(CApi, OpsRefuseNulls) {
       tenon_nonzero, tenon_einsum, tenon_interpolate);
 }
 
+TEST(CApi, FourierTransformsRefuseNulls) {
+  expect_to_refuse_nulls(tenon_fft, tenon_ifft, tenon_rfft, tenon_irfft);
+}
+
 TEST(CApi, ModelsAndFilesRefuseNulls) {
   expect_to_refuse_nulls(tenon_model_load, tenon_model_from_bytes, tenon_model_retain,
                          tenon_model_device, tenon_model_run, tenon_model_plan_counts,

@@ -48,6 +48,7 @@ EXPECT_ONLY_INTEGERS(x.permute({0, n}));
 EXPECT_ONLY_INTEGERS(x.view({n, -1}));
 EXPECT_ONLY_INTEGERS(max(x, n));
 EXPECT_ONLY_INTEGERS(topk(x, n));
+EXPECT_ONLY_INTEGERS(rfft(x, n));
 EXPECT_ONLY_INTEGERS(cumsum(x, n));
 EXPECT_ONLY_INTEGERS(softmax(x, n));
 EXPECT_ONLY_INTEGERS(split(x, n));

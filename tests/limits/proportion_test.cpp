@@ -2,7 +2,6 @@
 // a widened copy would pass the cap in each of these.
 #include <sys/resource.h>
 #include <unistd.h>
-#include <tenon/fft.hpp>
 
 #include <cstdint>
 #include <fstream>

@@ -1,6 +1,4 @@
 // Fourier transforms against their definition, summed in long double.
-#include <tenon/fft.hpp>
-
 #include <cmath>
 #include <complex>
 #include <cstdint>

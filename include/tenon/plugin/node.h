@@ -163,16 +163,35 @@ enum {
    * Each image's groups of neighbouring channels are centred and normalised, over all of space. */
   TENON_NODE_GROUP_NORMALIZE = 24,
 
-  /* (x[batch..., I, P]) -> (y[batch..., O, Q]): a discrete Fourier transform. */
+  /* (x[batch..., I, P], window[I]?) -> (y[batch..., O, Q]), all float32 or all float64: a discrete
+   * Fourier transform of x times the window, whose length n is the larger of I and O. P and Q are 2
+   * for a real and an imaginary part, or 1 for a real part alone. Frames of x may overlap.
+   *
+   * If Q is 2, I is n, and y holds the first O bins. If P is 1 too, the imaginary parts of bins 0
+   * and n / 2 (for an even n) are exactly +0.
+   * If Q is 1, O is n, and x holds bins 0 to n / 2 of a spectrum whose other bins are their complex
+   * conjugates. The imaginary parts of those same two bins have no effect.
+   *
+   * Sums are in float64. A backend may decline lengths other than powers of two, and is then sent
+   * the same work in such lengths. */
   TENON_NODE_FFT = 25,
 
-  /* (x[..., N]) -> (values[..., K], int64 positions[..., K]): the first K of a sort's results. */
+  /* (x[..., N]) -> (values[..., K], int64 positions[..., K]): the first K of a sort's results, with
+   * its order of equal elements and of NaN. K is at most N. */
   TENON_NODE_TOP_K = 26,
 
-  /* (bool mask[N]) -> (int64 positions[K]): the positions of the true elements, in order. */
+  /* (bool mask[N]) -> (int64 positions[K], int64 count[]): the positions of the first K true
+   * elements, in rising order, and how many are true in all. */
   TENON_NODE_COMPACT = 27,
 
-  /* Greedy non-maximum suppression of boxes. */
+  /* (float32 boxes[N, 4], int64 groups[N]) -> (int64 picks[G, K]): greedy non-maximum suppression.
+   * A box is its two low coordinates and then its two high ones. `groups` never falls, and stays
+   * within 0..G - 1. Each group takes its boxes in order, and keeps one unless its overlap with a
+   * box already kept is too large. picks[g] holds the positions of the first K that group g keeps,
+   * and then -1.
+   *
+   * The overlap is shared / (area + other area - shared), with each step and the limit rounded to
+   * float32. The limit is not negative, and an overlap of NaN is never too large. */
   TENON_NODE_SUPPRESS = 28,
 
   /* A separable resampling of images, by a table of taps for each dimension of space. */
