@@ -15,6 +15,10 @@ target_include_directories(quantized_kernels PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(quantized_kernels PRIVATE tenon_internal)
 tenon_compile_options(quantized_kernels)
 
+tenon_add_benchmark(images images.cpp)
+target_link_libraries(images PRIVATE tenon_test_files)
+tenon_compile_options(images)
+
 tenon_add_benchmark(loading loading.cpp)
 tenon_compile_options(loading)
 

@@ -78,20 +78,24 @@ add_library(tenon_core OBJECT
   ops/forest.cpp
   ops/fourier.cpp
   ops/functions.cpp
+  ops/images/conv_transpose.cpp
+  ops/images/pool.cpp
+  ops/images/resample.cpp
+  ops/images/resize.cpp
+  ops/images/sampling.cpp
+  ops/images/weighted_gather.cpp
   ops/indexing.cpp
   ops/join.cpp
   ops/legalize.cpp
   ops/loop.cpp
   ops/matmul.cpp
   ops/normalize.cpp
-  ops/pool.cpp
   ops/print.cpp
   ops/quantize.cpp
   ops/quantized.cpp
   ops/random.cpp
   ops/recent_calls.cpp
   ops/reduce.cpp
-  ops/resize.cpp
   ops/selection.cpp
   ops/window.cpp
   runtime/device.cpp

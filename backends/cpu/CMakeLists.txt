@@ -2,10 +2,14 @@
 
 set(quantized_sets
   quantized/vector/avx2.cpp quantized/vector/avx512.cpp quantized/vector/baseline.cpp)
-set(instruction_sets
+set(image_sets images/vector/avx2.cpp images/vector/avx512.cpp images/vector/baseline.cpp)
+set(instruction_sets ${image_sets}
   vector/avx2.cpp vector/avx512.cpp vector/baseline.cpp vector/bfloat.cpp ${quantized_sets})
 add_library(tenon_cpu OBJECT
   backend.cpp
+  images/pool.cpp
+  images/resample.cpp
+  images/weighted_gather.cpp
   kernels/attention.cpp
   kernels/bfloat_matmul.cpp
   kernels/block_functions.cpp

@@ -34,6 +34,8 @@ const Family* find_family(tenon_node_kind kind) {
     case TENON_NODE_QUANTIZED_CONVOLUTION: return &kIntegerProduct;
     case TENON_NODE_BLOCK_MATMUL: return &kBlockMatmul;
     case TENON_NODE_POOL: return &kPool;
+    case TENON_NODE_RESAMPLE: return &kResample;
+    case TENON_NODE_WEIGHTED_GATHER: return &kWeightedGather;
     case TENON_NODE_SOFTMAX: return &kSoftmax;
     case TENON_NODE_NORMALIZE: return &kNormalize;
     case TENON_NODE_ATTENTION: return &kAttention;

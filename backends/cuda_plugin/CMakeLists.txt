@@ -58,11 +58,18 @@ add_library(tenon_cuda MODULE
   kernels/gemm/tiled_tf32.cu
   kernels/gemm/tiling.cpp
   kernels/gemm/tma_gemm.cu
+  kernels/images/channels.cpp
+  kernels/images/pixel_pool.cu
+  kernels/images/pool.cpp
+  kernels/images/pool.cu
+  kernels/images/resample.cpp
+  kernels/images/resample.cu
+  kernels/images/weighted_gather.cpp
+  kernels/images/weighted_gather.cu
   kernels/indexing.cpp
   kernels/indexing.cu
   kernels/layout.cpp
   kernels/narrow_rows.cpp
-  kernels/pixel_pool.cu
   kernels/probe.cu
   kernels/quantized/activations.cpp
   kernels/quantized/activations.cu

@@ -3,10 +3,10 @@
 #include "core/capi/support.hpp"
 #include "core/ops/attention.hpp"
 #include "core/ops/convolution.hpp"
+#include "core/ops/images/pool.hpp"
+#include "core/ops/images/resize.hpp"
 #include "core/ops/matmul.hpp"
 #include "core/ops/normalize.hpp"
-#include "core/ops/pool.hpp"
-#include "core/ops/resize.hpp"
 #include "core/tensor/views.hpp"
 
 using namespace tenon::core;

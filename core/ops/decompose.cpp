@@ -11,6 +11,9 @@
 #include "core/ops/factories.hpp"
 #include "core/ops/forest.hpp"
 #include "core/ops/fourier.hpp"
+#include "core/ops/images/pool.hpp"
+#include "core/ops/images/resample.hpp"
+#include "core/ops/images/weighted_gather.hpp"
 #include "core/ops/indexing.hpp"
 #include "core/ops/matmul.hpp"
 #include "core/ops/normalize.hpp"
@@ -226,6 +229,9 @@ void decompose(const Node& node) {
                  [&](const tenon_top_k_params& p) { spell_top_k(node, p); },
                  [&](const tenon_compact_params& p) { spell_compact(node, p); },
                  [&](const tenon_suppress_params& p) { spell_suppress(node, p); },
+                 [&](const tenon_pool_params& p) { spell_pool(node, p); },
+                 [&](const tenon_resample_params&) { spell_resample(node); },
+                 [&](const tenon_weighted_gather_params& p) { spell_weighted_gather(node, p); },
                  [&](const tenon_softmax_params& p) { spell_softmax(node, p); },
                  [&](const tenon_normalize_params& p) { spell_normalize(node, p); },
                  [&](const tenon_attention_params& p) { spell_attention(node, p); },

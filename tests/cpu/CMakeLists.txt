@@ -21,7 +21,7 @@ tenon_add_test(allocation LIBRARIES tenon_internal SOURCES allocation_test.cpp)
 
 # Runs the kernels' tests and the op table with one instruction set, if the processor has `flag`.
 function(tenon_test_instruction_set name flag)
-  foreach(suite IN ITEMS cpu ops quantized_kernels)
+  foreach(suite IN ITEMS cpu images ops quantized_kernels)
     add_test(NAME ${suite}.${name} COMMAND sh -c
       "grep -qw ${flag} /proc/cpuinfo || exit 77; exec \"$0\" --gtest_brief=1"
       $<TARGET_FILE:${suite}_test>)

@@ -1,4 +1,5 @@
 tenon_add_test(limits LIBRARIES tenon_test_files SOURCES
+  images_test.cpp
   models_test.cpp
   proportion_test.cpp
   tensors_test.cpp

@@ -115,6 +115,46 @@ TEST_F(Plans, ResizingServesEverySizeWithAFewPrograms) {
   }
 }
 
+TEST_F(Plans, OperatorsOnImagesServeEverySizeWithAFewPrograms) {
+  const Messages doubling{attribute("strides", Shape{2, 2}), attribute("pads", Shape(4, 1))};
+  const Messages same_size{attribute("pads", Shape(4, 1))};
+  const Message moves = node("Conv", {"x", "flow"}, {"moves"});
+  const Messages cases[] = {
+      {node("Resize", {"x", "", "", "sizes"}, {"y"},
+            {attribute("mode", "linear"), attribute("antialias", 1)})},
+      {node("ConvTranspose", {"x", "taps"}, {"y"}, doubling)},
+      {node("ConvTranspose", {"x", "few"}, {"y"}, doubling)},
+      {node("MaxPool", {"x"}, {"best", "y"}, {attribute("kernel_shape", Shape{7, 7})})},
+      {node("RoiAlign", {"x", "regions", "images"}, {"y"}, {attribute("sampling_ratio", 2)})},
+      {node("Conv", {"x", "offsets"}, {"moves"}),
+       node("DeformConv", {"x", "taps", "moves"}, {"y"}, same_size)},
+      {moves, node("Transpose", {"moves"}, {"grid"}, {attribute("perm", Shape{0, 2, 3, 1})}),
+       node("GridSample", {"x", "grid"}, {"y"})},
+  };
+  const auto random = [](const Shape& shape) { return randn(shape, {}, Generator(1)) / 16; };
+  const Messages weights{weight("sizes", int64s({1, 64, 6, 6})),
+                         weight("taps", random({64, 64, 3, 3})),
+                         weight("few", random({64, 2, 3, 3})),
+                         weight("flow", random({2, 64, 1, 1})),
+                         weight("offsets", random({18, 64, 1, 1})),
+                         weight("regions", tensor<float>({1, 2, 9, 14}, {1, 4})),
+                         weight("images", int64s({0}))};
+  for (const Messages& nodes : cases) {
+    const Message file = model_file({{untyped("x")}, {untyped("y")}, nodes, weights}, 22);
+    const Model model = from_file(file, device_);
+    std::ptrdiff_t traces = 0;
+    for (std::int64_t size = 13; size < 25; ++size) {
+      const Tensor x = randn({1, 64, size, 50 - size}, {}, Generator(size));
+      standin::take_ranges();
+      const Tensor y = model.run({x}).at(0).cpu();
+      traces += std::ranges::count(standin::take_ranges(), "model plan");
+      ASSERT_TRUE(is_close(y, from_file(file).run({x}).at(0), 1e-5))
+          << &nodes - cases << ' ' << size;
+    }
+    EXPECT_LE(traces, 4) << &nodes - cases;
+  }
+}
+
 TEST_F(Plans, FloatCountersAndNegativeStartsAreNotTracedForEachValue) {
   const GraphSpec body{
       {untyped("i"), untyped("go"), untyped("count")},

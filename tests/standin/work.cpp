@@ -67,10 +67,13 @@ bool is_fused(const tenon_node& node) {
     case TENON_NODE_TOP_K:
     case TENON_NODE_COMPACT:
     case TENON_NODE_SUPPRESS:
+    case TENON_NODE_RESAMPLE:
+    case TENON_NODE_WEIGHTED_GATHER:
     case TENON_NODE_QUANTIZED_MATMUL:
     case TENON_NODE_QUANTIZED_CONVOLUTION:
     case TENON_NODE_BLOCK_MATMUL:
     case TENON_NODE_APPEND: return true;
+    case TENON_NODE_POOL: return node.params.pool->mode > TENON_POOL_AVERAGE_PADDED;
     case TENON_NODE_MATMUL: return has_epilogue(node, node.params.matmul->epilogue);
     case TENON_NODE_CONVOLUTION: return has_epilogue(node, node.params.convolution->epilogue);
     default: return false;

@@ -129,6 +129,8 @@ extern const Family kAppend, kAttention, kConvolution, kCopy, kCustom, kElementw
 
 // In backends/cpu/selection and backends/cpu/signal.
 extern const Family kCompact, kFft, kSuppress;
+// In backends/cpu/images, as is kPool.
+extern const Family kResample, kWeightedGather;
 
 // In backends/cpu/quantized.
 extern const Family kBlockMatmul, kIntegerProduct;
@@ -139,6 +141,8 @@ extern const Family kBlockMatmul, kIntegerProduct;
 const Kernel& interpreter_kernel(const tenon_node& node);
 // For a convolution with one input and one output channel in each group.
 const Kernel& depthwise_kernel(const tenon_node& node);
+// For a maximum or an average of floats whose channels are last.
+const Kernel& pixel_pool_kernel(const tenon_node& node);
 // For packing 8-bit weights, and the codes, scales or zeros of block-quantised ones.
 const Kernel& integer_pack_kernel(const tenon_node& node);
 const Kernel& block_pack_kernel(const tenon_node& node);

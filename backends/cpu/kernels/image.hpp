@@ -44,6 +44,25 @@ struct Slide {
   }
 };
 
+// The taps of one window, along one dimension, that fall inside the input.
+struct Reach {
+  Reach(const Slide& slide, std::int64_t output) {
+    const std::int64_t start = output * slide.stride - slide.pad_before;
+    const auto taps_below = [&](std::int64_t limit) {
+      return std::clamp<std::int64_t>(ceil_div(limit - start, slide.dilation), 0, slide.taps);
+    };
+    first_tap = taps_below(0);
+    taps = taps_below(slide.inputs) - first_tap;
+    padded_taps = taps_below(slide.inputs + slide.pad_after);
+    first_input = taps > 0 ? start + first_tap * slide.dilation : 0;
+  }
+
+  std::int64_t first_tap;
+  std::int64_t taps;
+  std::int64_t padded_taps;  // Counting the padding too.
+  std::int64_t first_input;
+};
+
 inline std::array<Slide, kSpace> slides_of(const tenon_node& node, const tenon_window& window) {
   std::array<Slide, kSpace> slides;
   const int rank = node.inputs[0].rank - 2;

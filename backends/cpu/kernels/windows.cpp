@@ -9,25 +9,6 @@
 namespace tenon::cpu {
 namespace {
 
-// The taps of one window, along one dimension, that fall inside the input.
-struct Reach {
-  Reach(const Slide& slide, std::int64_t output) {
-    const std::int64_t start = output * slide.stride - slide.pad_before;
-    const auto taps_below = [&](std::int64_t limit) {
-      return std::clamp<std::int64_t>(ceil_div(limit - start, slide.dilation), 0, slide.taps);
-    };
-    first_tap = taps_below(0);
-    taps = taps_below(slide.inputs) - first_tap;
-    padded_taps = taps_below(slide.inputs + slide.pad_after);
-    first_input = taps > 0 ? start + first_tap * slide.dilation : 0;
-  }
-
-  std::int64_t first_tap;
-  std::int64_t taps;
-  std::int64_t padded_taps;  // Counting the padding too.
-  std::int64_t first_input;
-};
-
 template <class T>
 class Windows {
  public:
@@ -104,19 +85,14 @@ class Windows {
   Destination<T> destination_;
 };
 
-bool accept_pool(const tenon_node& node, tenon_needs& needs) {
-  want_one_number_type(node, needs);
-  want_pixels(node.inputs[0], needs.inputs[0]);
-  want_pixels(node.outputs[0], needs.outputs[0]);
-  return node.params.pool->mode <= TENON_POOL_AVERAGE_PADDED;
-}
-
 }  // namespace
 
 const Kernel& depthwise_kernel(const tenon_node& node) {
   return by_float_type<Windows>(node);
 }
 
-const Family kPool = {accept_pool, by_float_type<Windows>};
+const Kernel& pixel_pool_kernel(const tenon_node& node) {
+  return by_float_type<Windows>(node);
+}
 
 }  // namespace tenon::cpu

@@ -19,6 +19,7 @@ HWY_INLINE Vector<T> apply(Vector<T> a) {
   if constexpr (kOpcode == TENON_OP_NEG) return hn::Neg(a);
   if constexpr (kOpcode == TENON_OP_ABS) return hn::Abs(a);
   if constexpr (kOpcode == TENON_OP_RELU) return at_least(splat<T>(0), a);
+  if constexpr (kOpcode == TENON_OP_FLOOR) return hn::Floor(a);
   if constexpr (kOpcode == TENON_OP_ROUND) return hn::Round(a);
   if constexpr (kOpcode == TENON_OP_SQRT) return hn::Sqrt(a);
   if constexpr (kOpcode == TENON_OP_RSQRT) return hn::Div(splat<T>(1), hn::Sqrt(a));
@@ -146,6 +147,7 @@ BlockFunction find_operation_with_number(tenon_opcode opcode) {
 
 inline BlockFunction find_float32_function(tenon_opcode opcode) {
   switch (opcode) {
+    case TENON_OP_FLOOR: return kHasVectors ? unary<float, TENON_OP_FLOOR> : nullptr;
     case TENON_OP_ROUND: return kHasVectors ? unary<float, TENON_OP_ROUND> : nullptr;
     case TENON_OP_SIN: return kHasVectors ? unary<float, TENON_OP_SIN> : nullptr;
     case TENON_OP_COS: return kHasVectors ? unary<float, TENON_OP_COS> : nullptr;

@@ -24,6 +24,8 @@ Family family_of(tenon_node_kind kind) {
     case TENON_NODE_MATMUL: return {emit_matmul, query_matmul};
     case TENON_NODE_CONVOLUTION: return {emit_convolution, query_convolution};
     case TENON_NODE_POOL: return {emit_pool, query_pool};
+    case TENON_NODE_RESAMPLE: return {emit_resample, query_resample};
+    case TENON_NODE_WEIGHTED_GATHER: return {emit_weighted_gather, query_weighted_gather};
     case TENON_NODE_SOFTMAX: return {emit_softmax, query_rows};
     case TENON_NODE_NORMALIZE: return {emit_normalize, query_rows};
     case TENON_NODE_ATTENTION: return {emit_attention, query_attention};

@@ -23,6 +23,9 @@ Emitter emit_append, emit_attention, emit_block_matmul, emit_convolution, emit_c
 // In kernels/selection and kernels/signal.
 Query query_compact, query_fft, query_suppress, query_top_k;
 Emitter emit_compact, emit_fft, emit_suppress, emit_top_k;
+// In kernels/images.
+Query query_resample, query_weighted_gather;
+Emitter emit_resample, emit_weighted_gather;
 
 // Emits a matmul that emit_fused_gemv did not take, and in the same kernel the normalisation after
 // it, if they can be fused and are faster so. Returns how many of the two it took.

@@ -1,8 +1,5 @@
-// Pooling and direct convolution in two or three dimensions, with any strides. They run what
-// pixel_pool.cu and the implicit GEMM decline, such as depthwise and 3-D convolutions.
-//
-// A thread slides the window for one output or, when pooling into a channels-last y, for a quad of
-// channels.
+// Direct convolution in two or three dimensions, with any strides. It runs what the implicit GEMM
+// declines, such as depthwise and 3-D convolutions. A thread slides the window for one output.
 #include "backends/cuda_plugin/kernels/epilogue.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 #include "backends/cuda_plugin/kernels/window.hpp"
@@ -30,15 +27,6 @@ class Taps {
 
   __device__ int64_t offset(int64_t tap) const { return position(tap) * axis_.x_stride; }
 
-  __device__ int64_t count(bool with_padding) const {
-    if (!with_padding) return end_ - first_;
-    int64_t taps = axis_.taps;
-    while (position(taps - 1) >= axis_.size + axis_.pad_after) {
-      --taps;
-    }
-    return taps;
-  }
-
  private:
   __device__ int64_t position(int64_t tap) const { return origin_ + tap * axis_.dilation; }
 
@@ -47,51 +35,6 @@ class Taps {
   int64_t first_ = 0;
   int64_t end_ = axis_.taps;
 };
-
-template <class T>
-__global__ void pool(const __grid_constant__ PoolParams p) {
-  constexpr int kInFlight = 3;
-  const SlidingWindow& sliding = p.sliding;
-  const int size = sliding.outputs.size(thread_index());
-  if (size == 0) return grid_dependency_sync();
-  const Offsets place = sliding.outputs.offsets(thread_index());
-  const Taps depth(sliding, place, 0), height(sliding, place, 1), width(sliding, place, 2);
-  const int64_t plane =
-      place[kPlaceImage] * sliding.x_image_stride + place[kPlaceChannel] * sliding.x_channel_stride;
-  const bool is_max = p.mode == TENON_POOL_MAX;
-  const T start = is_max ? -INFINITY : 0;
-  Quad<T> totals{start, start, start, start};
-  grid_dependency_sync();
-
-  for (int64_t d = depth.first(); d < depth.end(); ++d) {
-    for (int64_t h = height.first(); h < height.end(); ++h) {
-      const int64_t line = plane + depth.offset(d) + height.offset(h);
-      for (int64_t w = width.first(); w < width.end(); w += kInFlight) {
-        Fetched<T> fetched[kInFlight];
-#pragma unroll
-        for (int f = 0; f < kInFlight; ++f) {
-          fetched[f] = fetch<T>(p.x, line + width.offset(w + f), w + f < width.end() ? size : 0);
-        }
-#pragma unroll
-        for (int f = 0; f < kInFlight; ++f) {
-          if (w + f >= width.end()) break;
-          const Quad<T> values = decode(p.x, fetched[f]);
-          for (int i = 0; i < kQuad; ++i) {
-            totals[i] = is_max ? backend::maximum(totals[i], values[i]) : totals[i] + values[i];
-          }
-        }
-      }
-    }
-  }
-  if (!is_max) {
-    const bool padded = p.mode == TENON_POOL_AVERAGE_PADDED;
-    const T taps = depth.count(padded) * height.count(padded) * width.count(padded);
-    for (T& total : totals.values) {
-      total /= taps;
-    }
-  }
-  store(p.y, place[kPlaceOffset], size, totals);
-}
 
 template <class Element, class T>
 __global__ void convolve_directly(const __grid_constant__ DirectConvolutionParams p) {
@@ -131,10 +74,6 @@ __global__ void convolve_directly(const __grid_constant__ DirectConvolutionParam
 }
 
 }  // namespace
-
-Kernel pool_kernel(bool in_doubles) {
-  return address_of(in_doubles ? pool<double> : pool<float>);
-}
 
 Kernel direct_convolution_kernel(tenon_dtype dtype) {
   switch (dtype) {

@@ -1,5 +1,4 @@
-// The parameters of the kernels in which a thread slides a window over x: pooling and direct
-// convolution.
+// The parameters of direct convolution, in which a thread slides a window over x.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/indexer.hpp"
@@ -26,34 +25,6 @@ struct SlidingWindow {
 // Outputs come in quads if `width` is kQuad and y's channels are innermost.
 SlidingWindow describe_sliding(const tenon_operand& x, const tenon_operand& y,
                                const tenon_window& window, int width);
-
-struct PoolParams {
-  Quads x, y;
-  tenon_pool_mode mode;
-  SlidingWindow sliding;
-};
-
-Kernel pool_kernel(bool in_doubles);
-
-// The parameters of pixel_pool.cu, for undilated windows, two dimensions of space, and a dense y.
-// Distances count chunks.
-struct PixelPoolParams {
-  struct Axis {
-    int size, taps, stride, pad_before, pad_after;
-    FastDivmod<int> outputs;
-    std::int64_t chunks;  // From one pixel of x to the next.
-  };
-
-  const void* x;
-  void* y;
-  Axis height, width;
-  std::int64_t image_chunks;
-  FastDivmod<int> chunks_per_pixel;
-  int chunks;  // The size of y.
-  bool counts_padding;
-};
-
-Kernel pixel_pool_kernel(tenon_dtype dtype, bool is_max);
 
 struct DirectConvolutionParams {
   const void* x;

@@ -52,7 +52,8 @@ std::vector<Tensor> operands_laid_alike(const Node& node) {
   if (node.is<ElementwiseProgram>()) {
     for_each_operand(node, [&](const Tensor& operand) { operands.push_back(operand); });
   } else if (node.is<tenon_pool_params>() || node.is<tenon_resample_params>() ||
-             node.is<tenon_group_normalize_params>() || node.is<tenon_gather_params>()) {
+             node.is<tenon_weighted_gather_params>() || node.is<tenon_group_normalize_params>() ||
+             node.is<tenon_gather_params>()) {
     operands = {node.inputs.front(), node.outputs.front()};
   }
   return operands;
@@ -117,7 +118,10 @@ class LayoutAssignment {
     const auto dim = own == operands.end() ? std::nullopt : innermost_dim(*own, own->strides);
     if (!dim) return;
     for (const Tensor& other : operands) {
-      const bool is_alike = other.rank() == own->rank() && other.shape[*dim].hint() > 1;
+      // The images of a weighted gather have only their batch and their channels in common.
+      const bool has_dim =
+          flow_[user].is<tenon_weighted_gather_params>() ? *dim == 1 : other.rank() == own->rank();
+      const bool is_alike = has_dim && other.shape[*dim].hint() > 1;
       if (is_alike && dim != innermost_dim(other, other.strides)) try_turn({other, *dim});
     }
   }

@@ -174,6 +174,11 @@ Tensor lowered_like(Draft& draft, const Tensor& x, DType dtype) {
   return result;
 }
 
+bool result_has_type_of_factors(const Node& node) {
+  return !node.epilogue() && !node.is<tenon_resample_params>() &&
+         is_floating(node.outputs.front().dtype);
+}
+
 void append_with_conversions(Draft& draft, Node node, DType dtype) {
   std::vector<Node>& nodes = draft.nodes;
   for (std::size_t i = 0; i < node.traits().factor_count; ++i) {
@@ -183,7 +188,7 @@ void append_with_conversions(Draft& draft, Node node, DType dtype) {
   }
 
   const Tensor output = node.outputs.front();
-  const bool converts_output = output.dtype != dtype && !node.epilogue();
+  const bool converts_output = output.dtype != dtype && result_has_type_of_factors(node);
   if (converts_output) node.outputs.front() = lowered_like(draft, output, dtype);
   nodes.push_back(node);
   if (converts_output) nodes.push_back(conversion(node.label, output, node.outputs.front()));

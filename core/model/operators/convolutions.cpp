@@ -4,6 +4,7 @@
 #include "core/model/operators/support.hpp"
 #include "core/model/operators/windows.hpp"
 #include "core/ops/convolution.hpp"
+#include "core/ops/images/pool.hpp"
 
 namespace tenon::core::onnx {
 namespace {

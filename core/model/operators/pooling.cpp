@@ -1,16 +1,18 @@
 // Pools, over a sliding window, over regions or over all of space.
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 
 #include "core/model/operators/support.hpp"
 #include "core/model/operators/windows.hpp"
-#include "core/ops/pool.hpp"
+#include "core/ops/images/pool.hpp"
 
 namespace tenon::core::onnx {
 namespace {
 
 Window pool_window(const Call& call, const Tensor& x) {
-  space_rank_of("pool", x);
+  count_space_dims("pool", x);
   return window_of(call, x.shape.slice(2), call.attributes().dims("kernel_shape"));
 }
 
@@ -34,33 +36,49 @@ Results run_average_pool(const Call& call) {
   return pool(TENON_POOL_AVERAGE_PADDED, x, window, positions);
 }
 
-// Each element's position in all of x, with space in row-major or column-major order.
-Tensor element_numbers(const Tensor& x, bool is_column_major) {
-  Dims order = Dims::iota(x.rank());
-  if (is_column_major) std::reverse(order.begin() + 2, order.end());
-  return permute(reshape(iota(x.numel(), x.device()), permute(x, order).shape), order);
+// Row-major places in the space of x, as they would be if that were in column-major order.
+Tensor in_column_major_order(const Tensor& places, const Shape& space) {
+  Dims reversed = Dims::iota(space.size());
+  std::ranges::reverse(reversed);
+  Shape transposed = space;
+  std::ranges::reverse(transposed);
+  const Tensor numbers = view(iota(space.product(), places.device()), transposed);
+  return index_select(flatten(permute(numbers, reversed)), 0, places);
 }
 
 Results run_max_pool(const Call& call) {
-  const Tensor given = call[0];
-  // The only integers that ONNX allows have 8 bits, which float32 holds exactly.
-  const Tensor x = given.element_size() == 1 ? to(given, TENON_FLOAT32) : given;
-  const Window window = pool_window(call, x);
-  const Shape positions = positions_of(call, window, x);
-  const Tensor y = to(pool(TENON_POOL_MAX, x, window, positions), given.dtype);
-  if (call.output_count() < 2) return y;
-
-  const Tensor numbers = element_numbers(x, call.attributes().flag("storage_order"));
-  const Tensor best =
-      reduce(TENON_REDUCE_ARGMAX, unfold(x, window, positions, -kInfinity), {-1}, /*keepdim=*/true);
-  return {y, squeeze(gather(unfold(numbers, window, positions, -1), -1, best), {-1})};
-}
-
-Results run_lp_pool(const Call& call) {
   const Tensor x = call[0];
   const Window window = pool_window(call, x);
   const Shape positions = positions_of(call, window, x);
-  return norm(unfold(x, window, positions, 0), positive(call, "p", 2), {-1}, /*keepdim=*/false);
+  const Tensor y = pool(TENON_POOL_MAX, x, window, positions);
+  if (call.output_count() < 2) return y;
+
+  // The indices count through all of x.
+  const Shape space = x.shape.slice(2);
+  const Tensor places = pool(TENON_POOL_ARGMAX, x, window, positions);
+  const Tensor ordered =
+      call.attributes().flag("storage_order") ? in_column_major_order(places, space) : places;
+  const Tensor planes = view(iota(x.shape[0] * x.shape[1], call.device()),
+                             x.shape.slice(0, 2) + Shape::filled(space.size(), 1));
+  const Tensor starts = planes * as_tensor(space.product(), call.device());
+  return {y, map("max_pool", {places, ordered, starts}, TENON_INT64,
+                 [](Expressions in) { return choose(in[0] < 0, in[0], in[1] + in[2]); })};
+}
+
+Results run_lp_pool(const Call& call) {
+  const Tensor x = require_floats(call[0]);
+  Window window = pool_window(call, x);
+  const Shape positions = positions_of(call, window, x);
+  // With any overhang counted as padding, each sum is the average times the size of the window.
+  for (int dim = 0; dim < positions.size(); ++dim) {
+    window.pad_after[dim] = std::max(window.pad_after[dim], window.reach(dim) - 1);
+  }
+  const int64_t p = positive(call, "p", 2);
+  const Tensor powers = apply(TENON_FN_POW, {apply(TENON_FN_ABS, {at_least_float32(x)}), p});
+  const Tensor means = pool(TENON_POOL_AVERAGE_PADDED, powers, window, positions);
+  const double taps =
+      std::accumulate(window.size.begin(), window.size.end(), 1.0, std::multiplies());
+  return to(apply(TENON_FN_POW, {means * taps, 1.0 / p}), x.dtype);
 }
 
 Shape unpooled_shape(const Call& call, const Tensor& x) {

@@ -1,5 +1,5 @@
 // Resize and Upsample: the sizes and options that their inputs and attributes ask for.
-#include "core/ops/resize.hpp"
+#include "core/ops/images/resize.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -109,50 +109,17 @@ ResizeOptions resize_options(const Call& call) {
           .outside_value = given.real("extrapolation_value", 0)};
 }
 
-// Integers are blended as floats, and come back rounded and within their range.
-Tensor restore_type(const Tensor& y, DType dtype) {
-  if (is_floating(dtype) || y.dtype == dtype) return to(y, dtype);
-  const Tensor rounded = apply(TENON_FN_ROUND, {y});
-  return to(apply(TENON_FN_CLAMP, {rounded, lowest_of(dtype).real(), highest_of(dtype).real()}),
-            dtype);
-}
-
-// The new sizes, as multiples of the old ones. Nothing unless each is a whole multiple.
-std::optional<Dims> whole_factors(const Call& call, const Tensor& x) {
-  const Dims axes = axes_or_first(call.attributes().integers("axes"), x.rank(), x.rank());
-  Dims factors = Dims::filled(x.rank(), 1);
-  if (call.has(3) && call.shape_only(3).numel() > 0) {
-    const std::vector<Size> sizes = call.sizes(3);
-    const bool stretches =
-        call.attributes().text("keep_aspect_ratio_policy", "stretch") == "stretch";
-    if (!stretches || std::ssize(sizes) != axes.size()) return std::nullopt;
-    for (int i = 0; i < axes.size(); ++i) {
-      // A multiple that holds only at some sizes would cost a guard, and so another program.
-      factors[axes[i]] = sizes[i].hint() / x.shape[axes[i]].hint();
-      const Size rest = sizes[i] - factors[axes[i]] * x.shape[axes[i]];
-      if (rest.is_symbolic() || rest != 0) return std::nullopt;
-    }
-    return factors;
-  }
-  const std::vector<double> scales = scales_of(call);
-  if (std::ssize(scales) != axes.size()) return std::nullopt;
-  for (int i = 0; i < axes.size(); ++i) {
-    factors[axes[i]] = whole_size(scales[i]);
-    if (factors[axes[i]] != scales[i]) return std::nullopt;
-  }
-  return factors;
-}
-
 Results run_resize(const Call& call) {
   const Tensor x = with_least_rank(call, 0, 1);
   const ResizeOptions options = resize_options(call);
-  // One copy does this, where the general way gathers along each dimension in turn.
-  if (is_symbolic(x) && x.numel() > 0 && repeats_at_whole_scales(options)) {
-    const auto factors = whole_factors(call, x);
-    if (const auto y = factors ? repeat_elements(x, *factors) : std::nullopt) return *y;
-  }
-  const Tensor source = options.mode == "nearest" ? x : as_floats(x);
-  return restore_type(resize(source, axes_of(call, x), options), x.dtype);
+  // A crop's extrapolation_value may not fit a byte.
+  const bool blends_itself = is_floating(x.dtype) || (x.dtype == TENON_UINT8 && !crops(call));
+  if (options.mode == "nearest" || blends_itself) return resize(x, axes_of(call, x), options);
+
+  // Other integers are blended as floats, and come back rounded and within their range.
+  const Tensor y = apply(TENON_FN_ROUND, {resize(as_floats(x), axes_of(call, x), options)});
+  return to(apply(TENON_FN_CLAMP, {y, lowest_of(x.dtype).real(), highest_of(x.dtype).real()}),
+            x.dtype);
 }
 
 }  // namespace

@@ -53,22 +53,4 @@ Tensor convolve_integers(const Call& call, const Quantized& x, const Quantized& 
                         positive(call, "group", 1), rescaling);
 }
 
-Tensor unfold(const Tensor& x, const Window& window, const Shape& positions,
-              const Scalar& padding) {
-  Shape after{0, 0};
-  for (int dim = 0; dim < positions.size(); ++dim) {
-    const Size end = (positions[dim] - 1) * window.stride[dim] + window.reach(dim);
-    after.push_back(std::max<Size>(end - window.pad_before[dim] - x.shape[2 + dim], 0));
-  }
-  Tensor taps = pad(x, Dims{0, 0} + window.pad_before, after, padding);
-  for (int dim = 0; dim < positions.size(); ++dim) {
-    const Size stride = taps.strides[2 + dim];
-    taps.shape[2 + dim] = positions[dim];
-    taps.strides[2 + dim] = stride * window.stride[dim];
-    taps.shape.push_back(window.size[dim]);
-    taps.strides.push_back(stride * window.dilation[dim]);
-  }
-  return flatten(taps, x.rank());
-}
-
 }  // namespace tenon::core::onnx

@@ -17,7 +17,4 @@ Tensor convolve(const Call& call, const Tensor& x, const Tensor& weight, const T
 Tensor convolve_integers(const Call& call, const Quantized& x, const Quantized& weight,
                          const Rescaling& rescaling);
 
-// What the window sees of x[N, C, space...] at each position: [N, C, positions..., taps].
-Tensor unfold(const Tensor& x, const Window& window, const Shape& positions, const Scalar& padding);
-
 }  // namespace tenon::core::onnx

@@ -1,14 +1,16 @@
-// One dimension at a time. Kernels work out which elements each output blends, so the sizes may be
-// symbolic. At fixed sizes a capture folds that work.
-#include "core/ops/resize.hpp"
+// Kernels work out the taps of each output, so the sizes may be symbolic. At fixed sizes a capture
+// folds that work.
+#include "core/ops/images/resize.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <string_view>
+#include <utility>
 
 #include "core/ops/copy.hpp"
 #include "core/ops/elementwise.hpp"
 #include "core/ops/factories.hpp"
-#include "core/ops/indexing.hpp"
+#include "core/ops/images/resample.hpp"
 #include "core/ops/reduce.hpp"
 #include "core/ops/window.hpp"
 #include "core/support/error.hpp"
@@ -16,6 +18,10 @@
 
 namespace tenon::core {
 namespace {
+
+Expression scale_of(const ResizeAxis& axis, Expression old_size, Expression new_size) {
+  return axis.scale ? old_size.constant(*axis.scale) : new_size / old_size;
+}
 
 // A new position and its axis, in one floating type.
 struct Coordinates {
@@ -58,7 +64,7 @@ Tensor sources_of(const ResizeOptions& options, const ResizeAxis& axis, DType co
     const auto real = [&](Expression x) { return cast(x, computed_in); };
     const Expression old_size = cast(in[1], TENON_FLOAT64);
     const Expression new_size = cast(in[2], TENON_FLOAT64);
-    const Expression scale = axis.scale ? old_size.constant(*axis.scale) : new_size / old_size;
+    const Expression scale = scale_of(axis, old_size, new_size);
     return source_of(options.coordinates, axis,
                      {real(in[0]), real(scale), real(old_size), real(new_size)});
   };
@@ -70,12 +76,6 @@ Tensor sources_of(const ResizeOptions& options, const ResizeAxis& axis, DType co
 
 Tensor last_position(const ResizeAxis& axis, Device& device) {
   return to(as_tensor(axis.old_size - 1, device), TENON_FLOAT64);
-}
-
-// The int64 indices that are nearest to whole positions.
-Tensor clamped_inside(const Tensor& positions, const ResizeAxis& axis) {
-  return map("resize", {positions, last_position(axis, positions.device())}, TENON_INT64,
-             [](Expressions in) { return min(max(in[0], 0), in[1]); });
 }
 
 Tensor lies_inside(const Tensor& positions, const ResizeAxis& axis) {
@@ -96,60 +96,63 @@ Tensor round_sources(std::string_view mode, const Tensor& sources, const ResizeA
   return apply(rounds_up ? TENON_FN_CEIL : TENON_FN_FLOOR, {sources});
 }
 
-Tensor pick_nearest(const ResizeOptions& options, const Tensor& x, const ResizeAxis& axis) {
-  const Tensor sources = sources_of(options, axis, TENON_FLOAT32, x.device());
-  return index_select(x, axis.dim,
-                      clamped_inside(round_sources(options.rounding, sources, axis), axis));
+AxisTaps nearest_taps(const ResizeOptions& options, const ResizeAxis& axis, Device& device) {
+  const Tensor sources = sources_of(options, axis, TENON_FLOAT32, device);
+  return {axis.dim, to(round_sources(options.rounding, sources, axis), TENON_INT64)};
 }
 
-// How much an element counts, by its distance from the point that is sampled.
+// How much an element counts, by its distance from the point that is sampled. Antialiasing
+// stretches the filter by as much as the axis shrinks.
 class Filter {
  public:
   Filter(const ResizeOptions& options, const ResizeAxis& axis)
-      : is_cubic_(options.mode == "cubic"), a_(options.cubic_a) {
-    if (!options.antialias || !shrinks(axis)) return;
-    // The count of taps follows the scale, so this fixes sizes that give it.
-    stretch_ = axis.scale ? 1 / *axis.scale
-                          : static_cast<double>(axis.old_size.fixed()) / axis.new_size.fixed();
+      : axis_(axis),
+        is_cubic_(options.mode == "cubic"),
+        is_stretched_(options.antialias && shrinks(axis)),
+        a_(options.cubic_a) {}
+
+  Size radius() const {
+    const int64_t plain = is_cubic_ ? 2 : 1;
+    if (!is_stretched_) return plain;
+    if (axis_.scale) return whole_size(std::ceil(plain / *axis_.scale));
+    return ceil_div(plain * axis_.old_size, axis_.new_size);
   }
 
-  int64_t radius() const { return whole_size(std::ceil((is_cubic_ ? 2 : 1) * stretch_)); }
-
-  Expression weight(Expression distance) const {
-    const Expression d = compute(TENON_OP_ABS, distance) / stretch_;
-    if (!is_cubic_) return max(1 - d, 0);
-    const Expression near = ((a_ + 2) * d - (a_ + 3)) * d * d + 1;
-    const Expression far = a_ * (((d - 5) * d + 8) * d - 4);
-    return choose(d <= 1, near, choose(d < 2, far, d.constant(0)));
+  Tensor weights(const Tensor& positions, const Tensor& sources) const {
+    Device& device = positions.device();
+    const auto formula = [&](Expressions in) {
+      Expression distance = compute(TENON_OP_ABS, in[0] - in[1]);
+      if (is_stretched_) {
+        distance =
+            distance * scale_of(axis_, cast(in[2], TENON_FLOAT64), cast(in[3], TENON_FLOAT64));
+      }
+      return is_cubic_ ? cubic_weight(distance, a_) : max(1 - distance, 0);
+    };
+    return map(
+        "resize",
+        {positions, sources, as_tensor(axis_.old_size, device), as_tensor(axis_.new_size, device)},
+        TENON_FLOAT64, formula);
   }
 
  private:
+  const ResizeAxis& axis_;
   bool is_cubic_;
+  bool is_stretched_;
   double a_;
-  double stretch_ = 1;
 };
 
-Tensor blend(const ResizeOptions& options, const Tensor& x, const ResizeAxis& axis) {
+AxisTaps blending_taps(const ResizeOptions& options, const ResizeAxis& axis, Device& device) {
   const Filter filter(options, axis);
-  const int64_t tap_count = 2 * filter.radius();
-  const Tensor sources = sources_of(options, axis, TENON_FLOAT64, x.device());
-  const Tensor taps = unsqueeze(count_from(1 - filter.radius(), tap_count, x.device()), 1);
+  const Size radius = filter.radius();
+  const Tensor sources = sources_of(options, axis, TENON_FLOAT64, device);
+  const Tensor taps = unsqueeze(count_from(1 - radius, 2 * radius, device), 1);
 
   // These are [taps, new positions].
   const Tensor positions = apply(TENON_FN_FLOOR, {sources}) + taps;
-  const Tensor indices = clamped_inside(positions, axis);
-  Tensor weights = map("resize", {positions, sources}, TENON_FLOAT64,
-                       [&](Expressions in) { return filter.weight(in[0] - in[1]); });
+  Tensor weights = filter.weights(positions, sources);
   if (options.skips_outside) weights = where(lies_inside(positions, axis), weights, 0);
-  weights = to(weights / reduce(TENON_REDUCE_SUM, weights, {0}, /*keepdim=*/true), x.dtype);
-
-  Tensor y;
-  for (int64_t tap = 0; tap < tap_count; ++tap) {
-    const Tensor term = index_select(x, axis.dim, select(indices, 0, tap)) *
-                        along(select(weights, 0, tap), axis.dim, x.rank());
-    y = y.defined() ? y + term : term;
-  }
-  return y;
+  return {axis.dim, to(select(positions, 0, 0), TENON_INT64),
+          weights / reduce(TENON_REDUCE_SUM, weights, {0}, /*keepdim=*/true)};
 }
 
 Tensor extrapolate(const ResizeOptions& options, const Tensor& y, const ResizeAxis& axis) {
@@ -169,6 +172,13 @@ int64_t whole_size(double size) {
   return static_cast<int64_t>(size);
 }
 
+Expression cubic_weight(Expression distance, double a) {
+  const Expression d = distance;
+  const Expression near = ((a + 2) * d - (a + 3)) * d * d + 1;
+  const Expression far = a * (((d - 5) * d + 8) * d - 4);
+  return choose(d <= 1, near, choose(d < 2, far, d.constant(0)));
+}
+
 Tensor resize(const Tensor& x, std::vector<ResizeAxis> axes, const ResizeOptions& options) {
   // As in ONNX Runtime, a scale that keeps its size resamples only beside a size that changes, and
   // never with antialiasing.
@@ -177,61 +187,39 @@ Tensor resize(const Tensor& x, std::vector<ResizeAxis> axes, const ResizeOptions
     return keeps_extent(axis) &&
            (axis.scale.value_or(1) == 1 || axis.old_size == 0 || options.antialias);
   });
-  Tensor y = x;
+  std::ranges::sort(axes, {}, &ResizeAxis::dim);
+  Shape shape = x.shape;
   for (const ResizeAxis& axis : axes) {
     if (axis.old_size == 0) reject("resize", "cannot enlarge the empty ", x);
     if (!std::isfinite(axis.crop_start + axis.crop_end))
       reject("resize", "the region is not finite");
-    const bool only_picks = options.mode == "nearest" || axis.new_size == 0;
-    y = only_picks ? pick_nearest(options, y, axis) : blend(options, y, axis);
+    shape[axis.dim] = axis.new_size;
   }
+  check_shape("resize", shape);
+  if (shape.product() == 0) return empty(shape, x.dtype, x.device());
+
+  const auto taps_of = options.mode == "nearest" ? nearest_taps : blending_taps;
+  std::vector<AxisTaps> taps;
+  taps.reserve(axes.size());
+  for (const ResizeAxis& axis : axes)
+    taps.push_back(taps_of(options, axis, x.device()));
+  Tensor y = resample("resize", x, std::move(taps));
   for (const ResizeAxis& axis : axes) {
     if (options.coordinates == "tf_crop_and_resize") y = extrapolate(options, y, axis);
   }
   return y;
 }
 
-bool repeats_at_whole_scales(const ResizeOptions& options) {
-  if (options.mode != "nearest") return false;
-  if (options.coordinates == "asymmetric")
-    return options.rounding == "floor" || options.rounding.empty();
-  const bool is_centred =
-      options.coordinates == "half_pixel" || options.coordinates == "pytorch_half_pixel";
-  return is_centred && options.rounding.starts_with("round_prefer");
-}
-
-std::optional<Tensor> repeat_elements(const Tensor& x, const Dims& factors) {
-  constexpr int64_t kLargestExactSize = 1 << 20;  // For positions in float32, with room to spare.
-  constexpr int64_t kLargestFactor = 1 << 10;
-  const int enlarged_count = factors.size() - static_cast<int>(std::ranges::count(factors, 1));
-  if (x.rank() + enlarged_count > TENON_MAX_TENSOR_RANK) return std::nullopt;
-
-  Shape shape = x.shape;
-  Tensor repeated = x;
-  for (int dim = x.rank() - 1; dim >= 0; --dim) {
-    if (factors[dim] == 1) continue;
-    if (factors[dim] < 1 || factors[dim] > kLargestFactor) return std::nullopt;
-    shape[dim] *= factors[dim];
-    if (shape[dim] > kLargestExactSize) return std::nullopt;
-    repeated.shape.insert(dim + 1, factors[dim]);
-    repeated.strides.insert(dim + 1, 0);
-  }
-  return reshape(repeated, shape);
-}
-
 Tensor interpolate(const Tensor& x, const Dims& size, const ResizeOptions& options) {
   constexpr std::string_view op = "interpolate";
   const int space_rank = space_rank_of(op, x);
   const Dims sizes = per_space_dim(op, "size", size, space_rank, 0, 1);
-  const bool blends = options.mode != "nearest";
-  if (blends && !is_floating(x.dtype)) reject(op, "can only blend floats, not ", x);
   std::vector<ResizeAxis> axes;
   axes.reserve(space_rank);
   for (int dim = 0; dim < space_rank; ++dim) {
     axes.push_back({2 + dim, x.shape[2 + dim], whole_size(static_cast<double>(sizes[dim]))});
   }
-  const Tensor y = to(resize(blends ? to(x, widened(x.dtype)) : x, axes, options), x.dtype);
-  return as_new_tensor(y, {&x, 1});
+  return as_new_tensor(resize(x, axes, options), {&x, 1});
 }
 
 }  // namespace tenon::core

@@ -2,7 +2,7 @@
 // for undilated 2-D windows when the channels fill whole, aligned chunks. A thread takes one chunk
 // of the channels of one output pixel.
 #include "backends/cuda_plugin/kernels/elements.cuh"
-#include "backends/cuda_plugin/kernels/window.hpp"
+#include "backends/cuda_plugin/kernels/images/pool.hpp"
 
 namespace tenon::cuda {
 namespace {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/node/expression.hpp"
 #include "core/tensor/tensor.hpp"
 
 namespace tenon::core {
@@ -34,13 +35,11 @@ struct ResizeOptions {
 // Rounds down, and refuses what cannot be a size.
 int64_t whole_size(double size);
 
-// Blending needs floats. Gives `x` itself if no size changes and nothing is cropped.
-Tensor resize(const Tensor& x, std::vector<ResizeAxis> axes, const ResizeOptions& options);
+// Keys's cubic convolution kernel with the parameter `a`, at a distance that is not negative.
+Expression cubic_weight(Expression distance, double a);
 
-// Whether enlarging by a whole factor then only repeats each element.
-bool repeats_at_whole_scales(const ResizeOptions& options);
-// Repeats each element along each dimension. Nothing past the sizes at which resize() would agree.
-std::optional<Tensor> repeat_elements(const Tensor& x, const Dims& factors);
+// Blending needs floats or uint8. Gives `x` itself if no size changes and nothing is cropped.
+Tensor resize(const Tensor& x, std::vector<ResizeAxis> axes, const ResizeOptions& options);
 
 // Resizes the space of x[N, C, space...].
 Tensor interpolate(const Tensor& x, const Dims& size, const ResizeOptions& options);
