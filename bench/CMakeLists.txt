@@ -18,6 +18,8 @@ tenon_compile_options(quantized_kernels)
 tenon_add_benchmark(images images.cpp)
 target_link_libraries(images PRIVATE tenon_test_files)
 tenon_compile_options(images)
+tenon_add_benchmark(convolutions_gpu convolutions_gpu.cpp)
+tenon_compile_options(convolutions_gpu)
 
 tenon_add_benchmark(loading loading.cpp)
 tenon_compile_options(loading)

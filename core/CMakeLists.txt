@@ -44,6 +44,7 @@ add_library(tenon_core OBJECT
   graph/passes/copies.cpp
   graph/passes/epilogues.cpp
   graph/passes/fusion.cpp
+  graph/passes/group_norm.cpp
   graph/passes/in_place.cpp
   graph/passes/layouts.cpp
   graph/passes/liveness.cpp
@@ -97,6 +98,7 @@ add_library(tenon_core OBJECT
   ops/recent_calls.cpp
   ops/reduce.cpp
   ops/selection.cpp
+  ops/volume_convolution.cpp
   ops/window.cpp
   runtime/device.cpp
   runtime/range.cpp

@@ -20,6 +20,7 @@ add_library(tenon_cpu OBJECT
   kernels/decode_attention.cpp
   kernels/elementwise.cpp
   kernels/forest.cpp
+  kernels/group_norm.cpp
   kernels/indexing.cpp
   kernels/interpreter.cpp
   kernels/matmul.cpp

@@ -26,6 +26,11 @@ add_library(tenon_cuda MODULE
   kernels/bundle/bundle.cpp
   kernels/bundle/bundle.cu
   kernels/bundle/small_node.cpp
+  kernels/convolution/depthwise.cpp
+  kernels/convolution/depthwise.cu
+  kernels/convolution/halo.cpp
+  kernels/convolution/narrow.cpp
+  kernels/convolution/narrow.cu
   kernels/copy.cpp
   kernels/copy.cu
   kernels/dispatch.cpp
@@ -58,6 +63,8 @@ add_library(tenon_cuda MODULE
   kernels/gemm/tiled_tf32.cu
   kernels/gemm/tiling.cpp
   kernels/gemm/tma_gemm.cu
+  kernels/group_norm/group_norm.cpp
+  kernels/group_norm/group_norm.cu
   kernels/images/channels.cpp
   kernels/images/pixel_pool.cu
   kernels/images/pool.cpp

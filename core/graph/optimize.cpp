@@ -18,7 +18,7 @@ void run_passes(Draft& draft) {
   // Patterns come first, since they are easiest to see while every node is still one op.
   Dataflow::run(
       draft, {recognize_normalization, recognize_activations, recognize_attention, share_key_heads,
-              drop_dead_nodes, absorb_conversions, absorb_epilogues, merge_sibling_products,
+              drop_dead_nodes, absorb_conversions, fuse_group_normalization, absorb_epilogues, merge_sibling_products,
               fuse_elementwise, share_repeated_nodes, write_in_place_of_copies});
   attend_to_capacity(draft);
   lower_precision(draft);

@@ -97,7 +97,7 @@ void Program::cut_into_slices() {
   std::size_t length = kFirstLength;
   for (std::size_t first = 0; first < nodes_.size(); length = std::min(2 * length, kFullLength)) {
     std::size_t end = first + length;
-    while (end < nodes_.size() && !nodes_[end].epilogue())
+    while (end < nodes_.size() && !nodes_[end].is_product())
       ++end;
     if (end + kFirstLength > nodes_.size()) end = nodes_.size();
     Part& slice = slices_.emplace_back(parts_.front());

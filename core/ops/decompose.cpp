@@ -20,6 +20,7 @@
 #include "core/ops/quantized.hpp"
 #include "core/ops/reduce.hpp"
 #include "core/ops/selection.hpp"
+#include "core/ops/volume_convolution.hpp"
 #include "core/support/overloaded.hpp"
 #include "core/tensor/views.hpp"
 
@@ -99,6 +100,31 @@ void spell_normalize(const Node& node, const tenon_normalize_params& params) {
   if (node.inputs[kScale].defined()) x = x * node.inputs[kScale];
   if (node.inputs[kShift].defined()) x = x + node.inputs[kShift];
   copy(node.outputs.front(), x);
+}
+
+void spell_group_normalize(const Node& node, const tenon_group_normalize_params& params) {
+  const Tensor& x = node.inputs[kNormalized];
+  const Tensor rows =
+      reshape(x, {x.size(0), params.groups, x.shape.slice(1).product() / params.groups});
+  Tensor y = empty(x.shape, widened(x.dtype), x.device());
+  dispatch({node.label,
+            tenon_normalize_params{params.epsilon, true},
+            {rows, {}, {}},
+            {view(y, rows.shape)}});
+  for (const GroupInput input : {kGroupWeight, kGroupBias, kGroupScale, kGroupShift}) {
+    if (!node.inputs[input].defined()) continue;
+    Tensor term = node.inputs[input];
+    while (term.rank() < x.rank())
+      term = unsqueeze(term, -1);
+    y = input == kGroupWeight || input == kGroupScale ? y * term : y + term;
+  }
+  copy(node.outputs.front(), activate(y, params.epilogue));
+}
+
+void spell_convolution(const Node& node, const tenon_convolution_params& params) {
+  constexpr int kVolumeRank = 5;
+  if (node.outputs.front().rank() == kVolumeRank) return spell_volume_convolution(node, params);
+  split_epilogue(node);
 }
 
 // Hides from row i of the scores the keys after first_query + i.
@@ -220,7 +246,7 @@ void decompose(const Node& node) {
   std::visit(
       Overloaded{[&](const ElementwiseProgram& program) { split_program(node, program); },
                  [&](const tenon_matmul_params&) { split_epilogue(node); },
-                 [&](const tenon_convolution_params&) { split_epilogue(node); },
+                 [&](const tenon_convolution_params& p) { spell_convolution(node, p); },
                  [&](const tenon_quantized_matmul_params&) { spell_quantized_product(node); },
                  [&](const tenon_quantized_convolution_params&) { spell_quantized_product(node); },
                  [&](const tenon_block_matmul_params&) { spell_block_matmul(node); },
@@ -234,6 +260,7 @@ void decompose(const Node& node) {
                  [&](const tenon_weighted_gather_params& p) { spell_weighted_gather(node, p); },
                  [&](const tenon_softmax_params& p) { spell_softmax(node, p); },
                  [&](const tenon_normalize_params& p) { spell_normalize(node, p); },
+                 [&](const tenon_group_normalize_params& p) { spell_group_normalize(node, p); },
                  [&](const tenon_attention_params& p) { spell_attention(node, p); },
                  [&](const tenon_append_params& p) { spell_append(node, p); }, [](const auto&) {}},
       node.params);

@@ -83,15 +83,17 @@ Tensor group_norm(const Tensor& x, Size groups, const Tensor& weight, const Tens
     reject(op, "cannot split the ", channels, " channels of ", x.shape, " into ", groups,
            " groups");
   }
-  const Tensor scale = per_channel(op, "weight", weight, x);
-  const Tensor shift = per_channel(op, "bias", bias, x);
-
-  const Tensor rows = reshape(x, {x.size(0), groups, x.shape.slice(1).product() / groups});
-  Tensor result = empty(x.shape, widened(x.dtype), x.device());
-  dispatch({op, tenon_normalize_params{epsilon, true}, {rows, {}, {}}, {view(result, rows.shape)}});
-  if (scale.defined()) result = result * scale;
-  if (shift.defined()) result = result + shift;
-  return to(result, x.dtype);
+  const auto for_each_image = [&](std::string_view what, const Tensor& values) {
+    const Tensor row = parameter(op, what, values, {channels});
+    return row.defined() ? expand(row, {x.size(0), channels}) : row;
+  };
+  const Tensor image = x.rank() > TENON_MAX_RANK ? flatten(x, 2) : x;
+  const Tensor result = empty_like(image);
+  dispatch({op,
+            tenon_group_normalize_params{epsilon, groups.fixed()},
+            {image, for_each_image("weight", weight), for_each_image("bias", bias), {}, {}},
+            {result}});
+  return view(result, x.shape);
 }
 
 Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& weight,

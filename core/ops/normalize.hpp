@@ -5,6 +5,9 @@
 
 namespace tenon::core {
 
+// The inputs of a group normalisation's node, after x.
+enum GroupInput { kGroupWeight = 1, kGroupBias, kGroupScale, kGroupShift, kGroupInputCount };
+
 Tensor softmax(const Tensor& x, int64_t dim);
 Tensor log_softmax(const Tensor& x, int64_t dim);
 

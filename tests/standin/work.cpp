@@ -61,6 +61,7 @@ bool is_fused(const tenon_node& node) {
   switch (node.kind) {
     case TENON_NODE_SOFTMAX:
     case TENON_NODE_NORMALIZE:
+    case TENON_NODE_GROUP_NORMALIZE:
     case TENON_NODE_ATTENTION:
     case TENON_NODE_FOREST:
     case TENON_NODE_FFT:

@@ -137,6 +137,29 @@ struct NormalizeRow {
   tenon_normalize_params params;
 };
 
+// Some pixels of some channels, in the input and the output of a group normalisation.
+template <class T>
+struct ImagePiece {
+  const T* x;
+  T* y;
+  std::int64_t x_pitch;  // From pixel to pixel or, if it is planar, from channel to channel.
+  std::int64_t y_pitch;
+  std::int64_t pixels;
+  std::int64_t channels;
+  bool is_planar;
+};
+
+// y = ((x - mean) * inverse_deviation * weight + bias) * scale + shift, with an array of each.
+template <class T>
+struct ChannelTerms {
+  const T* mean;
+  const T* inverse_deviation;
+  const T* weight;
+  const T* bias;
+  const T* scale;
+  const T* shift;
+};
+
 template <class T>
 struct Routines {
   int lanes;
@@ -163,6 +186,10 @@ struct Routines {
 
   void (*softmax)(const T* x, T* y, std::int64_t count, bool logarithm);
   void (*normalize)(const NormalizeRow<T>& row);
+  // The mean of each channel, and the sum of the squared distances from it.
+  void (*measure_channels)(const ImagePiece<T>& piece, T* means, T* squares);
+  void (*normalize_channels)(const ImagePiece<T>& piece, const ChannelTerms<T>& terms,
+                             const tenon_epilogue& epilogue);
   // x = x * scale + addend, which may be null. Returns the largest result, if none is NaN.
   T (*scale_row)(T* x, T scale, const T* addend, std::int64_t count);
   // y = exp(x - peak), where no x is above the peak. Returns the sum.

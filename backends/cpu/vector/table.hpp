@@ -5,6 +5,7 @@
 #include "backends/cpu/vector/butterflies.hpp"
 #include "backends/cpu/vector/conversions.hpp"
 #include "backends/cpu/vector/dots.hpp"
+#include "backends/cpu/vector/group_norm.hpp"
 #include "backends/cpu/vector/operations.hpp"
 #include "backends/cpu/vector/products.hpp"
 #include "backends/cpu/vector/routines.hpp"
@@ -33,6 +34,8 @@ inline constexpr Routines<T> kRoutines = {
     .maximize_windows = slide_windows<T, WindowKind::kMaximum>,
     .softmax = softmax<T>,
     .normalize = normalize<T>,
+    .measure_channels = measure_channels<T>,
+    .normalize_channels = normalize_channels<T>,
     .scale_row = scale_row<T>,
     .exponentiate = exponentiate<T>,
 };

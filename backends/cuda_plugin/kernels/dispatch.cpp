@@ -28,6 +28,7 @@ Family family_of(tenon_node_kind kind) {
     case TENON_NODE_WEIGHTED_GATHER: return {emit_weighted_gather, query_weighted_gather};
     case TENON_NODE_SOFTMAX: return {emit_softmax, query_rows};
     case TENON_NODE_NORMALIZE: return {emit_normalize, query_rows};
+    case TENON_NODE_GROUP_NORMALIZE: return {emit_group_normalize, query_group_normalize};
     case TENON_NODE_ATTENTION: return {emit_attention, query_attention};
     case TENON_NODE_GATHER: return {emit_gather};
     case TENON_NODE_SCATTER: return {emit_scatter, query_scatter};

@@ -1,5 +1,5 @@
 // Direct convolution in two or three dimensions, with any strides. It runs what the implicit GEMM
-// declines, such as depthwise and 3-D convolutions. A thread slides the window for one output.
+// declines, such as depthwise convolutions in float64. A thread slides the window for one output.
 #include "backends/cuda_plugin/kernels/epilogue.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 #include "backends/cuda_plugin/kernels/window.hpp"

@@ -6,6 +6,10 @@
 namespace tenon::core {
 namespace {
 
+bool normalizes(const Node& node) {
+  return node.is<tenon_normalize_params>() || node.is<tenon_group_normalize_params>();
+}
+
 bool widens_half(const Node& node) {
   return node.is_conversion() && is_half(node.inputs.front().dtype) &&
          node.outputs.front().dtype == TENON_FLOAT32;
@@ -21,7 +25,7 @@ bool rounds_to_half(const Node& node) {
 }
 
 bool read_before_widening(Dataflow& flow, int position) {
-  if (!flow[position].is<tenon_normalize_params>()) return false;
+  if (!normalizes(flow[position])) return false;
   const Tensor& x = flow[position].inputs[kNormalized];
   const auto source = flow.producer(x, position);
   if (!source || !widens_half(flow[*source])) return false;
@@ -37,7 +41,7 @@ bool read_before_widening(Dataflow& flow, int position) {
 }
 
 bool write_after_narrowing(Dataflow& flow, int position) {
-  if (!flow[position].is<tenon_normalize_params>()) return false;
+  if (!normalizes(flow[position])) return false;
   const Tensor& y = flow[position].outputs.front();
   if (flow.readers(y).size() != 1) return false;
   const int reader = flow.readers(y).front();

@@ -179,7 +179,7 @@ bool has_allowed_types(const Node& node) {
 bool absorb_follower(Dataflow& flow, int position) {
   const Node& leader = flow[position];
   const Tensor& result = leader.outputs.front();
-  if (!leader.epilogue() && !leader.is<tenon_normalize_params>()) return false;
+  if (!leader.is_product() && !leader.is<tenon_normalize_params>()) return false;
   if (!is_floating(result.dtype) || flow.readers(result).size() != 1) return false;
   const int reader = flow.readers(result).front();
   if (flow.producer(result, reader) != position || !flow.can_delay(position, reader)) return false;

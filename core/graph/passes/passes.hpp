@@ -37,6 +37,10 @@ void share_key_heads(Dataflow& flow);
 // that exporters put around it.
 void absorb_conversions(Dataflow& flow);
 
+// A group normalisation takes back the shape that an exporter hid, and takes over the factors,
+// addends and activation that follow it.
+void fuse_group_normalization(Dataflow& flow);
+
 // Products take over the scale, bias, residual and activation that follow them, and
 // normalisations their weight and bias.
 void absorb_epilogues(Dataflow& flow);

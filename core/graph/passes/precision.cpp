@@ -129,7 +129,8 @@ class Narrowing {
   }
 
   void note_readers(const Node& node, DType dtype) {
-    if (node.is<tenon_normalize_params>()) normalized_.insert(node.inputs[kNormalized].storage);
+    if (node.is<tenon_normalize_params>() || node.is<tenon_group_normalize_params>())
+      normalized_.insert(node.inputs[kNormalized].storage);
     if (dtype == TENON_DTYPE_NONE || follows_neighbours(node)) return;
     for (std::size_t input = 0; input < node.traits().factor_count; ++input)
       propose(node.inputs[input], dtype);

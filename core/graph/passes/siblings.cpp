@@ -24,7 +24,7 @@ std::optional<int> column_dim(const Node& node, std::size_t input) {
 // A matrix times constant weights, plus at most a constant bias, into a temporary.
 bool is_projection(const Dataflow& flow, int position) {
   const Node& node = flow[position];
-  if (!node.epilogue() || node.outputs.front().rank() != 2) return false;
+  if (!node.is_product() || node.outputs.front().rank() != 2) return false;
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     const Tensor& input = node.inputs[i];
     const bool is_joined = input.defined() && column_dim(node, i);

@@ -1,5 +1,13 @@
-// Convolution nodes as implicit GEMMs, with a row for each output pixel and a matrix for each
-// group. Those that do not fit go to the direct kernel of window.cu.
+// Chooses the kernel for a convolution node. Most are implicit GEMMs, with a row for each output
+// pixel and a matrix for each group. Depthwise and narrow ones go to kernels/convolution, and those
+// that fit nowhere else to the direct kernel of window.cu.
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "backends/cuda_plugin/kernels/convolution/depthwise.hpp"
+#include "backends/cuda_plugin/kernels/convolution/narrow.hpp"
+#include "backends/cuda_plugin/kernels/copy.hpp"
 #include "backends/cuda_plugin/kernels/families.hpp"
 #include "backends/cuda_plugin/kernels/gemm/operands.hpp"
 #include "backends/cuda_plugin/kernels/gemm/stem.hpp"
@@ -55,24 +63,15 @@ class Convolution {
         return false;
       }
     }
-    return weight_.shape[1] == padded_channels_ && pixel_pitch(x_).has_value();
-  }
-
-  Quads channel_quads(const tenon_operand& operand, int dimension) const {
-    Quads quads = quads_of(operand, dimension);
-    if (params_.groups > 1 && y_.shape[1] / params_.groups % kQuad != 0) quads.is_vector = false;
-    return quads;
+    return pixel_pitch(x_).has_value();
   }
 
   GemmParams gemm() const {
-    const tenon_operand& residual = node_.inputs[3];
     const std::int64_t n = y_.shape[1] / params_.groups;
     const Im2colImage taps = image();
     const std::int64_t k = std::int64_t{taps.window_height} * taps.window_width.value *
                            taps.chunks_per_tap.value * elements_per_chunk(x_);
-    const GemmOutput output{
-        channel_quads(y_, 1),        channel_quads(node_.inputs[2], 0), channel_quads(residual, 1),
-        pixel_pitch(y_).value_or(0), pixel_pitch(residual).value_or(0), params_.epilogue};
+    const GemmOutput output = convolution_output(node_, params_.groups > 1 ? n : kQuad);
     Dimensions<kGemmOperands> groups{1, params_.groups, {params_.groups}, {}};
     groups.strides[kOperandY][0] = n * output.y.step;
     groups.strides[kOperandA][0] = weight_.shape[1];
@@ -81,7 +80,7 @@ class Convolution {
     groups.strides[kResidual][0] = n * output.residual.step;
     return {element_count(y_) / y_.shape[1],
             n,
-            k,
+            is_pointwise() ? weight_.shape[1] : k,
             {elements_of(x_), pixel_pitch(x_).value_or(0), 1},
             {elements_of(weight_), k, 1},
             output,
@@ -115,33 +114,99 @@ class Convolution {
   std::int64_t padded_channels_;
 };
 
-}  // namespace
+// Whether x is some of the channels of a wider image, such as a concatenation. A query does not
+// tell where such a slice starts, and that need not be on a chunk.
+bool is_channel_slice(const tenon_operand& x) {
+  const std::int64_t own = round_up(x.shape[1], elements_per_chunk(x));
+  const View pixels = View(x).resize(1, 1);
+  const Dimensions<1> merged = merge_dimensions({&pixels}, 0, pixels.rank);
+  return merged.count == 1 || merged.strides[0][merged.rank - 1] > own;
+}
 
-bool query_convolution(const GpuInfo& gpu, const tenon_node& node, tenon_needs& needs) {
-  if (!query_epilogue(node, node.params.convolution->epilogue, needs)) return false;
+// The same convolution of an aligned copy of x, which lies at the start of the node's workspace.
+class Realigned {
+ public:
+  explicit Realigned(const tenon_node& node) : layout_(node.inputs[0], 1), node_(node) {
+    layout_.view.data = node.workspace;
+    std::copy_n(node.inputs, inputs_.size(), inputs_.begin());
+    inputs_[0] = layout_.view;
+    node_.inputs = inputs_.data();
+  }
+  Realigned(const Realigned&) = delete;
+  Realigned& operator=(const Realigned&) = delete;
+
+  std::int64_t workspace_bytes(const GpuInfo& gpu) const {
+    return copy_bytes() + Convolution(node_).tiling(gpu).workspace_bytes();
+  }
+
+  void add(const GpuInfo& gpu, const tenon_operand& x, CommandList& commands) const {
+    add_copy(x, layout_.view, commands);
+    Convolution(node_).tiling(gpu).add(static_cast<char*>(node_.workspace) + copy_bytes(),
+                                       commands);
+  }
+
+ private:
+  std::int64_t copy_bytes() const { return round_up(layout_.bytes, kKTileBytes); }
+
+  AlignedLayout layout_;
+  std::array<tenon_operand, 4> inputs_;
+  tenon_node node_;
+};
+
+// Says whether an implicit GEMM takes the node, and if so states its needs for the factors.
+bool query_implicit_gemm(const GpuInfo& gpu, const tenon_node& node, tenon_needs& needs) {
   const Convolution convolution(node);
-  if (!convolution.is_implicit_gemm()) return true;
-
-  const tenon_operand& x = node.inputs[0];
+  if (!convolution.is_implicit_gemm()) return false;
+  std::int64_t workspace_bytes = convolution.tiling(gpu).workspace_bytes();
   if (is_stem(node)) {
     want_row_pairs(node, needs);
   } else {
-    if (!has_aligned_runs(x, 1, elements_per_chunk(x))) AlignedLayout(x, 1).wish(needs.inputs[0]);
+    want_aligned_pixels(node.inputs[0], needs.inputs[0]);
     want_packed(node.inputs[1], needs.inputs[1], kPackedFilters);
+    if (is_channel_slice(node.inputs[0]))
+      workspace_bytes = std::max(workspace_bytes, Realigned(node).workspace_bytes(gpu));
   }
-  want_pixel_rows(node.inputs[3], needs.inputs[3]);
-  want_pixel_rows(node.outputs[0], needs.outputs[0]);
-  needs.workspace_bytes = convolution.tiling(gpu).workspace_bytes();
+  needs.workspace_bytes = workspace_bytes;
+  return true;
+}
+
+// The core spells a declined 3-D convolution as a 2-D one, which holds a copy of x for each tap in
+// depth unless the window has no other taps.
+bool is_better_flattened(const tenon_node& node) {
+  constexpr std::int64_t kMostCopies = 8;
+  const tenon_window& window = node.params.convolution->window;
+  const auto is_pointwise = [&](int s) {
+    return window.size[s] == 1 && window.stride[s] == 1 &&
+           window.pad_before[s] + window.pad_after[s] == 0;
+  };
+  return node.inputs[0].rank > kImageRank &&
+         (window.size[0] <= kMostCopies || (is_pointwise(1) && is_pointwise(2)));
+}
+
+}  // namespace
+
+bool query_convolution(const GpuInfo& gpu, const tenon_node& node, tenon_needs& needs) {
+  if (is_better_flattened(node) || !query_epilogue(node, node.params.convolution->epilogue, needs))
+    return false;
+  if (query_depthwise(gpu, node, needs) || query_narrow(gpu, node, needs) ||
+      query_implicit_gemm(gpu, node, needs)) {
+    want_pixel_rows(node.inputs[3], needs.inputs[3]);
+    want_pixel_rows(node.outputs[0], needs.outputs[0]);
+  }
   return true;
 }
 
 void emit_convolution(const GpuInfo& gpu, const tenon_node& node, CommandList& commands) {
+  const tenon_operand& x = node.inputs[0];
+  const auto format = static_cast<std::uint16_t>(node.inputs[1].packed_format);
+  if (format == kPackedTaps) return add_depthwise(gpu, node, commands);
+  if (format == kPackedBands) return add_narrow(gpu, node, commands);
   const Convolution convolution(node);
-  if (convolution.is_implicit_gemm() && is_aligned(node.inputs[0].data, kChunkBytes)) {
-    convolution.add_gemm(gpu, commands);
-  } else {
-    add_direct_convolution(node, unpacked(node.inputs[1]), commands);
+  if (convolution.is_implicit_gemm()) {
+    if (is_aligned(x.data, kChunkBytes)) return convolution.add_gemm(gpu, commands);
+    if (is_channel_slice(x)) return Realigned(node).add(gpu, x, commands);
   }
+  add_direct_convolution(node, unpacked(node.inputs[1]), commands);
 }
 
 }  // namespace tenon::cuda

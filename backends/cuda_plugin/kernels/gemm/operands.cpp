@@ -2,6 +2,8 @@
 #include "backends/cuda_plugin/kernels/gemm/operands.hpp"
 
 #include "backends/common/scalar_ops.hpp"
+#include "backends/cuda_plugin/kernels/convolution/depthwise.hpp"
+#include "backends/cuda_plugin/kernels/convolution/narrow.hpp"
 #include "backends/cuda_plugin/kernels/copy.hpp"
 #include "backends/cuda_plugin/kernels/families.hpp"
 #include "backends/cuda_plugin/kernels/gemm/stem.hpp"
@@ -58,6 +60,32 @@ void want_pixel_rows(const tenon_operand& operand, tenon_operand_needs& needs) {
   }
 }
 
+void want_aligned_pixels(const tenon_operand& x, tenon_operand_needs& needs) {
+  if (!has_aligned_runs(x, 1, elements_per_chunk(x))) AlignedLayout(x, 1).wish(needs);
+}
+
+GemmOutput convolution_output(const tenon_node& node, std::int64_t channels) {
+  const auto channel_quads = [&](const tenon_operand& operand, int dimension) {
+    Quads quads = quads_of(operand, dimension);
+    if (channels % kQuad != 0) quads.is_vector = false;
+    return quads;
+  };
+  const tenon_operand& residual = node.inputs[3];
+  const tenon_operand& y = node.outputs[0];
+  return {channel_quads(y, 1),
+          channel_quads(node.inputs[2], 0),
+          channel_quads(residual, 1),
+          pixel_pitch(y).value_or(0),
+          pixel_pitch(residual).value_or(0),
+          node.params.convolution->epilogue};
+}
+
+void add_clear(void* data, std::int64_t bytes, CommandList& commands) {
+  commands.add([=](CUstream stream) {
+    check(driver().cuMemsetD8Async(device_address(data), 0, bytes, stream), "clear GPU memory");
+  });
+}
+
 bool query_epilogue(const tenon_node& node, const tenon_epilogue& epilogue, tenon_needs& needs) {
   if (node.inputs[0].dtype != TENON_FLOAT64) {
     for (tenon_operand_needs* operand : {&needs.inputs[2], &needs.inputs[3], &needs.outputs[0]}) {
@@ -71,13 +99,13 @@ void emit_pack(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& comm
   const tenon_operand& x = node.inputs[0];
   const std::uint64_t format = node.params.pack->format;
   if (static_cast<std::uint16_t>(format) == kPackedRowPairs) return add_pair_rows(node, commands);
+  if (static_cast<std::uint16_t>(format) == kPackedBands) return add_pack_bands(node, commands);
+  if (format == kPackedTaps) return add_pack_taps(node, commands);
   if (format >= kFirstQuantizedFormat) return add_quantized_pack(node, commands);
   AlignedLayout layout = packed_layout(x, format);
   layout.view.data = node.outputs[0].data;
   if (format == kPackedFilters && x.shape[1] % elements_per_chunk(x) != 0) {
-    commands.add([data = layout.view.data, bytes = layout.bytes](CUstream stream) {
-      check(driver().cuMemsetD8Async(device_address(data), 0, bytes, stream), "clear GPU memory");
-    });
+    add_clear(layout.view.data, layout.bytes, commands);
   }
   const int repeating = format == kPackedColumns ? x.rank - 2 : 0;
   add_copy(View(x).drop_repeats(repeating), layout.view.drop_repeats(repeating), commands);
