@@ -42,10 +42,13 @@ add_library(tenon_cuda MODULE
   kernels/elementwise/simple.cu
   kernels/foreign.cpp
   kernels/fusion.cpp
+  kernels/gemm/bf16x6.cu
   kernels/gemm/convolution.cpp
   kernels/gemm/gemm_norm.cpp
   kernels/gemm/gemm_norm.cu
   kernels/gemm/gemv_fusion.cpp
+  kernels/gemm/halo.cpp
+  kernels/gemm/halo.cu
   kernels/gemm/matmul.cpp
   kernels/gemm/mma_gemv.cpp
   kernels/gemm/mma_gemv.cu
@@ -53,6 +56,8 @@ add_library(tenon_cuda MODULE
   kernels/gemm/persistent.cpp
   kernels/gemm/persistent.cu
   kernels/gemm/plain.cu
+  kernels/gemm/skinny.cpp
+  kernels/gemm/skinny.cu
   kernels/gemm/stem.cpp
   kernels/gemm/stem.cu
   kernels/gemm/tensor_maps.cpp

@@ -21,6 +21,9 @@ foreach(blocks IN ITEMS 1 3)
     SKIP_REGULAR_EXPRESSION "Skipping the tests on cuda")
 endforeach()
 
+tenon_add_test(float32_products ON_DEVICES SOURCES float32_products_test.cpp)
+add_dependencies(float32_products_test tenon_cuda)
+
 tenon_add_test(guest ON_DEVICES
   LIBRARIES tenon_test_process tenon_test_files ${CMAKE_DL_LIBS}
   SOURCES guest_test.cpp)

@@ -1,4 +1,6 @@
 // Large products, convolutions and attention.
+#include <tuple>
+
 #include "tests/cuda/large.hpp"
 
 namespace tenon::test {
@@ -23,6 +25,21 @@ TEST_P(Large, ProductsWithBiasAndResidual) {
     expect_as_on_cpu([](const Tensors& x) { return relu(linear(x[0], x[1], x[2]) + x[3]); },
                      operands);
   }
+}
+
+// Few columns and a short K, as in mobile networks, and batches of small matrices.
+TEST_P(Large, SkinnyProducts) {
+  const Shape sizes[] = {{100003, 16, 32}, {50021, 96, 16}, {40001, 24, 144}, {30011, 136, 24}};
+  for (const Shape& size : sizes) {
+    const auto [m, n, k] = std::tuple(size[0], size[1], size[2]);
+    const Tensors operands = {whole({m, k}), whole({n, k}), whole({n}), whole({m, n})};
+    expect_as_on_cpu([](const Tensors& x) { return linear(x[0], x[1]); }, operands);
+    expect_as_on_cpu([](const Tensors& x) { return silu(linear(x[0], x[1], x[2]) + x[3]); },
+                     operands, 2);
+  }
+  const auto multiply = [](const Tensors& x) { return matmul(x[0], x[1]) + x[2]; };
+  expect_as_on_cpu(multiply, {whole({700, 3, 17, 40}), whole({700, 1, 40, 24}), whole({700, 3, 17, 24})});
+  expect_as_on_cpu(multiply, {whole({900, 49, 32}), whole({900, 32, 49}), whole({900, 49, 49})});
 }
 
 TEST_P(Large, ProductsWithEachActivation) {
@@ -110,6 +127,33 @@ TEST_P(Large, Convolutions) {
       return relu(conv2d(x[0], x[1], x[2], c.stride, c.padding, c.dilation));
     };
     expect_as_on_cpu(convolve, {whole(c.x), whole(c.weight), whole({c.weight[0]})});
+  }
+}
+
+// Large maps with few channels, which Hopper convolves from patches with a halo.
+TEST_P(Large, NarrowConvolutions) {
+  struct Case {
+    Shape x, weight;
+    Dims padding, dilation;
+  };
+  const Case cases[] = {{{1, 32, 250, 201}, {32, 32, 3, 3}, 1, 1},
+                        {{7, 64, 61, 83}, {64, 64, 3, 3}, 1, 1},
+                        {{2, 3, 190, 170}, {56, 3, 5, 5}, 2, 1},
+                        {{2, 64, 130, 170}, {3, 64, 3, 3}, 0, 1},
+                        {{1, 168, 150, 210}, {30, 168, 3, 3}, 1, 1},
+                        {{3, 96, 100, 110}, {40, 96, 2, 3}, {0, 3, 2, 1}, {3, 2}},
+                        {{2, 20, 1, 30001}, {32, 20, 1, 7}, {0, 9}, {1, 3}}};
+  for (const Case& c : cases) {
+    const auto convolve = [&](const Tensors& x) {
+      return conv2d(x[0], x[1], {}, 1, c.padding, c.dilation);
+    };
+    Tensors operands = {whole(c.x), whole(c.weight), whole({c.weight[0]})};
+    expect_as_on_cpu(convolve, operands);
+    operands.push_back(whole(convolve(operands).shape()));
+    const auto with_epilogue = [&](const Tensors& x) {
+      return relu(conv2d(x[0], x[1], x[2], 1, c.padding, c.dilation) + x[3]);
+    };
+    expect_as_on_cpu(with_epilogue, operands);
   }
 }
 

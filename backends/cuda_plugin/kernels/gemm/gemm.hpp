@@ -15,6 +15,17 @@ namespace tenon::cuda {
 inline constexpr int kKTileBytes = 128;
 inline constexpr int kChunksPerKTile = kKTileBytes / kChunkBytes;
 
+inline constexpr int kHalfBytes = 2;  // The size of float16 and bfloat16.
+
+// An octet is a chunk of 16-bit elements. The lanes of a warp hold four, side by side, of each row.
+inline constexpr int kOctet = kChunkBytes / kHalfBytes;
+inline constexpr int kOctetBlockColumns = 4 * kOctet;
+
+inline constexpr int kWarpgroupThreads = 4 * kWarpSize;
+
+// The kernels count rows, columns and tiles in 32 bits, with room to spare.
+inline constexpr std::int64_t kLargestCount = std::int64_t{1} << 30;
+
 // The part of y that one block computes, and how its warps divide it.
 struct Tile {
   int rows, columns;
@@ -49,9 +60,11 @@ TENON_HOST_DEVICE inline TileCoord swizzle_tile(TileCoord next, const FastDivmod
                                                 const FastDivmod<int>& columns) {
   constexpr int kBand = 8;
   const int band = next.row / kBand * kBand;
-  if (band + kBand > rows.value) return next;
   const int in_band = (next.row - band) * columns.value + next.column;
-  return {band + in_band % kBand, in_band / kBand};
+  if (band + kBand <= rows.value) return {band + in_band % kBand, in_band / kBand};
+  const int height = rows.value - band;
+  if (height <= 1) return next;
+  return {band + in_band % height, in_band / height};
 }
 
 // The operands that have an offset for each matrix of a batch.
@@ -86,6 +99,8 @@ struct Im2colImage {
     FastDivmod<int> outputs;
     std::int64_t bytes;  // From one pixel to the next.
   };
+
+  std::int64_t outputs() const { return std::int64_t{height.outputs.value} * width.outputs.value; }
 
   Axis height, width;
   std::int64_t image_bytes;

@@ -65,8 +65,8 @@ bool try_to_add_gemm_norm(const GpuInfo& gpu, const GemmParams& gemm, double mic
   const GemmNormTile& shape = kGemmNormTiles[*tile];
   const GemmOutput& output = gemm.output;
   const FactorMaps factors =
-      make_factor_maps(gemm, nullptr, kSpecializedRows, shape.part_columns());
-  GemmNormParams params{factors.a, factors.b};
+      make_factor_maps(gemm, nullptr, {kSpecializedRows, shape.part_columns()});
+  GemmNormParams params{factors.a.whole, factors.b.whole};
   params.has_residual = output.residual.data != nullptr;
   if (params.has_residual) {
     params.residual = make_tensor_map(output.residual.data, gemm.m, gemm.n, output.residual_pitch,

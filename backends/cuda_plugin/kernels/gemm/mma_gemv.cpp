@@ -9,7 +9,6 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr int kHalfBytes = 2;
 constexpr int kLeastGemvStages = 2;         // If there is more than one slab for a warp.
 constexpr int kReservedSharedBytes = 1024;  // What the driver keeps for each block.
 

@@ -86,6 +86,21 @@ void add_clear(void* data, std::int64_t bytes, CommandList& commands) {
   });
 }
 
+bool has_whole_octets(const GemmParams& gemm) {
+  const auto suits = [&](const Quads& matrix, std::int64_t pitch, GemmOperand operand) {
+    for (int d = 0; d < gemm.batch.rank; ++d) {
+      const auto& axis = gemm.batch.axes[d];
+      if (axis.size.value > 1 && axis.strides[operand] % kOctet != 0) return false;
+    }
+    return matrix.dtype == gemm.a.elements.dtype && matrix.step == 1 && pitch % kOctet == 0 &&
+           is_aligned(matrix.data, kChunkBytes);
+  };
+  const GemmOutput& output = gemm.output;
+  return gemm.n % kOctet == 0 && suits(output.y, output.y_pitch, kOperandY) &&
+         (output.residual.dtype == TENON_DTYPE_NONE ||
+          suits(output.residual, output.residual_pitch, kResidual));
+}
+
 bool query_epilogue(const tenon_node& node, const tenon_epilogue& epilogue, tenon_needs& needs) {
   if (node.inputs[0].dtype != TENON_FLOAT64) {
     for (tenon_operand_needs* operand : {&needs.inputs[2], &needs.inputs[3], &needs.outputs[0]}) {

@@ -51,6 +51,9 @@ GemmOutput convolution_output(const tenon_node& node, std::int64_t channels);
 // Appends the zeroing of some memory.
 void add_clear(void* data, std::int64_t bytes, CommandList& commands);
 
+// Whether y and the residual have the type of the 16-bit factors, and rows of aligned octets.
+bool has_whole_octets(const GemmParams& gemm);
+
 // Whether the epilogue is supported. Unless the factors are float64, it asks for any float64 bias,
 // residual or output as float32.
 bool query_epilogue(const tenon_node& node, const tenon_epilogue& epilogue, tenon_needs& needs);

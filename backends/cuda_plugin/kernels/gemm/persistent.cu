@@ -87,9 +87,10 @@ __device__ void produce(const PersistentParams& p, SharedStorage<Shape>& shared)
     const TileOrigin<Shape> origin(p, wave);
     if (!origin.exists) return;
     const TmaLoader factors(p.factors, origin.row, origin.column);
+    const int bytes = p.is_multicast ? Shape::kStageBytes : factors.bytes();
 #pragma unroll 1
     for (int i = 0; i < p.k_tiles; ++i, ++k_tile) {
-      Mbarrier& full = shared.pipeline.producer_acquire(k_tile, Shape::kStageBytes);
+      Mbarrier& full = shared.pipeline.producer_acquire(k_tile, bytes);
       factors.load_a(i, shared.pipeline.a(k_tile), full);
       if (p.is_multicast) {
         const int column = blockIdx.x % 2 * (Shape::kColumns / 2);
@@ -240,8 +241,8 @@ __global__ void __launch_bounds__(kSpecializedThreads, 1)
   if constexpr (kHasWgmma) {
     __shared__ SharedStorage<Shape> shared;
     if (threadIdx.x == 0) {
-      prefetch_tensor_map(p.factors.a);
-      prefetch_tensor_map(p.factors.b);
+      prefetch_tensor_map(p.factors.a.whole);
+      prefetch_tensor_map(p.factors.b.whole);
       prefetch_tensor_map(p.y);
       shared.initialise(p.is_multicast);
     }

@@ -8,11 +8,33 @@
 
 namespace tenon::cuda {
 
+// backend::sigmoid, without the branch for extreme operands that a division of floats has.
 template <class T>
-__device__ __noinline__ T activate_one(T x, tenon_activation activation) {
-  return backend::activate(x, tenon_epilogue{activation});
+__device__ T branchless_sigmoid(T x) {
+  if constexpr (std::is_same_v<T, float>) {
+    const float decay = expf(-fabsf(x));
+    return fast_divide(x < 0 ? decay : 1, 1 + decay, __fdividef(1, 1 + decay));
+  } else {
+    return backend::sigmoid(x);
+  }
 }
 
+// GELU, its tanh form or SiLU, to the type's accuracy. They are too long to inline for each quad,
+// and a quad's four chains of instructions hide each other's latency.
+template <class T>
+__device__ __noinline__ Quad<T> activate_smoothly(T a, T b, T c, T d, tenon_activation activation) {
+  const auto map = [&](auto f) { return Quad<T>{f(a), f(b), f(c), f(d)}; };
+  if (activation == TENON_ACTIVATION_GELU) return map([](T x) { return backend::gelu(x); });
+  if (activation == TENON_ACTIVATION_SILU) {
+    return map([](T x) { return backend::gate(x, branchless_sigmoid(x)); });
+  }
+  return map([](T x) {
+    const T slope = T(backend::kGeluLinear) + T(backend::kGeluCubic) * x * x;
+    return backend::gate(x, branchless_sigmoid(x * slope));
+  });
+}
+
+// The threads of the Shape are a whole block, or else one warp with a tile of its own.
 // A thread takes one quad of columns, in every kRowsPerPass-th row from `first_row_` to `end_row_`.
 template <class Acc, class Shape, bool kHas16BitFactors>
 class TileEpilogue {
@@ -24,9 +46,10 @@ class TileEpilogue {
         p.is_cluster ? p.splits.divide(Shape::kRows + splits_ - 1).quotient : Shape::kRows;
     const int start = p.is_cluster ? split * share : 0;
     const int column = tile_column + own_column();
-    first_row_ = start + threadIdx.x / kQuadsPerRow;
+    first_row_ = start + threadIdx.x % Shape::kThreads / kQuadsPerRow;
     end_row_ = min(min(start + share, Shape::kRows), static_cast<int>(p.gemm.m) - tile_row);
-    size_ = count_before(static_cast<int>(p.gemm.n), column, kQuad);
+    columns_ = count_before(static_cast<int>(p.gemm.n), tile_column, Shape::kColumns);
+    size_ = count_before(columns_, own_column(), kQuad);
     bias_offset_ = at[kBias] + column * output_.bias.step;
     residual_offset_ =
         at[kResidual] + tile_row * output_.residual_pitch + column * output_.residual.step;
@@ -38,27 +61,53 @@ class TileEpilogue {
   __device__ void fetch_bias() {
     bias_ = fetch<Acc>(output_.bias, bias_offset_, output_.bias.data != nullptr ? size_ : 0);
   }
-  __device__ void fetch_first_residuals() { fetch_residuals(first_row_); }
+  __device__ void fetch_first_residuals() {
+    // Registers that are set on only some paths would count as taken from the kernel's start.
+    for (Fetched<Acc>& residual : residuals_) {
+      residual = {};
+    }
+    fetch_residuals(first_row_);
+  }
 
-  // Every thread of the block must call this, after writing its accumulators to `tile`.
-  __device__ void write(Acc* tile) {
-    if (splits_ > 1) {
-      reduce_split_k_in_cluster(tile);
-    } else {
-      __syncthreads();
-    }
-    const Quad<Acc> bias = decode(output_.bias, bias_);
+  // Asks the L2 cache for all the residuals, for a main loop that has no registers to hold any.
+  __device__ void prefetch_residuals() const {
+    const Quads& residual = output_.residual;
+    if (residual.data == nullptr || residual.dtype != TENON_FLOAT32 || size_ == 0) return;
 #pragma unroll 1
-    for (int row = first_row_; row < end_row_; row += kBatch * kRowsPerPass) {
-      write_batch(tile, row, bias);
+    for (int row = first_row_; row < end_row_; row += kRowsPerPass) {
+      prefetch(&element<float>(residual, residual_offset_ + row * output_.residual_pitch));
     }
-    if (splits_ > 1) cluster_wait();  // Others may still be reading this block's tile.
+  }
+
+  // Every thread of the Shape must call this or the next, after writing its accumulators to `tile`.
+  __device__ void write(Acc* tile) {
+    const bool is_unaligned = std::is_same_v<Acc, float> && !output_.y.is_vector;
+    finish(tile, is_unaligned);
+    if (is_unaligned) {
+      __syncwarp();
+      store_elements(tile);
+    }
+  }
+
+  // Leaves the results in `tile`, for the caller to store.
+  __device__ void finish_in_place(Acc* tile) { finish(tile, true); }
+
+  // The part of the tile that lies inside y, where that is float32 and no cluster shares the tile.
+  __device__ int rows() const { return end_row_; }
+  __device__ int columns() const { return columns_; }
+  __device__ float* row_of_y(int row) const {
+    return &element<float>(output_.y, y_offset_ - own_column() + row * output_.y_pitch);
   }
 
  private:
+  static constexpr bool kIsOneWarp = Shape::kThreads == kWarpSize;
   static constexpr int kQuadsPerRow = Shape::kColumns / kQuad;
   static constexpr int kRowsPerPass = Shape::kThreads / kQuadsPerRow;
-  static constexpr int kBatch = Shape::kRows / kRowsPerPass < 4 || sizeof(Acc) > 4 ? 2 : 4;
+  static constexpr int kPasses = Shape::kRows / kRowsPerPass;
+  // The quads that a thread has in flight. Warps with tiles of their own are few, and need more.
+  static constexpr int kBatch = kPasses < 4 || sizeof(Acc) > 4 ? 2
+                                : kIsOneWarp && kPasses > 8    ? 8
+                                                               : 4;
 
   __device__ static int own_column() {
     return threadIdx.x % kQuadsPerRow * kQuad;
@@ -104,7 +153,23 @@ class TileEpilogue {
 #endif
   }
 
-  __device__ void write_batch(Acc* tile, int first, const Quad<Acc>& bias) {
+  __device__ void finish(Acc* tile, bool is_in_place) {
+    if (splits_ > 1) {
+      reduce_split_k_in_cluster(tile);
+    } else if (kIsOneWarp) {
+      __syncwarp();
+    } else {
+      __syncthreads();
+    }
+    const Quad<Acc> bias = decode(output_.bias, bias_);
+#pragma unroll 1
+    for (int row = first_row_; row < end_row_; row += kBatch * kRowsPerPass) {
+      finish_batch(tile, row, bias, is_in_place);
+    }
+    if (splits_ > 1) cluster_wait();  // Others may still be reading this block's tile.
+  }
+
+  __device__ void finish_batch(Acc* tile, int first, const Quad<Acc>& bias, bool is_in_place) {
     Quad<Acc> quads[kBatch];
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
@@ -123,8 +188,35 @@ class TileEpilogue {
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       const int row = first + i * kRowsPerPass;
-      store(output_.y, y_offset_ + row * output_.y_pitch, size_in(row), quads[i]);
+      if (!is_in_place) {
+        store(output_.y, y_offset_ + row * output_.y_pitch, size_in(row), quads[i]);
+      } else if (row < end_row_) {
+        own_quad(tile, row) = quads[i];
+      }
     }
+  }
+
+  // Stores the results from `tile`, with neighbouring lanes on neighbouring columns. That keeps the
+  // stores coalesced where y has no aligned quads, as with an odd number of columns.
+  template <class Element>
+  __device__ void store_elements_as(const Acc* tile) const {
+    const int first = threadIdx.x % kQuadsPerRow;
+    const int64_t step = output_.y.step;
+    Element* const y = &element<Element>(output_.y, y_offset_ + (first - own_column()) * step);
+#pragma unroll 2
+    for (int row = first_row_; row < end_row_; row += kRowsPerPass) {
+#pragma unroll
+      for (int across = 0; across < Shape::kColumns; across += kQuadsPerRow) {
+        const Acc value = tile[row * Shape::kAccPitch + first + across];
+        if (first + across < columns_) y[row * output_.y_pitch + across * step] = Element(value);
+      }
+    }
+  }
+
+  __device__ void store_elements(const Acc* tile) const {
+    if (output_.y.dtype == TENON_FLOAT16) return store_elements_as<__half>(tile);
+    if (output_.y.dtype == TENON_BFLOAT16) return store_elements_as<__nv_bfloat16>(tile);
+    store_elements_as<float>(tile);
   }
 
   __device__ void activate(Quad<Acc> (&quads)[kBatch]) const {
@@ -143,8 +235,15 @@ class TileEpilogue {
       map([low = Acc(epilogue.low), high = Acc(epilogue.high)](Acc x) {
         return backend::minimum(backend::maximum(x, low), high);
       });
+    } else if (epilogue.activation == TENON_ACTIVATION_HARD_SWISH) {
+      map([](Acc x) { return backend::hard_swish(x); });
+    } else if (epilogue.activation == TENON_ACTIVATION_LEAKY_RELU) {
+      map([slope = Acc(epilogue.low)](Acc x) { return backend::leaky_relu(x, slope); });
     } else if (epilogue.activation != TENON_ACTIVATION_NONE) {
-      map([&](Acc x) { return activate_one(x, epilogue.activation); });
+#pragma unroll
+      for (Quad<Acc>& quad : quads) {
+        quad = activate_smoothly(quad[0], quad[1], quad[2], quad[3], epilogue.activation);
+      }
     }
   }
 
@@ -157,7 +256,8 @@ class TileEpilogue {
 
   const GemmOutput& output_;
   int splits_;
-  int first_row_, end_row_, size_;
+  int first_row_, end_row_;
+  int columns_, size_;  // How many of the tile's columns, and of the thread's, lie inside y.
   int64_t bias_offset_, residual_offset_, y_offset_;
   Fetched<Acc> bias_;
   Fetched<Acc> residuals_[kBatch];

@@ -21,10 +21,10 @@ using Multiplier = std::conditional_t<
         kHasMma<Element>, MmaSyncMultiplier<Element, Shape>,
         SimtMultiplier<std::conditional_t<std::is_same_v<Element, Tf32>, float, Element>, Shape>>>;
 
-// Which tile, of which matrix, and which split of K a block takes.
+// The tile, its matrix and the split of K that a block takes as the work with this index.
 struct WorkTile {
-  __device__ explicit WorkTile(const TiledParams& p) {
-    const auto [tile, own_split] = p.splits.divide(blockIdx.x);
+  __device__ WorkTile(const TiledParams& p, int index) {
+    const auto [tile, own_split] = p.splits.divide(index);
     const auto [tile_row, tile_column] = p.column_tiles.divide(tile);
     const auto [own_matrix, row_in_matrix] = p.row_tiles.divide(tile_row);
     const TileCoord place = swizzle_tile({row_in_matrix, tile_column}, p.row_tiles, p.column_tiles);
@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(Shape::kThreads, sizeof(Element) == 2 ? 2 : 1)
   using Math = Multiplier<Element, Shape>;
   constexpr int kAhead = Shape::kStages - 1;
   const GemmParams& gemm = p.gemm;
-  const WorkTile own(p);
+  const WorkTile own(p, blockIdx.x);
   const Offsets at = gemm.batch.offsets(own.matrix);
   const int row = own.row * Shape::kRows;
   const int column = own.column * Shape::kColumns;

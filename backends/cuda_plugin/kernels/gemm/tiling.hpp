@@ -1,7 +1,8 @@
 // The cost model that chooses a GEMM's kernel, tile and split-K, from its shape and the GPU alone.
 #pragma once
 
-#include <optional>
+#include <algorithm>
+#include <cstdint>
 
 #include "backends/cuda_plugin/kernels/command_list.hpp"
 #include "backends/cuda_plugin/kernels/gemm/gemm.hpp"
@@ -47,32 +48,59 @@ class Tiling {
 
  private:
   struct Choice {
+    bool is_bf16x6;
     int tile;
     int splits;
+
+    const Tile& shape() const;
   };
 
-  Kernel kernel(int tile) const;
+  // The kernels for 16-bit factors that compete with the chosen tiles. None of them splits K.
+  enum class Method { kTiles, kPersistent, kHalo, kSkinny };
+  struct Candidate {
+    Method method;
+    double microseconds;
+    int tile = 0;  // For kPersistent.
+  };
+
+  Kernel kernel(const Choice& choice) const;
   int shared_bytes(const Choice& choice) const;
-  std::int64_t tile_count(int tile) const;
+  std::int64_t tile_count(const Choice& choice) const;
   bool is_cluster(int splits) const;
   bool is_simt() const;
+  bool can_use_bf16x6() const;
   std::int64_t waves(const Choice& choice) const;  // The most blocks on one multiprocessor.
+  const Cost& cost(const Choice& choice) const;
   double microseconds(const Choice& choice) const;
+  Choice choose_splits(Choice choice) const;
   Choice choose() const;
   Choice recall_or_choose() const;
-  bool gains_from_one_block_per_sm(const Launch& launch) const;
-  void add_tiled(const TiledParams& params, CommandList& commands) const;
+  void choose_tiles();
   double persistent_microseconds(int tile) const;
-  std::optional<int> choose_persistent_tile() const;
+  Candidate fastest_method() const;
+
+  Tiling of_rows(std::int64_t first, std::int64_t end) const;
+  Tiling head() const { return of_rows(0, tail_start_); }
+  Tiling tail() const { return of_rows(tail_start_, params_.gemm.m); }
+  std::int64_t choose_tail_start() const;
+
+  bool gains_from_one_block_per_sm(const Launch& launch) const;
+  void add_bf16x6(const TiledParams& params, CommandList& commands) const;
+  void add_tiled(const TiledParams& params, CommandList& commands) const;
+  void add_tiles(void* workspace, CommandList& commands) const;
   const Im2colImage* image() const { return is_im2col_ ? &params_.image : nullptr; }
 
   GpuInfo gpu_;
   Arithmetic arithmetic_;
   tenon_dtype acc_type_;
   bool is_im2col_;
-  bool uses_tma_;
+  bool tma_can_load_;
+  bool uses_tma_;  // Whether the tiled kernel is that of tma_gemm.cu.
   TiledParams params_{};
   Choice choice_;
+  // If not 0, the rows from this one on are a second GEMM, with tiles and splits of its own. They
+  // would otherwise be a last wave that leaves most multiprocessors idle.
+  std::int64_t tail_start_ = 0;
 };
 
 }  // namespace tenon::cuda

@@ -101,7 +101,7 @@ __device__ void tma_load(uint32_t target, const CUtensorMap& matrix, int row, in
 class TmaLoader {
  public:
   __device__ TmaLoader(const FactorMaps& maps, int row, int column)
-      : maps_(maps), row_(row), column_(column) {
+      : maps_(maps), a_(maps.a.at(row)), b_(maps.b.at(column)), row_(row), column_(column) {
     const Im2colImage& image = maps.image;
     const auto [image_row, x] = image.width.outputs.divide(row);
     const auto [number, y] = image.height.outputs.divide(image_row);
@@ -110,8 +110,13 @@ class TmaLoader {
     x_ = x * image.width.stride - image.width.padding;
   }
 
+  __device__ void prefetch_map_of_a() const { prefetch_tensor_map(a_); }
+
+  // What load_a and load_b bring for one k-tile together.
+  __device__ int bytes() const { return maps_.a.bytes_at(row_) + maps_.b.bytes_at(column_); }
+
   __device__ void load_a(int k_tile, uint32_t target, Mbarrier& barrier) const {
-    if (!maps_.is_im2col) return tma_load(target, maps_.a, row_, k_tile * kBoxColumns, barrier);
+    if (!maps_.is_im2col) return tma_load(target, a_, row_, first_k(k_tile), barrier);
     const Im2colImage& image = maps_.image;
     const auto [tap, chunk] = image.chunks_per_tap.divide(k_tile * kChunksPerKTile);
     const auto [tap_y, tap_x] = image.window_width.divide(tap);
@@ -120,13 +125,13 @@ class TmaLoader {
     asm volatile(
         "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
         " [%0], [%1, {%2, %3, %4, %5}], [%6], {%7, %8};" ::"r"(target),
-        "l"(&maps_.a), "r"(chunk * (kBoxColumns / kChunksPerKTile)), "r"(x_), "r"(y_), "r"(number_),
+        "l"(&a_), "r"(chunk * maps_.elements_per_chunk), "r"(x_), "r"(y_), "r"(number_),
         "r"(barrier.address()), "h"(across), "h"(down)
         : "memory");
   }
 
   __device__ void load_b(int k_tile, uint32_t target, Mbarrier& barrier) const {
-    tma_load(target, maps_.b, column_, k_tile * kBoxColumns, barrier);
+    tma_load(target, b_, column_, first_k(k_tile), barrier);
   }
 
   // Loads a k-tile of b, from this column of the tile on, to the same target and barrier in both
@@ -136,22 +141,39 @@ class TmaLoader {
     asm volatile(
         "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
         ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(target),
-        "l"(&maps_.b), "r"(k_tile * kBoxColumns), "r"(column_ + column), "r"(barrier.address()),
+        "l"(&b_), "r"(first_k(k_tile)), "r"(column_ + column), "r"(barrier.address()),
         "h"(kBothBlocks)
         : "memory");
   }
 
   // Asks the L2 cache for a k-tile of b.
   __device__ void prefetch_b(int k_tile) const {
-    asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(&maps_.b),
-                 "r"(k_tile * kBoxColumns), "r"(column_));
+    asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(&b_),
+                 "r"(first_k(k_tile)), "r"(column_));
   }
 
  private:
+  __device__ int first_k(int k_tile) const {
+    return k_tile * kChunksPerKTile * maps_.elements_per_chunk;
+  }
+
   const FactorMaps& maps_;
+  const CUtensorMap &a_, &b_;
   int row_, column_;
   int number_, y_, x_;  // For im2col: the image, and the corner of the first row's window.
 };
+
+// Closes a group of the thread's TMA stores.
+__device__ inline void tma_store_commit() {
+  asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+}
+
+// Starts to store a run of whole, aligned chunks, which needs no tensor map.
+__device__ inline void bulk_store(uint32_t source, void* target, int bytes) {
+  asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(target),
+               "r"(source), "r"(bytes)
+               : "memory");
+}
 
 // Starts to store a box. What would lie outside the matrix is dropped.
 __device__ inline void tma_store(uint32_t source, const CUtensorMap& matrix, int row, int column) {
@@ -159,7 +181,7 @@ __device__ inline void tma_store(uint32_t source, const CUtensorMap& matrix, int
       "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];" ::"l"(&matrix),
       "r"(column), "r"(row), "r"(source)
       : "memory");
-  asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+  tma_store_commit();
 }
 
 // Waits until the thread's TMA stores have read their boxes, which can then be reused.

@@ -1,4 +1,4 @@
-// The tiled GEMM for 16-bit factors on Hopper, with TMA loads and wgmma. It is chosen when TMA can
+// The tiled GEMM for 16-bit or TF32 factors on Hopper, with TMA loads and wgmma. It is chosen when TMA can
 // address both factors, unless the persistent kernel applies and the cost model favours it.
 //
 // A block computes one tile of y over one split of K, and each warpgroup takes 64 rows of it. The
@@ -14,7 +14,7 @@ class TmaGemm {
  public:
   __device__ TmaGemm(const TmaGemmParams& params, Mbarrier* full)
       : p_(params.tiled),
-        own_(p_),
+        own_(p_, blockIdx.x),
         factors_(params.factors, own_.row * Shape::kRows, own_.column * Shape::kColumns),
         first_k_tile_(own_.split * p_.k_tiles_per_split),
         k_tiles_(min(p_.k_tiles_per_split, p_.k_tiles - first_k_tile_)),
@@ -22,7 +22,8 @@ class TmaGemm {
         full_(full) {}
 
   __device__ void run() {
-    TileEpilogue<float, Shape, true> epilogue(p_, {}, own_.row * Shape::kRows,
+    if (threadIdx.x == 0) factors_.prefetch_map_of_a();
+    TileEpilogue<float, Shape, sizeof(Element) == 2> epilogue(p_, {}, own_.row * Shape::kRows,
                                               own_.column * Shape::kColumns, own_.split);
     // A constant b is loaded while the kernel that makes a is still running.
     if (!p_.has_constant_b) grid_dependency_sync();
@@ -72,7 +73,7 @@ class TmaGemm {
 
   // Loads b's k-tile, and makes the stage's barrier expect the bytes of both a and b.
   __device__ void load_b(int k_tile, int stage) const {
-    full_[stage].arrive_expect_tx(Shape::kStageBytes);
+    full_[stage].arrive_expect_tx(factors_.bytes());
     factors_.load_b(first_k_tile_ + k_tile, b_stage(stage), full_[stage]);
   }
 
@@ -127,7 +128,6 @@ __global__ void __launch_bounds__(Shape::kThreads, 2)
     tma_gemm(const __grid_constant__ TmaGemmParams p) {
   if constexpr (kHasWgmma) {
     __shared__ Mbarrier full[Shape::kStages];
-    if (threadIdx.x == 0) prefetch_tensor_map(p.factors.a);
     TmaGemm<Element, Shape>(p, full).run();
   }
 }
@@ -142,8 +142,9 @@ Kernel find_kernel(int tile) {
 
 }  // namespace
 
-Kernel tma_gemm_kernel(tenon_dtype dtype, int tile) {
-  return dtype == TENON_FLOAT16 ? find_kernel<__half>(tile) : find_kernel<__nv_bfloat16>(tile);
+Kernel tma_gemm_kernel(Arithmetic arithmetic, int tile) {
+  if (arithmetic == Arithmetic::kTf32) return find_kernel<Tf32>(tile);
+  return arithmetic == Arithmetic::kF16 ? find_kernel<__half>(tile) : find_kernel<__nv_bfloat16>(tile);
 }
 
 }  // namespace tenon::cuda
