@@ -45,6 +45,7 @@ add_library(tenon_core OBJECT
   graph/passes/epilogues.cpp
   graph/passes/fusion.cpp
   graph/passes/group_norm.cpp
+  graph/passes/halves.cpp
   graph/passes/in_place.cpp
   graph/passes/layouts.cpp
   graph/passes/liveness.cpp
@@ -96,6 +97,7 @@ add_library(tenon_core OBJECT
   ops/quantized.cpp
   ops/random.cpp
   ops/recent_calls.cpp
+  ops/recurrent.cpp
   ops/reduce.cpp
   ops/selection.cpp
   ops/volume_convolution.cpp

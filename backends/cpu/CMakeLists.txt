@@ -40,6 +40,7 @@ add_library(tenon_cpu OBJECT
   quantized/block_weights.cpp
   quantized/integer_product.cpp
   quantized/integer_weights.cpp
+  recurrent/recurrent.cpp
   runtime/memory.cpp
   runtime/processor.cpp
   runtime/thread_pool.cpp

@@ -40,6 +40,7 @@ const Family* find_family(tenon_node_kind kind) {
     case TENON_NODE_NORMALIZE: return &kNormalize;
     case TENON_NODE_GROUP_NORMALIZE: return &kGroupNormalize;
     case TENON_NODE_ATTENTION: return &kAttention;
+    case TENON_NODE_RECURRENT: return &kRecurrent;
     case TENON_NODE_GATHER: return &kGather;
     case TENON_NODE_SCATTER: return &kScatter;
     case TENON_NODE_APPEND: return &kAppend;

@@ -23,6 +23,8 @@ add_library(tenon_cuda MODULE
   kernels/attention/attention.cu
   kernels/attention/decode.cpp
   kernels/attention/decode.cu
+  kernels/attention/packed_mask.cpp
+  kernels/attention/packed_mask.cu
   kernels/bundle/bundle.cpp
   kernels/bundle/bundle.cu
   kernels/bundle/small_node.cpp
@@ -96,6 +98,9 @@ add_library(tenon_cuda MODULE
   kernels/quantized/packing.cu
   kernels/random.cpp
   kernels/random.cu
+  kernels/recurrent/persistent.cu
+  kernels/recurrent/recurrent.cpp
+  kernels/recurrent/step.cu
   kernels/reduce/columns.cpp
   kernels/reduce/pass.cpp
   kernels/reduce/reduce.cpp

@@ -26,16 +26,40 @@ void erase_if_there(Dataflow::Positions& positions, int position) {
 }  // namespace
 
 Dataflow::Dataflow(Draft& draft) : draft_(draft) {
-  uses_.reserve(2 * draft.nodes.size());
+  index_nodes();
+}
+
+void Dataflow::index_nodes() {
+  uses_.clear();
+  uses_.reserve(2 * draft_.nodes.size());
   for (int position = 0; position < size(); ++position)
     note_uses(position);
 }
 
 void Dataflow::run(Draft& draft, std::initializer_list<Pass> passes) {
   Dataflow flow(draft);
-  for (const Pass pass : passes)
+  for (const Pass pass : passes) {
     pass(flow);
+    if (!flow.insertions_.empty()) flow.make_insertions();
+  }
   std::erase_if(draft.nodes, is_removed);
+}
+
+void Dataflow::insert_before(int position, Node node) {
+  const auto place = std::ranges::upper_bound(insertions_, position, {}, &std::pair<int, Node>::first);
+  insertions_.emplace(place, position, std::move(node));
+}
+
+void Dataflow::make_insertions() {
+  std::vector<Node> nodes = std::exchange(draft_.nodes, {});
+  auto next = insertions_.begin();
+  for (int position = 0; position < std::ssize(nodes); ++position) {
+    for (; next != insertions_.end() && next->first == position; ++next)
+      draft_.nodes.push_back(std::move(next->second));
+    draft_.nodes.push_back(std::move(nodes[position]));
+  }
+  insertions_.clear();
+  index_nodes();
 }
 
 bool Dataflow::rewrite(Rule rule) {

@@ -5,14 +5,15 @@
 #include <memory_resource>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "core/graph/draft.hpp"
 
 namespace tenon::core {
 
-// Nodes are known by their positions, which stay the same for as long as it lives. A node that has
-// been removed is an empty node until then.
+// Nodes are known by their positions, which stay the same throughout a pass. A node that has been
+// removed is an empty node until all passes have run.
 class Dataflow {
  public:
   using Positions = std::pmr::vector<int>;  // Ascending, each once.
@@ -51,6 +52,9 @@ class Dataflow {
   bool try_replace(int position, Node node);
   void replace(int position, Node node);
   void remove(int position);
+  // The node takes its place, after any that were inserted there before, when the pass ends. Until
+  // then nothing knows what it reads and writes.
+  void insert_before(int position, Node node);
 
  private:
   struct Uses {
@@ -61,6 +65,8 @@ class Dataflow {
   };
 
   explicit Dataflow(Draft& draft);
+  void index_nodes();
+  void make_insertions();
   bool rewrite_at(int position, Rule rule);
   const Uses& uses_of(const Tensor& tensor) const;
   Uses& uses_to_change(const Tensor& tensor);
@@ -71,6 +77,7 @@ class Dataflow {
   std::pmr::monotonic_buffer_resource memory_;  // For thousands of lists of one or two positions.
   std::pmr::unordered_map<const Storage*, Uses> uses_{&memory_};
   Uses unused_{&memory_};
+  std::vector<std::pair<int, Node>> insertions_;
 };
 
 }  // namespace tenon::core

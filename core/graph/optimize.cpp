@@ -1,5 +1,6 @@
 #include "core/graph/optimize.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/graph/folding.hpp"
@@ -19,7 +20,7 @@ void run_passes(Draft& draft) {
   Dataflow::run(
       draft, {recognize_normalization, recognize_activations, recognize_attention, share_key_heads,
               drop_dead_nodes, absorb_conversions, fuse_group_normalization, absorb_epilogues, merge_sibling_products,
-              fuse_elementwise, share_repeated_nodes, write_in_place_of_copies});
+              fuse_elementwise, share_repeated_nodes, write_in_place_of_copies, choose_between_halves});
   attend_to_capacity(draft);
   lower_precision(draft);
 
@@ -31,6 +32,9 @@ void run_passes(Draft& draft) {
                         write_in_place_of_copies, drop_dead_nodes, normalize_in_place});
   isolate_growth(draft);
   draft.lower_nodes();
+  // Layers that share a mask share its packed form.
+  if (std::ranges::any_of(draft.nodes, &Node::is<tenon_pack_params>))
+    Dataflow::run(draft, {share_repeated_nodes});
 }
 
 // Work elsewhere is welcome only where it folds away.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/node/needs.hpp"
 #include "core/node/recording.hpp"
 #include "core/ops/block_matmul.hpp"
 #include "core/ops/copy.hpp"
@@ -170,6 +171,24 @@ Tensor attention_weights(const Tensor& scores, tenon_zero_rows zero_rows) {
   return weights;
 }
 
+// a times b in the widened type. Factors of 16 bits keep them, if the backend can multiply those
+// into a wider result.
+Tensor wide_product(const Tensor& a, const Tensor& b) {
+  if (is_half(b.dtype)) {
+    const Shape batch = a.shape.slice(0, a.rank() - 2);
+    const Tensor result = empty(batch + Shape{a.size(-2), b.size(-1)}, TENON_FLOAT32, a.device());
+    const Tensor right = expand(b, batch + b.shape.slice(batch.size()));
+    Node product{"matmul", tenon_matmul_params{}, {a, right, {}, {}}, {result}};
+    product.inputs[kLeft].dtype = b.dtype;
+    if (Needs(product).is_supported()) {
+      product.inputs[kLeft] = to(a, b.dtype);
+      dispatch(product);
+      return result;
+    }
+  }
+  return matmul(wide(a), wide(b));
+}
+
 // Takes the queries a block at a time, so that memory is linear in the length.
 void spell_attention(const Node& node, const tenon_attention_params& params) {
   constexpr int64_t kScoresPerBlock = 1 << 22;
@@ -182,9 +201,9 @@ void spell_attention(const Node& node, const tenon_attention_params& params) {
     return view(x, {x.size(0), groups, x.size(1) / groups, x.size(2), x.size(3)});
   };
   const Tensor& queries = node.inputs[kQuery];
-  const Tensor keys = transpose(grouped(wide(node.inputs[kKey])), -1, -2);
+  const Tensor keys = transpose(grouped(node.inputs[kKey]), -1, -2);
   const Tensor counts = node.inputs[kKeyCounts].defined() ? clamped_key_counts(node) : Tensor();
-  Tensor values = grouped(wide(node.inputs[kValue]));
+  Tensor values = grouped(node.inputs[kValue]);
   if (counts.defined()) values = cut_off(values, -2, counts, 0);  // Zero times NaN is not zero.
   const Size scores_per_query = queries.size(0) * queries.size(1) * keys.size(-1);
   Size block = queries.size(2);
@@ -196,8 +215,8 @@ void spell_attention(const Node& node, const tenon_attention_params& params) {
     const auto rows_of = [&](const Tensor& x) {
       return slice(grouped(x), 3, first, first + block);
     };
-    Tensor scores = matmul(wide(rows_of(queries)), keys) * params.scale;
-    if (node.inputs[kMask].defined()) scores = to(scores + rows_of(node.inputs[kMask]), keys.dtype);
+    Tensor scores = wide_product(rows_of(queries), keys) * params.scale;
+    if (node.inputs[kMask].defined()) scores = to(scores + rows_of(node.inputs[kMask]), scores.dtype);
     if (counts.defined()) {
       const Size later_queries = queries.size(2) - first - scores.size(-2);
       scores = with_key_counts(scores, counts, params.causal != 0, later_queries);
@@ -205,7 +224,7 @@ void spell_attention(const Node& node, const tenon_attention_params& params) {
       scores = with_causal_mask(scores, first.fixed());
     }
     copy(rows_of(node.outputs.front()),
-         matmul(attention_weights(scores, params.zero_rows), values));
+         wide_product(attention_weights(scores, params.zero_rows), values));
   }
 }
 

@@ -112,7 +112,8 @@ TEST_P(Loops, SequencesThatShareAStartKeepTheirOwnEnds) {
   }
 }
 
-// A capture unrolls every layer, so it is a reference that shares no loop with the run.
+// Clipping keeps a layer from being one node. A capture then unrolls it, and so is a reference that
+// shares no loop with the run.
 TEST_P(Loops, RecurrentLayersGiveWhatTheyDoUnrolled) {
   constexpr std::int64_t kHidden = 5;
   manual_seed(0);
@@ -120,7 +121,7 @@ TEST_P(Loops, RecurrentLayersGiveWhatTheyDoUnrolled) {
     const Model model = load({{untyped("x"), untyped("lengths")},
                               {untyped("y"), untyped("h")},
                               {node(type, {"x", "w", "r", "b", "lengths"}, {"y", "h"},
-                                    {attribute("direction", "bidirectional")})},
+                                    {attribute("direction", "bidirectional"), attribute("clip", 2.0)})},
                               {weight("w", randn({2, gates * kHidden, 3}) / 2),
                                weight("r", randn({2, gates * kHidden, kHidden}) / 4),
                                weight("b", randn({2, 2 * gates * kHidden}))}});

@@ -63,6 +63,7 @@ bool is_fused(const tenon_node& node) {
     case TENON_NODE_NORMALIZE:
     case TENON_NODE_GROUP_NORMALIZE:
     case TENON_NODE_ATTENTION:
+    case TENON_NODE_RECURRENT:
     case TENON_NODE_FOREST:
     case TENON_NODE_FFT:
     case TENON_NODE_TOP_K:

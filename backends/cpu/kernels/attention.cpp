@@ -2,10 +2,15 @@
 //
 // A task takes some queries of one head through the keys, a block at a time. Each query keeps the
 // largest score so far and the sum of its weights, and rescales its output when the largest grows.
+// It skips the last keys of a block where the mask provably leaves them no weight.
 #include "backends/cpu/kernels/attention.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <limits>
+#include <optional>
+#include <type_traits>
 
 #include "backends/cpu/kernels/panels.hpp"
 #include "backends/cpu/runtime/scratch.hpp"
@@ -16,6 +21,38 @@ namespace {
 
 constexpr std::int64_t kQueryBlock = 32 * kStripRows;
 constexpr std::int64_t kKeyBlock = 256;
+
+// NaN if any element is.
+template <class T>
+T largest_magnitude(Matrix<const T> matrix, std::int64_t rows, std::int64_t columns) {
+  using Bits = std::conditional_t<sizeof(T) == sizeof(std::int32_t), std::int32_t, std::int64_t>;
+  Bits largest = 0;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    for (std::int64_t column = 0; column < columns; ++column) {
+      const Bits bits = std::bit_cast<Bits>(*matrix.at(row, column));
+      largest = std::max(largest, bits & std::numeric_limits<Bits>::max());
+    }
+  }
+  return std::bit_cast<T>(largest);
+}
+
+// The end of terms[0, end) without its last ones that are below the threshold, but at least `least`.
+template <class T>
+std::int64_t trim_below(const T* terms, std::int64_t least, std::int64_t end, T threshold) {
+  constexpr int kRun = 32;  // Compared as vectors.
+  for (; end - kRun >= least; end -= kRun) {
+    int below = 0;
+#pragma GCC unroll 1
+    for (int i = 0; i < kRun; ++i) {
+      below += terms[end - kRun + i] < threshold;
+    }
+    if (below < kRun) break;
+  }
+  while (end > least && terms[end - 1] < threshold) {
+    --end;
+  }
+  return std::max(end, least);
+}
 
 template <class T>
 class Attention {
@@ -64,7 +101,19 @@ class Attention {
     std::int64_t count;
     T* keys;  // Panels, as are the values.
     T* values;
+    bool is_packed = false;
+    std::optional<T> score_bound;  // Found only if the mask seems to hide keys.
   };
+
+  // A strip of a task's queries.
+  struct Queries {
+    std::int64_t first;
+    std::int64_t count;
+    Running* running;
+  };
+
+  // A score this far below its row's peak has a weight of exactly zero.
+  static constexpr T kUnderflow = std::numeric_limits<T>::max_exponent;
 
   std::int64_t key_panels_size() const {
     return whole_lines<T>(Panels<T>::size(given_.key_width, std::min(given_.keys, kKeyBlock)));
@@ -89,13 +138,19 @@ class Attention {
     const Split strips = Split::at_most(count, kStripRows);
     const std::int64_t keys = given_.keys_seen_by(head.entry, first_query + count - 1);
     for (std::int64_t first = 0; first < keys; first += kKeyBlock) {
-      const KeyBlock block{first, std::min(kKeyBlock, keys - first), scratch,
-                           scratch + key_panels_size()};
-      Panels<T>(block.keys, given_.key_width, block.count).fill(head.k.from(first, 0).transposed());
-      Panels<T>(block.values, block.count, given_.value_width).fill(head.v.from(first, 0));
+      KeyBlock block{first, std::min(kKeyBlock, keys - first), scratch,
+                     scratch + key_panels_size()};
       for (std::int64_t s = 0; s < strips.parts(); ++s) {
-        const std::int64_t row = strips.begin(s);
-        attend_strip(head, block, first_query + row, strips.size(s), running + row);
+        const Queries strip{first_query + strips.begin(s), strips.size(s),
+                            running + strips.begin(s)};
+        std::int64_t seen = keys_seen_in(head, block, strip.first + strip.count - 1);
+        if (seems_hidden(head, block, strip, seen)) {
+          if (!block.score_bound) block.score_bound = bound_scores(head, block, first_query, count);
+          seen = trim_hidden_keys(head, block, strip, seen);
+        }
+        if (seen == 0) continue;
+        if (!block.is_packed) pack(head, block);
+        attend_strip(head, block, strip, seen);
       }
     }
     for (std::int64_t row = 0; row < count; ++row) {
@@ -103,11 +158,59 @@ class Attention {
     }
   }
 
-  void attend_strip(const Head& head, const KeyBlock& block, std::int64_t query, int rows,
-                    Running* running) const {
-    const std::int64_t seen =
-        std::min(block.count, given_.keys_seen_by(head.entry, query + rows - 1) - block.first);
-    if (seen <= 0) return;
+  void pack(const Head& head, KeyBlock& block) const {
+    Panels<T>(block.keys, given_.key_width, block.count)
+        .fill(head.k.from(block.first, 0).transposed());
+    Panels<T>(block.values, block.count, given_.value_width).fill(head.v.from(block.first, 0));
+    block.is_packed = true;
+  }
+
+  // How many of the block's keys a query sees, whatever the mask.
+  std::int64_t keys_seen_in(const Head& head, const KeyBlock& block, std::int64_t query) const {
+    return std::clamp<std::int64_t>(given_.keys_seen_by(head.entry, query) - block.first, 0,
+                                    block.count);
+  }
+
+  // Whether the mask hides so many of the last keys from the strip's last query that skipping them
+  // may pay for the test.
+  static bool seems_hidden(const Head& head, const KeyBlock& block, const Queries& strip,
+                           std::int64_t seen) {
+    if (head.mask.data == nullptr || seen == 0) return false;
+    const T* terms = head.mask.at(strip.first + strip.count - 1, block.first);
+    return terms[seen - 1] < -kUnderflow && terms[seen - 1 - seen / 8] < -kUnderflow;
+  }
+
+  // No score of these queries and keys has a larger magnitude. It is not finite if any value is not,
+  // since that would spoil a sum even with a weight of zero.
+  T bound_scores(const Head& head, const KeyBlock& block, std::int64_t first_query,
+                 std::int64_t count) const {
+    const T query = largest_magnitude(head.q.from(first_query, 0), count, given_.key_width);
+    const T key = largest_magnitude(head.k.from(block.first, 0), block.count, given_.key_width);
+    const T value = largest_magnitude(head.v.from(block.first, 0), block.count, given_.value_width);
+    if (!std::isfinite(value)) return value;
+    return query * key * given_.key_width * std::abs(static_cast<T>(given_.params.scale));
+  }
+
+  // Leaves out of the first `seen` keys the last ones that have no weight for any query. The very
+  // first key stays, since its products are what starts the outputs.
+  std::int64_t trim_hidden_keys(const Head& head, const KeyBlock& block, const Queries& strip,
+                                std::int64_t seen) const {
+    const T bound = *block.score_bound;
+    if (!std::isfinite(bound)) return seen;
+    std::int64_t needed = block.first == 0 ? 1 : 0;
+    for (std::int64_t row = strip.count - 1; row >= 0; --row) {
+      const T* terms = head.mask.at(strip.first + row, block.first);
+      const T least_peak = std::max(strip.running[row].peak, terms[0] - bound);
+      const T threshold = std::max(least_peak - bound - kUnderflow, std::numeric_limits<T>::lowest());
+      needed = trim_below(terms, needed, keys_seen_in(head, block, strip.first + row), threshold);
+    }
+    return needed;
+  }
+
+  void attend_strip(const Head& head, const KeyBlock& block, const Queries& strip,
+                    std::int64_t seen) const {
+    const auto [query, count, running] = strip;
+    const int rows = static_cast<int>(count);
     alignas(kCacheLine) T scores[kStripRows * kKeyBlock];
     // Whole panels only, since their width is part of their layout.
     const std::int64_t columns = std::min(block.count, round_up(seen, routines<T>().panel_width));

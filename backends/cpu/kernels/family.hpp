@@ -137,6 +137,9 @@ extern const Family kResample, kWeightedGather;
 // In backends/cpu/quantized.
 extern const Family kBlockMatmul, kIntegerProduct;
 
+// In backends/cpu/recurrent.
+extern const Family kRecurrent;
+
 // Kernels that a family chooses from another file.
 
 // For any elementwise program.

@@ -19,6 +19,8 @@ namespace tenon::cuda {
 
 using Nodes = std::span<const tenon_node* const>;
 
+inline constexpr int kWideClusterBlocks = 16;  // A size that is not portable.
+
 // All that the choice of a kernel may depend on, besides the node.
 struct GpuInfo {
   // The compute capability, such as 90, that the running code was compiled for. It may be older
@@ -30,6 +32,7 @@ struct GpuInfo {
   // The most blocks in a cluster, even if each needs a whole multiprocessor. It is 1 before Hopper,
   // and may be small where MIG or MPS lends only part of a GPU.
   int max_cluster_size;
+  int wide_clusters;  // How many of kWideClusterBlocks such blocks can run at once. It may be 0.
 
   bool operator==(const GpuInfo&) const = default;
 };

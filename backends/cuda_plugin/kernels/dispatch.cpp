@@ -4,6 +4,7 @@
 #include <string>
 
 #include "backends/common/failure.hpp"
+#include "backends/cuda_plugin/kernels/attention/packed_mask.hpp"
 #include "backends/cuda_plugin/kernels/bundle/bundle.hpp"
 #include "backends/cuda_plugin/kernels/families.hpp"
 
@@ -14,6 +15,11 @@ struct Family {
   Emitter* emit;
   Query* query;  // Null if the family takes any node as it is.
 };
+
+void emit_any_pack(const GpuInfo& gpu, const tenon_node& node, CommandList& commands) {
+  if (node.params.pack->format == kPackedMaskFormat) return add_mask_pack(node, commands);
+  emit_pack(gpu, node, commands);
+}
 
 Family family_of(tenon_node_kind kind) {
   switch (kind) {
@@ -30,6 +36,7 @@ Family family_of(tenon_node_kind kind) {
     case TENON_NODE_NORMALIZE: return {emit_normalize, query_rows};
     case TENON_NODE_GROUP_NORMALIZE: return {emit_group_normalize, query_group_normalize};
     case TENON_NODE_ATTENTION: return {emit_attention, query_attention};
+    case TENON_NODE_RECURRENT: return {emit_recurrent, query_recurrent};
     case TENON_NODE_GATHER: return {emit_gather};
     case TENON_NODE_SCATTER: return {emit_scatter, query_scatter};
     case TENON_NODE_APPEND: return {emit_append};
@@ -40,7 +47,7 @@ Family family_of(tenon_node_kind kind) {
     case TENON_NODE_FFT: return {emit_fft, query_fft};
     case TENON_NODE_RANDOM: return {emit_random, query_random};
     case TENON_NODE_TRANSFER: return {emit_transfer};
-    case TENON_NODE_PACK: return {emit_pack};
+    case TENON_NODE_PACK: return {emit_any_pack};
     case TENON_NODE_CUSTOM: return {emit_custom, query_custom};
     case TENON_NODE_QUANTIZED_MATMUL:
     case TENON_NODE_QUANTIZED_CONVOLUTION: return {emit_integer_product, query_integer_product};

@@ -31,6 +31,10 @@ Emitter emit_resample, emit_weighted_gather;
 Query query_group_normalize;
 Emitter emit_group_normalize;
 
+// In kernels/recurrent.
+Query query_recurrent;
+Emitter emit_recurrent;
+
 // Emits a matmul that emit_fused_gemv did not take, and in the same kernel the normalisation after
 // it, if they can be fused and are faster so. Returns how many of the two it took.
 std::size_t emit_matmul_norm(const GpuInfo& gpu, const tenon_node& node, const tenon_node& next,

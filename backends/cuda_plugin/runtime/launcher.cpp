@@ -72,14 +72,24 @@ class LaunchConfig {
 
 // Blocks that take all the shared memory need a multiprocessor each, and no kernel needs more.
 // The driver may answer that a size is invalid, or that no such cluster can be active.
+int count_active_clusters(CUfunction probe, int blocks, int shared_bytes) {
+  const LaunchConfig config({nullptr, blocks, kWarpSize, shared_bytes, blocks}, nullptr);
+  int active = 0;
+  const CUresult result = driver().cuOccupancyMaxActiveClusters(&active, probe, config.get());
+  return result == CUDA_SUCCESS ? active : 0;
+}
+
 int find_max_cluster_size(CUfunction probe, int shared_bytes) {
   for (int blocks = kMostClusterBlocks; blocks > 1; --blocks) {
-    const LaunchConfig config({nullptr, blocks, kWarpSize, shared_bytes, blocks}, nullptr);
-    int active = 0;
-    const CUresult result = driver().cuOccupancyMaxActiveClusters(&active, probe, config.get());
-    if (result == CUDA_SUCCESS && active > 0) return blocks;
+    if (count_active_clusters(probe, blocks, shared_bytes) > 0) return blocks;
   }
   return 1;
+}
+
+int count_wide_clusters(CUfunction probe, int shared_bytes) {
+  const CUresult result =
+      driver().cuFuncSetAttribute(probe, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+  return result == CUDA_SUCCESS ? count_active_clusters(probe, kWideClusterBlocks, shared_bytes) : 0;
 }
 
 }  // namespace
@@ -99,6 +109,9 @@ Launcher::Launcher(CUdevice device) {
   gpu_.max_cluster_size = gpu_.architecture >= kHopper
                               ? find_max_cluster_size(function(probe_kernel()), gpu_.shared_bytes)
                               : 1;
+  if (gpu_.max_cluster_size == kMostClusterBlocks) {
+    gpu_.wide_clusters = count_wide_clusters(probe, gpu_.shared_bytes);
+  }
   has_programmatic_launch_ =
       gpu_.architecture >= kHopper && driver().version >= kFirstDriverWithProgrammaticLaunch;
 }
@@ -115,6 +128,7 @@ CUfunction Launcher::function(Kernel kernel) {
       gpu_.shared_bytes - attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
   // Kernels overlap on a multiprocessor only if they divide its cache in the same way.
   set(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, CU_SHAREDMEM_CARVEOUT_MAX_SHARED);
+  if (gpu_.wide_clusters > 0) set(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
   functions_.emplace(kernel, function);
   return function;
 }

@@ -27,7 +27,7 @@ void recognize_normalization(Dataflow& flow);
 // GELU, in its exact and its tanh form, SiLU and hard swish.
 void recognize_activations(Dataflow& flow);
 
-// softmax(q k * scale + mask) v.
+// softmax(q k * scale + mask) v, where the mask may be a sum and the scale may differ by head.
 void recognize_attention(Dataflow& flow);
 
 // Attention reads the keys and values that several heads share, in place of a copy for each head.
@@ -51,8 +51,11 @@ void merge_sibling_products(Dataflow& flow);
 // Chains of elementwise nodes become one program.
 void fuse_elementwise(Dataflow& flow);
 
-// Common subexpression elimination: of equal elementwise nodes or gathers on equal inputs, the
-// first serves the readers of all.
+// The one reader of cat(-x2, x1), as in a rotary embedding, chooses between the two halves itself.
+void choose_between_halves(Dataflow& flow);
+
+// Common subexpression elimination: of equal elementwise nodes, gathers or packs on equal inputs,
+// the first serves the readers of all.
 void share_repeated_nodes(Dataflow& flow);
 
 // Attention over a carried cache takes its whole capacity, and its length as a number on the

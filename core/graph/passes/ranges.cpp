@@ -28,6 +28,15 @@ bool is_ordinary_factor(double factor) {
   return size >= 1 / kLargestOrdinaryFactor && size <= kLargestOrdinaryFactor;
 }
 
+bool are_ordinary_factors(Constants& constants, const Tensor& factors) {
+  const auto is_ordinary = [](Expressions x) {
+    const Expression size = absolute(x[0]);
+    return (size >= 1 / kLargestOrdinaryFactor) & (size <= kLargestOrdinaryFactor);
+  };
+  return constants.is_foldable(factors) &&
+         constants.holds([&] { return map("range", {factors}, TENON_BOOL, is_ordinary); });
+}
+
 bool is_ordinary_addend(Constants& constants, const Tensor& addend) {
   const auto is_small = [](Expressions x) { return absolute(x[0]) <= kLargestOrdinaryAddend; };
   if (!constants.contains(addend)) return false;

@@ -11,15 +11,18 @@ namespace {
 
 bool makes_a_temporary(const Dataflow& flow, int position) {
   const Node& node = flow[position];
-  return (node.is<ElementwiseProgram>() || node.is<tenon_gather_params>()) &&
+  return (node.is<ElementwiseProgram>() || node.is<tenon_gather_params>() || node.is<tenon_pack_params>()) &&
          flow.producer(node.outputs.front(), position + 1) == position;
 }
 
-// Each is an elementwise program or a gather.
+// Each is an elementwise program, a gather or a pack.
 bool same_parameters(const Node& a, const Node& b) {
   if (a.params.index() != b.params.index()) return false;
   if (const auto* gather = a.as<tenon_gather_params>()) {
     return gather->axis == b.as<tenon_gather_params>()->axis;
+  }
+  if (const auto* pack = a.as<tenon_pack_params>()) {
+    return pack->format == b.as<tenon_pack_params>()->format;
   }
   const ElementwiseProgram& first = *a.as<ElementwiseProgram>();
   const ElementwiseProgram& second = *b.as<ElementwiseProgram>();

@@ -31,11 +31,14 @@ Tensor share_heads(const Tensor& x, Size count) {
 
 enum AttentionInput { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kKeyCounts };
 
-// What is added to the scores: the node's mask, and minus infinity where a key is out of sight.
+// What is added to the scores: the node's mask and, unless a causal kernel sees to that, minus
+// infinity where a key is out of sight.
 class Bias {
  public:
-  Bias(const Call& call, const Tensor& query, Size key_count) : dtype_(query.dtype) {
+  Bias(const Call& call, const Tensor& query, Size key_count, bool has_causal_kernel = false)
+      : dtype_(query.dtype) {
     if (call.has(kMask)) add_mask(with_least_rank(call, kMask, 1), key_count);
+    if (has_causal_kernel) return;
     const Tensor keys = iota(key_count, call.device());
     Tensor queries = unsqueeze(iota(query.shape[2], call.device()), 1);
     if (call.has(kPastKey))
@@ -78,9 +81,9 @@ class Bias {
   Tensor values_;
 };
 
-// Whether the kernel's own causal mask is all that is needed.
+// Whether the kernel's own causal mask hides just the keys that are out of sight.
 bool is_plainly_causal(const Call& call) {
-  return call.attributes().flag("is_causal") && !call.has(kMask) && !call.has(kPastKey) &&
+  return call.attributes().flag("is_causal") && !call.has(kPastKey) &&
          !call.has(kKeyCounts) && call.attributes().integer("left_window_size", -1) < 0;
 }
 
@@ -112,7 +115,7 @@ Results run_attention(const Call& call) {
   const double cap = call.attributes().real("softcap", 0);
   if (cap <= 0 && call.output_count() < 4) {
     const bool is_causal = is_plainly_causal(call);
-    const Tensor bias = is_causal ? Tensor() : Bias(call, query, key.shape[2]).values();
+    const Tensor bias = Bias(call, query, key.shape[2], is_causal).values();
     const Tensor y = attention(query, key, to(value, query.dtype), bias, is_causal, scale);
     return {like_first_input(call, y), key, value};
   }

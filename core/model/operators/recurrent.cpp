@@ -1,11 +1,15 @@
 #include "core/model/operators/recurrent.hpp"
 
 #include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "core/model/operators/named_activations.hpp"
 #include "core/model/operators/support.hpp"
 #include "core/ops/loop.hpp"
 #include "core/ops/matmul.hpp"
+#include "core/ops/recurrent.hpp"
 
 namespace tenon::core::onnx {
 namespace {
@@ -108,6 +112,7 @@ LayerWeights plain_weights(const Call& call, std::size_t input, int direction) {
 }
 
 struct LayerKind {
+  tenon_cell cell;  // With the default activations and attributes.
   State (*step)(const Cell& cell, const Tensor& input, const State& state);
   std::size_t state_count;
   std::vector<std::string> default_activations;
@@ -119,25 +124,83 @@ class Layer {
   Layer(const Call& call, const LayerKind& kind) : call_(call), kind_(kind) {}
 
   Results run() const {
-    const std::string direction = call_.attributes().text("direction", "forward");
-    std::vector<Results> passes{pass(0, /*is_backwards=*/direction == "reverse")};
-    if (direction == "bidirectional") passes.push_back(pass(1, /*is_backwards=*/true));
-
+    std::optional<std::vector<Tensor>> outputs = in_one_node();
+    if (!outputs) outputs = step_by_step();
     Results results;
+    for (const Tensor& output : *outputs) {
+      const Tensor result = results.empty() ? output : without_empty_sequences(output);
+      results.push_back(is_batch_first() ? move_dim(result, -2, 0) : result);
+    }
+    return results;
+  }
+
+ private:
+  std::string direction() const { return call_.attributes().text("direction", "forward"); }
+  int direction_count() const { return direction() == "bidirectional" ? 2 : 1; }
+  bool is_batch_first() const { return call_.attributes().flag("layout"); }
+
+  // Whether each direction names these activations.
+  bool has_activations(const std::vector<std::string>& wanted) const {
+    const std::vector<std::string> names = call_.attributes().texts("activations");
+    if (names.size() != direction_count() * wanted.size()) return false;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (find_activation(names[i]) != find_activation(wanted[i % wanted.size()])) return false;
+    }
+    return true;
+  }
+
+  // The cell that a backend may have a kernel for, unless the layer is an unusual one.
+  std::optional<tenon_cell> plain_cell() const {
+    const Attributes& attributes = call_.attributes();
+    if (kind_.read_weights != plain_weights || call_.has(kPeepholes) || attributes.has("clip") ||
+        attributes.flag("input_forget")) {
+      return std::nullopt;
+    }
+    if (kind_.cell == TENON_CELL_TANH && has_activations({"relu"})) return TENON_CELL_RELU;
+    if (attributes.has("activations") && !has_activations(kind_.default_activations)) {
+      return std::nullopt;
+    }
+    const bool resets_late =
+        kind_.cell == TENON_CELL_GRU_RESET_FIRST && attributes.flag("linear_before_reset");
+    return resets_late ? TENON_CELL_GRU : kind_.cell;
+  }
+
+  // These two give every hidden state as [time, direction, batch, hidden size], and then the last
+  // states.
+  std::optional<std::vector<Tensor>> in_one_node() const {
+    const std::optional<tenon_cell> cell = plain_cell();
+    if (!cell) return std::nullopt;
+    const auto if_given = [&](std::size_t input) {
+      return call_.has(input) ? call_[input] : Tensor();
+    };
+    RecurrentLayer layer{{*cell, direction() != "forward"},
+                         batch_second(kX),
+                         with_rank(call_, kInputWeights, 3),
+                         with_rank(call_, kStateWeights, 3),
+                         if_given(kBiases),
+                         if_given(kLengths)};
+    if (layer.state_weights.shape[0] != direction_count()) return std::nullopt;
+    for (std::size_t input = kInitialState; layer.states.size() < kind_.state_count; ++input) {
+      layer.states.push_back(call_.has(input) ? batch_second(input) : Tensor());
+    }
+    return try_recurrent(layer);
+  }
+
+  std::vector<Tensor> step_by_step() const {
+    std::vector<Results> passes{pass(0, /*is_backwards=*/direction() == "reverse")};
+    if (direction_count() == 2) passes.push_back(pass(1, /*is_backwards=*/true));
+
+    std::vector<Tensor> results;
     for (std::size_t output = 0; output < passes.front().size(); ++output) {
       std::vector<Tensor> parts;
       parts.reserve(passes.size());
       for (const Results& one : passes) {
         parts.push_back(one[output]);
       }
-      const Tensor joined = stack(parts, -3);
-      results.push_back(is_batch_first() ? move_dim(joined, -2, 0) : joined);
+      results.push_back(stack(parts, -3));
     }
     return results;
   }
-
- private:
-  bool is_batch_first() const { return call_.attributes().flag("layout"); }
 
   Tensor batch_second(std::size_t input) const {
     const Tensor x = with_rank(call_, input, 3);
@@ -186,9 +249,7 @@ class Layer {
     }
     Results results{RolledLoop::suits(x.shape[0]) ? roll(cell, inputs, state, is_backwards)
                                                   : unroll(cell, inputs, state, is_backwards)};
-    for (const Tensor& last : state) {
-      results.push_back(without_empty_sequences(last));
-    }
+    results.insert(results.end(), state.begin(), state.end());
     return results;
   }
 
@@ -257,14 +318,14 @@ Operator layer(std::string_view name, const LayerKind& kind) {
 }  // namespace
 
 Operator lstm_layer(std::string_view name, LayerWeightsReader read_weights) {
-  return layer(name, {lstm_step, 2, {"sigmoid", "tanh", "tanh"}, read_weights});
+  return layer(name, {TENON_CELL_LSTM, lstm_step, 2, {"sigmoid", "tanh", "tanh"}, read_weights});
 }
 
 Operators recurrent_operators() {
   return {
-      layer("GRU", {gru_step, 1, {"sigmoid", "tanh"}}),
+      layer("GRU", {TENON_CELL_GRU_RESET_FIRST, gru_step, 1, {"sigmoid", "tanh"}}),
       lstm_layer("LSTM", plain_weights),
-      layer("RNN", {rnn_step, 1, {"tanh"}}),
+      layer("RNN", {TENON_CELL_TANH, rnn_step, 1, {"tanh"}}),
   };
 }
 

@@ -3,9 +3,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdint>
+#include <cstdlib>
 #include <numbers>
 
 #include "backends/cuda_plugin/kernels/attention/decode.hpp"
+#include "backends/cuda_plugin/kernels/attention/packed_mask.hpp"
 #include "backends/cuda_plugin/kernels/families.hpp"
 #include "backends/cuda_plugin/kernels/layout.hpp"
 
@@ -13,7 +16,7 @@ namespace tenon::cuda {
 namespace {
 
 constexpr int kLeastHeadDim = 32;
-constexpr int kMostHeadDim = 128;
+constexpr int kMostHeadDim = 256;
 constexpr double kLeastLateScale = 1e-6;
 constexpr std::int64_t kMostRows = std::int64_t{1} << 30;
 
@@ -23,18 +26,6 @@ std::int64_t head_dim_of(const tenon_node& node) {
 
 std::int64_t block_count(const tenon_operand& q, const AttentionShape& shape) {
   return q.shape[0] * q.shape[1] * divide_up(q.shape[2], shape.queries());
-}
-
-Heads heads_of(const tenon_operand& operand, int alignment) {
-  if (!is_present(operand)) return {};
-  Heads heads{elements_of(operand),
-              has_aligned_runs(operand, 3, alignment) &&
-                  is_aligned(operand.data, alignment * size_of(operand.dtype)),
-              static_cast<int>(operand.shape[3])};
-  for (int d = 0; d < operand.rank; ++d) {
-    heads.strides[d] = stride_of(operand, d);
-  }
-  return heads;
 }
 
 KeyCounts key_counts_of(const tenon_node& node) {
@@ -48,25 +39,101 @@ bool has_aligned_factors(const tenon_node& node) {
   });
 }
 
+// Whether the scale can wait until the scores are exponentiated.
+bool scales_late(const tenon_node& node) {
+  const double scale = node.params.attention->scale;
+  return !is_present(node.inputs[backend::kMask]) && scale >= kLeastLateScale && scale <= 1;
+}
+
 Kernel kernel_for(const tenon_node& node, const AttentionShape& shape) {
   return attention_kernel(node.inputs[0].dtype, shape,
-                          is_present(node.inputs[backend::kKeyCounts]));
+                          !scales_late(node) || is_present(node.inputs[backend::kKeyCounts]));
+}
+
+// Whether blocks of 64 queries would leave much of the GPU idle. A float32 warp takes so long over
+// many keys that smaller blocks pay for longer.
+bool is_little_work(const GpuInfo& gpu, const tenon_node& node, const AttentionShape& by_queries) {
+  const tenon_operand& q = node.inputs[backend::kQuery];
+  if (q.shape[2] <= kQueriesPerWarp) return true;
+  if (const char* forced = std::getenv("SEQ_KEYS")) return *forced == '1';
+  const bool is_slow = by_queries.element_bytes == 4 && by_queries.head_dim <= 64 &&
+                       node.inputs[backend::kKey].shape[2] >= 4 * kKeysPerTile;
+  return 2 * block_count(q, by_queries) <= (is_slow ? 3 : 1) * gpu.multiprocessors;
+}
+
+// Where the blocks of a head differ in length, several heads go in step, so that the long blocks
+// start first and short ones fill the end. Their keys and values must stay in L2 together.
+int count_interleaved_heads(const tenon_node& node) {
+  constexpr std::int64_t kCachedBytes = 16 << 20;
+  constexpr std::int64_t kMostHeads = 256;
+  if (std::getenv("SEQ_PLAIN")) return 1;
+  const tenon_operand& q = node.inputs[backend::kQuery];
+  const tenon_operand& k = node.inputs[backend::kKey];
+  const std::int64_t head_bytes = 2 * k.shape[2] * head_dim_of(node) * size_of(k.dtype);
+  const std::int64_t cached = kCachedBytes / head_bytes * (q.shape[1] / k.shape[1]);
+  std::int64_t count = std::clamp<std::int64_t>(cached, 1, kMostHeads);
+  while (q.shape[0] * q.shape[1] % count != 0) {
+    --count;
+  }
+  return static_cast<int>(count);
 }
 
 AttentionShape choose_shape(const GpuInfo& gpu, const tenon_node& node) {
   const tenon_operand& q = node.inputs[0];
   const int head_dim = std::bit_ceil<unsigned>(std::max<int>(head_dim_of(node), kLeastHeadDim));
   const AttentionShape by_queries{size_of(q.dtype), head_dim, WorkSplit::kQueries};
-  if (q.shape[2] <= kQueriesPerWarp || 2 * block_count(q, by_queries) <= gpu.multiprocessors) {
-    return {by_queries.element_bytes, head_dim, WorkSplit::kKeys};
-  }
+  const AttentionShape by_keys{by_queries.element_bytes, head_dim, WorkSplit::kKeys};
+  const bool can_split_keys =
+      by_keys.shared_bytes() <= gpu.shared_bytes && kernel_for(node, by_keys) != nullptr;
+  if (can_split_keys && is_little_work(gpu, node, by_queries)) return by_keys;
   const AttentionShape with_wgmma{by_queries.element_bytes, head_dim, WorkSplit::kWgmma};
   const bool suits_wgmma = gpu.has_wgmma && q.shape[2] > by_queries.queries() &&
                            has_aligned_factors(node) && kernel_for(node, with_wgmma) != nullptr;
   return suits_wgmma ? with_wgmma : by_queries;
 }
 
+// The summary of a packed mask would take in the rubbish past a cache's count. Padding to whole
+// tiles must not make many small masks take memory out of proportion.
+bool can_pack_mask(const tenon_node& node) {
+  constexpr std::uint64_t kNegligibleBytes = 16 << 20;
+  constexpr int kMostGrowth = 4;
+  const tenon_operand& q = node.inputs[backend::kQuery];
+  const tenon_operand& mask = node.inputs[backend::kMask];
+  if (!is_present(mask) || is_present(node.inputs[backend::kKeyCounts]) || q.shape[2] == 1 ||
+      stride_of(mask, 3) == 0 || element_count(q, 0, 3) > kMostRows) {
+    return false;
+  }
+  const std::uint64_t given = element_count(View(mask).drop_repeats(3)) + element_count(q);
+  return packed_mask_bytes(mask) <= std::max(kMostGrowth * given * sizeof(float), kNegligibleBytes);
+}
+
+// Skipping hidden keys takes a pass over the keys and values first. That pays if they are many, and
+// if blocks queue for the multiprocessors, since otherwise the longest block decides the time.
+bool skips_hidden_keys(const GpuInfo& gpu, const tenon_node& node, const AttentionShape& shape) {
+  const tenon_operand& q = node.inputs[backend::kQuery];
+  const tenon_operand& k = node.inputs[backend::kKey];
+  const int chunk = elements_per_chunk(q);
+  const std::int64_t least_keys = (shape.element_bytes == 2 ? 6 : 3) * kKeysPerTile;
+  const char* forced = std::getenv("SEQ_SKIP");
+  const bool pays = forced ? *forced == '1' : k.shape[2] >= least_keys && block_count(q, shape) > gpu.multiprocessors;
+  return pays && node.params.attention->causal == 0 && has_aligned_factors(node) &&
+         k.shape[3] % chunk == 0 && node.inputs[backend::kValue].shape[3] % chunk == 0 &&
+         element_count(k, 0, 3) <= kMostRows;
+}
+
 }  // namespace
+
+Heads heads_of(const tenon_operand& operand, int alignment) {
+  if (!is_present(operand)) return {};
+  Heads heads{elements_of(operand),
+              has_aligned_runs(operand, 3, alignment) &&
+                  is_aligned(operand.data, alignment * size_of(operand.dtype)),
+              static_cast<int>(operand.shape[3])};
+  for (int d = 0; d < operand.rank; ++d) {
+    heads.strides[d] = stride_of(operand, d);
+  }
+  return heads;
+}
 
 bool query_attention(const GpuInfo& gpu, const tenon_node& node, tenon_needs& needs) {
   const tenon_operand& q = node.inputs[0];
@@ -79,13 +146,19 @@ bool query_attention(const GpuInfo& gpu, const tenon_node& node, tenon_needs& ne
   for (int i = 0; i < 3; ++i) {
     backend::want_unit_inner_stride(node.inputs[i], needs.inputs[i]);
   }
-  const tenon_operand& mask = node.inputs[3];
-  if (stride_of(mask, 3) != 0) backend::want_unit_inner_stride(mask, needs.inputs[3]);
-  if (mask.dtype != q.dtype) backend::want_dtype(mask, needs.inputs[3], TENON_FLOAT32);
   const AttentionShape shape = choose_shape(gpu, node);
   if (kernel_for(node, shape) == nullptr || shape.shared_bytes() > gpu.shared_bytes) return false;
-  if (const auto decode = choose_decode_shape(gpu, node, shape.head_dim)) {
-    needs.workspace_bytes = decode_workspace_bytes(node, *decode);
+  const tenon_operand& mask = node.inputs[backend::kMask];
+  tenon_operand_needs& mask_needs = needs.inputs[backend::kMask];
+  if (mask.dtype != q.dtype) backend::want_dtype(mask, mask_needs, TENON_FLOAT32);
+  const auto decode = choose_decode_shape(gpu, node, shape.head_dim);
+  if (decode) needs.workspace_bytes = decode_workspace_bytes(node, *decode);
+  if (!decode && can_pack_mask(node)) {
+    mask_needs.packed_format = kPackedMaskFormat;
+    mask_needs.packed_bytes = packed_mask_bytes(mask);
+    needs.workspace_bytes = kMostMagnitudeParts * sizeof(Magnitudes);
+  } else if (stride_of(mask, 3) != 0) {
+    backend::want_unit_inner_stride(mask, mask_needs);
   }
   return true;
 }
@@ -96,10 +169,10 @@ void emit_attention(const GpuInfo& gpu, const tenon_node& node, CommandList& com
   const tenon_operand& k = node.inputs[1];
   const AttentionShape shape = choose_shape(gpu, node);
   const tenon_operand& mask = node.inputs[3];
-  const bool scales_late =
-      !is_present(mask) && attention.scale >= kLeastLateScale && attention.scale <= 1;
+  const bool is_late = scales_late(node);
+  const bool skips_keys = mask.packed_format != 0 && skips_hidden_keys(gpu, node, shape);
   const int chunk = elements_per_chunk(q);
-  const AttentionParams params{
+  AttentionParams params{
       heads_of(q, chunk),
       heads_of(k, chunk),
       heads_of(node.inputs[2], chunk),
@@ -111,9 +184,10 @@ void emit_attention(const GpuInfo& gpu, const tenon_node& node, CommandList& com
       FastDivmod<int>(divide_up(q.shape[2], shape.queries())),
       FastDivmod<int>(q.shape[1]),
       FastDivmod<int>(q.shape[1] / k.shape[1]),
+      FastDivmod<int>(skips_keys || attention.causal != 0 ? count_interleaved_heads(node) : 1),
       stride_of(mask, 3) == 0 ? 0 : static_cast<int>(k.shape[2] - 1),
-      static_cast<float>(scales_late ? 1 : attention.scale),
-      static_cast<float>((scales_late ? attention.scale : 1) * std::numbers::log2e),
+      static_cast<float>(is_late ? 1 : attention.scale),
+      static_cast<float>((is_late ? attention.scale : 1) * std::numbers::log2e),
       attention.causal != 0,
       attention.zero_rows,
       commands.reverses_row_order(),
@@ -121,6 +195,11 @@ void emit_attention(const GpuInfo& gpu, const tenon_node& node, CommandList& com
   const auto decode = choose_decode_shape(gpu, node, shape.head_dim);
   if (decode && has_aligned_factors(node))
     return add_decode_attention(node, *decode, params, commands);
+  if (mask.packed_format != 0) {
+    params.mask = {};
+    params.packed_mask = packed_mask_at(mask, mask.data);
+    if (skips_keys) add_magnitudes(node, params, commands);
+  }
   Launch launch{kernel_for(node, shape), block_count(q, shape), shape.threads(),
                 shape.shared_bytes()};
   if (launch.blocks <= gpu.multiprocessors) limit_to_one_block_per_sm(gpu, launch);

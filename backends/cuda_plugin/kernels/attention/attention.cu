@@ -1,10 +1,12 @@
 // FlashAttention: y = softmax(scale q k^T + mask) v in one pass over the keys, so the scores never
-// reach memory. It takes 16-bit heads of up to 128 elements and float32 heads of up to 64.
+// reach memory. It takes 16-bit heads of up to 256 elements and float32 heads of up to 128.
 //
-// A block takes some queries of one head, and walks over tiles of 64 keys and values, which
+// A block takes some queries of one head, and walks over tiles of 32 or 64 keys and values, which
 // cp.async double-buffers in shared memory. A warp holds the scores and outputs of 16 queries in
-// registers. WorkSplit says how the warps divide the work.
+// registers. WorkSplit says how the warps divide the work. The walk ends early where a causal mask
+// or a packed one hides the remaining keys.
 #include "backends/cuda_plugin/kernels/attention/attention.hpp"
+#include "backends/cuda_plugin/kernels/attention/magnitude.cuh"
 #include "backends/cuda_plugin/kernels/attention/online_softmax.cuh"
 #include "backends/cuda_plugin/kernels/attention/warp_products.cuh"
 #include "backends/cuda_plugin/kernels/attention/wgmma_products.cuh"
@@ -69,13 +71,15 @@ class RowLoader {
   const char* source_;
 };
 
-// The work of one block: some queries of one head.
-template <class Element, int kHeadDim, WorkSplit kSplit, bool kTakesCounts>
+// The work of one block: some queries of one head. Unless kIsGeneral, it has no mask, no key counts
+// and a score_scale of 1.
+template <class Element, int kHeadDim, WorkSplit kSplit, bool kIsGeneral>
 class AttentionBlock {
  public:
   __device__ explicit AttentionBlock(const AttentionParams& params) : p_(params) {
-    const auto [matrix, block] = p_.query_blocks.divide(blockIdx.x);
-    const auto [batch, head] = p_.heads.divide(matrix);
+    const auto [rest, member] = p_.interleaved_heads.divide(blockIdx.x);
+    const auto [group, block] = p_.query_blocks.divide(rest);
+    const auto [batch, head] = p_.heads.divide(group * p_.interleaved_heads.value + member);
     batch_ = p_.reverses_batch ? p_.batches - 1 - batch : batch;
     head_ = head;
     // Under a causal mask the last queries take longest, so they go first.
@@ -86,10 +90,10 @@ class AttentionBlock {
     const int group = p_.heads_per_group.divide(head_).quotient;
     const Loader q(p_.q, batch_, head_), k(p_.k, batch_, group), v(p_.v, batch_, group);
     const auto load_tile = [&](int tile, CacheHint hint) {
-      const int first = tile * kKeysPerTile;
+      const int first = tile * kTileKeys;
       if (first < end_key_) {
-        k.template load<kKeysPerTile>(first, end_key_, keys(tile), hint);
-        v.template load<kKeysPerTile>(first, end_key_, values(tile), hint);
+        k.template load<kTileKeys>(first, end_key_, keys(tile), hint);
+        v.template load<kTileKeys>(first, end_key_, values(tile), hint);
       }
       cp_async_commit();
     };
@@ -111,9 +115,12 @@ class AttentionBlock {
     } else {
       load_first_tiles(CacheHint::kNormal);
     }
-    wait_for_tile<1>();
-    const Products products(queries(), warp_query());
     const int unmasked_tiles = count_unmasked_tiles();
+    const Horizon horizon = find_horizon();
+    wait_for_tile<1>();
+    if (horizon.end < end_key_ && has_small_queries(horizon)) end_key_ = horizon.end;
+    if constexpr (kIsGeneral) end_key_ = uniform(end_key_);
+    const Products products(queries(), warp_query(), {p_.k.columns, p_.v.columns});
 #pragma unroll 1
     for (int tile = 0;; ++tile) {
       Accumulators scores[kWarpKeys / 8] = {};
@@ -126,12 +133,14 @@ class AttentionBlock {
         load_next();
         products.add_scores(scores, keys(tile) + warp_key() * kPitch);
       }
-      if (tile >= unmasked_tiles) apply_masks(scores, tile * kKeysPerTile + warp_key());
-      softmax_.exponentiate(scores, p_.softmax_scale_log2);
-      Products::add_values(softmax_.outputs, scores, values(tile) + warp_key() * kPitch);
-      if ((tile + 1) * kKeysPerTile >= end_key_) break;
+      if (tile >= unmasked_tiles) apply_masks(scores, tile * kTileKeys + warp_key());
+      const float factor = kIsGeneral && tile < unmasked_tiles ? p_.score_scale : 1;
+      softmax_.exponentiate(scores, p_.softmax_scale_log2, factor);
+      products.add_values(softmax_.outputs, scores, values(tile) + warp_key() * kPitch);
+      if ((tile + 1) * kTileKeys >= end_key_) break;
       wait_for_tile<0>();
     }
+    if (kIsGeneral) cp_async_wait<0>();  // The second tile may have turned out to be hidden.
     if constexpr (kSplitsKeys) merge_warps();
     if (kSplitsKeys && warp_index() > 0) return;
     stage_results();
@@ -148,7 +157,8 @@ class AttentionBlock {
   static constexpr int kThreads = kShape.threads();
   static constexpr int kQueries = kShape.queries();
   static constexpr int kPitch = kShape.pitch();
-  static constexpr int kWarpKeys = kSplitsKeys ? kKeysPerTile / kWarps : kKeysPerTile;
+  static constexpr int kTileKeys = kShape.stage_keys();
+  static constexpr int kWarpKeys = kSplitsKeys ? kTileKeys / kWarps : kTileKeys;
   using Products =
       std::conditional_t<kSplit == WorkSplit::kWgmma, WgmmaProducts<Element, kHeadDim, kQueries>,
                          WarpProducts<Element, kHeadDim, kPitch>>;
@@ -159,10 +169,10 @@ class AttentionBlock {
     return shared_memory<char>();
   }
   __device__ static char* keys(int tile) {
-    return queries() + (kQueries + tile % 2 * 2 * kKeysPerTile) * kPitch;
+    return queries() + (kQueries + tile % 2 * 2 * kTileKeys) * kPitch;
   }
   __device__ static char* values(int tile) {
-    return keys(tile) + kKeysPerTile * kPitch;
+    return keys(tile) + kTileKeys * kPitch;
   }
   // The address at which a result is staged. A warp's results overwrite its queries.
   __device__ static Element* result(int row, int column) {
@@ -180,7 +190,7 @@ class AttentionBlock {
   }
 
   __device__ bool is_counted() const {
-    return kTakesCounts && p_.key_counts.data != nullptr;
+    return kIsGeneral && p_.key_counts.data != nullptr;
   }
 
   // Reads the key count, and so must follow grid_dependency_sync.
@@ -201,10 +211,61 @@ class AttentionBlock {
     return p_.query_blocks.value == 1 && p_.heads_per_group.value == 1;
   }
 
-  // Counts the leading key tiles whose scores apply_masks would leave unchanged.
+  // Counts the leading key tiles whose scores apply_masks would at most scale.
   __device__ int count_unmasked_tiles() const {
-    if (p_.score_scale != 1 || p_.mask.data != nullptr) return 0;
-    return (p_.causal ? min(end_key_, diagonal()) : end_key_) / kKeysPerTile;
+    if (kIsGeneral && (p_.mask.data != nullptr || !(p_.score_scale > 0))) return 0;
+    int end = p_.causal ? min(end_key_, diagonal()) : end_key_;
+    if (has_packed_mask()) end = min(end, p_.packed_mask.summaries[strip(warp_query())].zeros_end);
+    return kIsGeneral ? uniform(end / kTileKeys) : end / kTileKeys;
+  }
+
+  // Tells the compiler that all lanes agree on a value.
+  __device__ static int uniform(int value) {
+    return __shfl_sync(kFullMask, value, 0);
+  }
+
+  __device__ bool has_packed_mask() const {
+    return kIsGeneral && p_.packed_mask.terms != nullptr;
+  }
+
+  // The packed mask's strip for one of the block's queries.
+  __device__ int strip(int own_query) const {
+    return p_.packed_mask.strip(batch_, head_, first_query_ + own_query);
+  }
+
+  // The mask hides the keys from `end` on from all the block's queries. They have no effect if the
+  // gap leaves their weights zero whatever the scores, and their values are finite.
+  struct Horizon {
+    int end;
+    float gap;
+    float largest_key;  // NaN if any value is not finite.
+  };
+
+  __device__ Horizon find_horizon() const {
+    if (!kIsGeneral || p_.magnitudes == nullptr) return {end_key_};
+    const MaskSummary own =
+        p_.packed_mask.summaries[strip(lane_index() * kQueriesPerWarp % kQueries)];
+    float largest_key = 0;
+    for (int part = lane_index(); part < p_.magnitude_parts; part += kWarpSize) {
+      const Magnitudes largest = p_.magnitudes[part];
+      largest_key = max_nan(largest_key, isfinite(largest.values) ? largest.keys : NAN);
+    }
+    return {warp_reduce(own.visible_end, kWarps, [](int a, int b) { return max(a, b); }),
+            warp_reduce(own.gap, kWarps, [](float a, float b) { return fminf(a, b); }),
+            warp_max_nan(largest_key)};
+  }
+
+  // Whether the block's queries keep all scores within the gap. Every thread must call it.
+  __device__ bool has_small_queries(const Horizon& horizon) const {
+    constexpr float kUnderflow = 128;  // exp(-128) is zero in float32.
+    constexpr int kChunks = kHeadDim * sizeof(Element) / kChunkBytes;
+    LargestMagnitude<Element> largest;
+    for (int i = threadIdx.x; i < kQueries * kChunks; i += kThreads) {
+      const int place = Products::place(kQueries, i / kChunks, i % kChunks * kChunkBytes);
+      largest.add(*reinterpret_cast<const uint4*>(queries() + place));
+    }
+    const float score = largest.value() * horizon.largest_key * p_.k.columns * fabsf(p_.score_scale);
+    return __syncthreads_and(2 * score + kUnderflow < horizon.gap);
   }
 
   // The query of the lane's row 0 or 1 in the accumulator layout.
@@ -219,6 +280,19 @@ class AttentionBlock {
     cp_async_wait<kLaterTiles>();
     Products::fence_loads();
     __syncthreads();
+  }
+
+  template <int kCount>
+  __device__ void add_packed_mask(Accumulators (&scores)[kCount], int first_key) const {
+    const float4* const terms = p_.packed_mask.lane_terms(strip(warp_query()), first_key);
+#pragma unroll
+    for (int j = 0; j < kCount; ++j) {
+      const float4 own = terms[j * kWarpSize];
+      scores[j][0] += own.x;
+      scores[j][1] += own.y;
+      scores[j][2] += own.z;
+      scores[j][3] += own.w;
+    }
   }
 
   template <int kCount>
@@ -240,12 +314,12 @@ class AttentionBlock {
       });
     };
 
-    if (p_.score_scale != 1) {
-      for_each([&](float& score, int, int) { score *= p_.score_scale; });
-    }
-    if (p_.mask.dtype == TENON_FLOAT32) {
+    if (kIsGeneral) for_each([&](float& score, int, int) { score = __fmul_rn(score, p_.score_scale); });
+    if (has_packed_mask()) {
+      add_packed_mask(scores, first_key);
+    } else if (kIsGeneral && p_.mask.dtype == TENON_FLOAT32) {
       add_mask(float{});
-    } else if (sizeof(Element) == 2 && p_.mask.data != nullptr) {
+    } else if (kIsGeneral && sizeof(Element) == 2 && p_.mask.data != nullptr) {
       add_mask(Element{});
     }
     const int end = first_key + kWarpKeys;
@@ -262,7 +336,7 @@ class AttentionBlock {
 
   // Merges the softmax state of all warps into warp 0, through the buffers of the keys and values.
   __device__ void merge_warps() {
-    static_assert((kThreads - kWarpSize) * sizeof(Softmax) <= 4 * kKeysPerTile * kPitch);
+    static_assert((kThreads - kWarpSize) * sizeof(Softmax) <= 4 * kTileKeys * kPitch);
     Softmax* const others = reinterpret_cast<Softmax*>(keys(0)) + lane_index();
     __syncthreads();
     if (warp_index() > 0) others[(warp_index() - 1) * kWarpSize] = softmax_;
@@ -325,24 +399,33 @@ class AttentionBlock {
   Softmax softmax_;
 };
 
-template <class Element, int kHeadDim, WorkSplit kSplit, bool kTakesCounts = true>
+// The blocks that a multiprocessor's registers are to hold.
+constexpr int resident_blocks(int head_dim, WorkSplit split) {
+  if (split == WorkSplit::kWgmma) return head_dim > 128 ? 1 : 2;
+  return head_dim > 64 ? 2 : 4;
+}
+
+template <class Element, int kHeadDim, WorkSplit kSplit, bool kIsGeneral = true>
 __global__ void __launch_bounds__(AttentionShape{0, kHeadDim, kSplit}.threads(),
-                                  kHeadDim > 64 || kSplit == WorkSplit::kWgmma ? 2 : 4)
+                                  resident_blocks(kHeadDim, kSplit))
     flash_attention(const __grid_constant__ AttentionParams p) {
   if constexpr (kSplit != WorkSplit::kWgmma || kHasWgmma) {
-    AttentionBlock<Element, kHeadDim, kSplit, kTakesCounts>(p).run();
+    AttentionBlock<Element, kHeadDim, kSplit, kIsGeneral>(p).run();
   }
 }
 
 template <class Element, int kHeadDim>
-Kernel find_for_split(WorkSplit split, bool has_key_counts) {
+Kernel find_for_split(WorkSplit split, bool is_general) {
   if (split == WorkSplit::kQueries)
     return address_of(flash_attention<Element, kHeadDim, WorkSplit::kQueries>);
-  if (split == WorkSplit::kKeys)
+  if constexpr (kHeadDim > 128) {
+    if (split == WorkSplit::kKeys) return nullptr;
+    return address_of(flash_attention<Element, kHeadDim, WorkSplit::kWgmma>);
+  } else if (split == WorkSplit::kKeys) {
     return address_of(flash_attention<Element, kHeadDim, WorkSplit::kKeys>);
-  if constexpr (sizeof(Element) == 2 && kHeadDim * sizeof(Element) % kKTileBytes == 0) {
-    // These have no register to spare for a count, so the commoner case has kernels without one.
-    return address_of(has_key_counts
+  } else if constexpr (sizeof(Element) == 2 && kHeadDim * sizeof(Element) % kKTileBytes == 0) {
+    // These have no register to spare for a count or a mask, so they also come without.
+    return address_of(is_general
                           ? flash_attention<Element, kHeadDim, WorkSplit::kWgmma, true>
                           : flash_attention<Element, kHeadDim, WorkSplit::kWgmma, false>);
   } else {
@@ -351,10 +434,10 @@ Kernel find_for_split(WorkSplit split, bool has_key_counts) {
 }
 
 template <class Element, int... kHeadDims>
-Kernel find_kernel(const AttentionShape& shape, bool has_key_counts) {
+Kernel find_kernel(const AttentionShape& shape, bool is_general) {
   Kernel found = nullptr;
   ((found = shape.head_dim == kHeadDims
-                ? find_for_split<Element, kHeadDims>(shape.split, has_key_counts)
+                ? find_for_split<Element, kHeadDims>(shape.split, is_general)
                 : found),
    ...);
   return found;
@@ -362,11 +445,11 @@ Kernel find_kernel(const AttentionShape& shape, bool has_key_counts) {
 
 }  // namespace
 
-Kernel attention_kernel(tenon_dtype dtype, const AttentionShape& shape, bool has_key_counts) {
+Kernel attention_kernel(tenon_dtype dtype, const AttentionShape& shape, bool is_general) {
   switch (dtype) {
-    case TENON_FLOAT16: return find_kernel<__half, 32, 64, 128>(shape, has_key_counts);
-    case TENON_BFLOAT16: return find_kernel<__nv_bfloat16, 32, 64, 128>(shape, has_key_counts);
-    case TENON_FLOAT32: return find_kernel<float, 32, 64>(shape, has_key_counts);
+    case TENON_FLOAT16: return find_kernel<__half, 32, 64, 128, 256>(shape, is_general);
+    case TENON_BFLOAT16: return find_kernel<__nv_bfloat16, 32, 64, 128, 256>(shape, is_general);
+    case TENON_FLOAT32: return find_kernel<float, 32, 64, 128>(shape, is_general);
     default: return nullptr;
   }
 }

@@ -247,7 +247,7 @@ class DecodeBlock {
   }
 
   __device__ void attend() {
-    const Products products(shared_memory<char>(), 0);
+    const Products products(shared_memory<char>(), 0, {p_.k.columns, p_.v.columns});
     int stage = 0;
 #pragma unroll 1
     for (int first = first_key_; first < end_key_; first += key_step_) {
@@ -263,7 +263,7 @@ class DecodeBlock {
         score = key < row_ends_[row] ? masked : -INFINITY;
       });
       softmax_.exponentiate(scores, kLog2E);
-      Products::add_values(softmax_.outputs, scores, staged_values(stage));
+      products.add_values(softmax_.outputs, scores, staged_values(stage));
       __syncwarp();
       load_slice(first + kDecodeStages * key_step_, stage);
       stage = (stage + 1) % kDecodeStages;
@@ -358,9 +358,9 @@ Kernel find_decode_kernel(int head_dim) {
 }  // namespace
 
 Kernel decode_attention_kernel(tenon_dtype dtype, int head_dim) {
-  if (dtype == TENON_FLOAT16) return find_decode_kernel<__half, 32, 64, 128>(head_dim);
-  if (dtype == TENON_BFLOAT16) return find_decode_kernel<__nv_bfloat16, 32, 64, 128>(head_dim);
-  return find_decode_kernel<float, 32, 64>(head_dim);
+  if (dtype == TENON_FLOAT16) return find_decode_kernel<__half, 32, 64, 128, 256>(head_dim);
+  if (dtype == TENON_BFLOAT16) return find_decode_kernel<__nv_bfloat16, 32, 64, 128, 256>(head_dim);
+  return find_decode_kernel<float, 32, 64, 128>(head_dim);
 }
 
 Kernel merge_splits_kernel() {

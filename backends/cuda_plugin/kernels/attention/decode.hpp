@@ -22,7 +22,7 @@ inline constexpr int kPartialExtras = 2;
 
 struct DecodeShape {
   int element_bytes;
-  int head_dim;  // Heads are padded to 32, 64 or 128 elements.
+  int head_dim;  // Heads are padded to a power of two.
   int warps;
   int splits;  // Blocks that share the keys of one head.
 

@@ -12,10 +12,10 @@ namespace tenon::cuda {
 template <int kHeadDim, bool kHasFastPaths>
 struct OnlineSoftmax {
   // Turns scores into weights in place, first rescaling the sums and outputs if the maximum has
-  // grown.
+  // grown. The scores have yet to be multiplied by `factor`, which is positive.
   template <int kCount>
-  __device__ void exponentiate(Accumulators (&scores)[kCount], float scale) {
-    const float maxima[] = {lane_max(scores, 0), lane_max(scores, 1)};
+  __device__ void exponentiate(Accumulators (&scores)[kCount], float scale, float factor = 1) {
+    const float maxima[] = {lane_max(scores, 0) * factor, lane_max(scores, 1) * factor};
     const auto is_outgrown = [&](int row) {
       return (maxima[row] - row_max[row]) * scale > (kHasFastPaths ? kRescaleThreshold : 0);
     };
@@ -32,11 +32,13 @@ struct OnlineSoftmax {
     };
     if (kHasFastPaths && has_small_shifts) {
       exponentiate_all([&](float score, float maximum) {
-        return fast_exp2(fmaf(score, scale, -maximum * scale));
+        return fast_exp2(fmaf(score, scale * factor, -maximum * scale));
       });
     } else {
-      exponentiate_all(
-          [&](float score, float maximum) { return weight_of(score, maximum, scale); });
+      // The product is rounded as the maximum's was, or a huge score could exceed that.
+      exponentiate_all([&](float score, float maximum) {
+        return weight_of(__fmul_rn(score, factor), maximum, scale);
+      });
     }
   }
 

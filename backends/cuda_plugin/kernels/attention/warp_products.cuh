@@ -1,26 +1,19 @@
 // The two GEMMs of attention, q k^T and p v, for one warp's 16 queries: with mma.sync where the
-// type allows, and otherwise with plain multiply-adds (SIMT). Operands are rows in shared memory,
-// kPitch bytes apart. Both kinds keep scores and outputs in the layout of Accumulators.
+// GPU allows, and otherwise with plain multiply-adds (SIMT). Operands are rows in shared memory,
+// kPitch bytes apart. All kinds keep scores and outputs in the layout of Accumulators.
 #pragma once
 
+#include "backends/cuda_plugin/kernels/attention/padded_rows.cuh"
+#include "backends/cuda_plugin/kernels/attention/split_tf32_products.cuh"
 #include "backends/cuda_plugin/kernels/gemm/instructions.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 
 namespace tenon::cuda {
 
-template <int kPitch>
-struct PaddedRows {
-  // The offset in shared memory of a byte of a row, in a matrix that has `rows` rows.
-  __device__ static int place(int /*rows*/, int row, int byte) { return row * kPitch + byte; }
-
-  // Padded rows are read by ordinary loads, for which a barrier is enough.
-  __device__ static void fence_loads() {}
-};
-
 template <class Element, int kHeadDim, int kPitch>
 class MmaSyncProducts : public PaddedRows<kPitch> {
  public:
-  __device__ MmaSyncProducts(const char* queries, int warp_query) {
+  __device__ MmaSyncProducts(const char* queries, int warp_query, HeadWidths /*widths*/) {
 #pragma unroll
     for (int d = 0; d < kSlices; ++d) {
       queries_[d] = ldmatrix(address(queries, warp_query, d, a_coord()));
@@ -67,7 +60,7 @@ class MmaSyncProducts : public PaddedRows<kPitch> {
 template <class Element, int kHeadDim, int kPitch>
 class SimtProducts : public PaddedRows<kPitch> {
  public:
-  __device__ SimtProducts(const char* queries, int warp_query)
+  __device__ SimtProducts(const char* queries, int warp_query, HeadWidths /*widths*/)
       : queries_(queries + (warp_query + lane_index() / 4) * kPitch) {}
 
   template <int kCount>
@@ -130,6 +123,8 @@ class SimtProducts : public PaddedRows<kPitch> {
 template <class Element, int kHeadDim, int kPitch>
 using WarpProducts =
     std::conditional_t<kHasMma<Element>, MmaSyncProducts<Element, kHeadDim, kPitch>,
-                       SimtProducts<Element, kHeadDim, kPitch>>;
+                       std::conditional_t<std::is_same_v<Element, float> && kHasMma<Tf32>,
+                                          SplitTf32Products<kHeadDim, kPitch>,
+                                          SimtProducts<Element, kHeadDim, kPitch>>>;
 
 }  // namespace tenon::cuda

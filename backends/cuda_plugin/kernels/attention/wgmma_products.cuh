@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cuda_plugin/kernels/attention/attention.hpp"
+#include "backends/cuda_plugin/kernels/attention/padded_rows.cuh"
 #include "backends/cuda_plugin/kernels/gemm/wgmma.cuh"
 
 namespace tenon::cuda {
@@ -18,7 +19,7 @@ class WgmmaProducts {
 
   __device__ static void fence_loads() { fence_proxy_async(); }
 
-  __device__ WgmmaProducts(const char* queries, int /*warp_query*/)
+  __device__ WgmmaProducts(const char* queries, int /*warp_query*/, HeadWidths /*widths*/)
       : queries_(shared_address(queries) +
                  uniform_warp_index() / kWarpgroupWarps * kWarpgroupRows * kKTileBytes) {}
 
