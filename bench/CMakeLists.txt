@@ -23,6 +23,8 @@ tenon_compile_options(convolutions_gpu)
 tenon_add_benchmark(sequence sequence.cpp)
 target_link_libraries(sequence PRIVATE tenon_test_files)
 tenon_compile_options(sequence)
+tenon_add_benchmark(programs_gpu programs_gpu.cpp)
+tenon_compile_options(programs_gpu)
 
 tenon_add_benchmark(loading loading.cpp)
 tenon_compile_options(loading)

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <ctime>
 #include <functional>
 #include <iomanip>
 #include <iostream>
@@ -54,6 +55,33 @@ std::vector<double> time_runs(const std::function<void()>& run, Budget budget,
   } while (times.size() < budget.runs && Clock::now() - first < budget.time);
   std::ranges::sort(times);
   return times;
+}
+
+// The processor time that all threads but this one have used.
+Clock::duration time_of_other_threads() {
+  const auto read = [](clockid_t clock) {
+    timespec time{};
+    clock_gettime(clock, &time);
+    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  };
+  return read(CLOCK_PROCESS_CPUTIME_ID) - read(CLOCK_THREAD_CPUTIME_ID);
+}
+
+// A backend may compile better kernels on other threads, once it has seen the work a few times.
+// This repeats the work until those threads have been all but idle for a while.
+void outlast_background_work(const std::function<void()>& run) {
+  constexpr Budget kFewTimes{.runs = 3};
+  constexpr Budget kWindow{.time = std::chrono::milliseconds(50)};
+  constexpr Clock::duration kAllButIdle = std::chrono::milliseconds(2);
+  constexpr Clock::duration kPatience = std::chrono::seconds(10);
+  time_runs(run, kFewTimes);
+  const Clock::time_point start = Clock::now();
+  Clock::duration used{};
+  do {
+    const Clock::duration before = time_of_other_threads();
+    time_runs(run, kWindow);
+    used = time_of_other_threads() - before;
+  } while (used > kAllButIdle && Clock::now() - start < kPatience);
 }
 
 // By the nearest rank.
@@ -148,9 +176,14 @@ class Bench {
       return time_since<std::milli>(before);
     };
     const auto step = [&] { decoding.tokens.push_back(decoder.next(decoding.tokens.back())); };
+    const auto take_few_tokens = [&] { time_runs(step, {.runs = std::min(count, kWarmUpTokens)}); };
 
     report_.first_run_ms = start();
-    time_runs(step, {.runs = std::min(count, kWarmUpTokens)});
+    take_few_tokens();
+    reach_steady_state([&] {
+      start();
+      take_few_tokens();
+    });
     decoding.prompt_ms = start();
     measure(step, {.runs = count});
     decoding.tokens_per_second = std::micro::den / report_.mean_us;
@@ -174,6 +207,12 @@ class Bench {
     run();
     report_.first_run_ms = time_since<std::milli>(planning);
     time_runs(run, kWarmUp);
+    reach_steady_state(run);
+  }
+
+  // The CPU's other threads do the work itself, and are never idle.
+  void reach_steady_state(const std::function<void()>& run) const {
+    if (device_ != Device::cpu()) outlast_background_work(run);
   }
 
   void measure(const std::function<void()>& run, Budget budget,

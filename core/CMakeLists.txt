@@ -66,6 +66,7 @@ add_library(tenon_core OBJECT
   node/launch.cpp
   node/needs.cpp
   node/node.cpp
+  node/programs.cpp
   node/recording.cpp
   ops/attention.cpp
   ops/block_matmul.cpp

@@ -13,6 +13,7 @@ add_library(tenon_cpu OBJECT
   kernels/attention.cpp
   kernels/bfloat_matmul.cpp
   kernels/block_functions.cpp
+  kernels/block_program.cpp
   kernels/byte_casts.cpp
   kernels/convolution.cpp
   kernels/copy.cpp
@@ -23,6 +24,7 @@ add_library(tenon_cpu OBJECT
   kernels/group_norm.cpp
   kernels/indexing.cpp
   kernels/interpreter.cpp
+  kernels/map_reduce.cpp
   kernels/matmul.cpp
   kernels/pack.cpp
   kernels/product.cpp

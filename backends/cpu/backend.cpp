@@ -27,6 +27,7 @@ const Family* find_family(tenon_node_kind kind) {
     case TENON_NODE_COPY: return &kCopy;
     case TENON_NODE_ELEMENTWISE: return &kElementwise;
     case TENON_NODE_REDUCE: return &kReduce;
+    case TENON_NODE_MAP_REDUCE: return &kMapReduce;
     case TENON_NODE_SCAN: return &kScan;
     case TENON_NODE_MATMUL: return &kMatmul;
     case TENON_NODE_CONVOLUTION: return &kConvolution;

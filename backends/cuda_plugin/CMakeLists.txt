@@ -16,6 +16,7 @@ cmake_path(SET repository NORMALIZE "${CMAKE_CURRENT_SOURCE_DIR}/../..")
 include(GNUInstallDirs)
 include("${repository}/cmake/TenonCompileOptions.cmake")
 include(toolkit.cmake)
+find_package(Threads REQUIRED)
 
 add_library(tenon_cuda MODULE
   entry.cpp
@@ -36,6 +37,7 @@ add_library(tenon_cuda MODULE
   kernels/copy.cpp
   kernels/copy.cu
   kernels/dispatch.cpp
+  kernels/elementwise/bound_program.cpp
   kernels/elementwise/elementwise.cpp
   kernels/elementwise/quad_bytecode.cpp
   kernels/elementwise/quad_interpreter.cu
@@ -70,6 +72,13 @@ add_library(tenon_cuda MODULE
   kernels/gemm/tiled_tf32.cu
   kernels/gemm/tiling.cpp
   kernels/gemm/tma_gemm.cu
+  kernels/generated/kernel_writer.cpp
+  kernels/generated/launch.cpp
+  kernels/generated/plan_map.cpp
+  kernels/generated/ptx.cpp
+  kernels/generated/scalar_library.cpp
+  kernels/generated/write_map.cpp
+  kernels/generated/write_reduction.cpp
   kernels/group_norm/group_norm.cpp
   kernels/group_norm/group_norm.cu
   kernels/images/channels.cpp
@@ -102,6 +111,8 @@ add_library(tenon_cuda MODULE
   kernels/recurrent/recurrent.cpp
   kernels/recurrent/step.cu
   kernels/reduce/columns.cpp
+  kernels/reduce/map_reduce.cpp
+  kernels/reduce/map_reduce.cu
   kernels/reduce/pass.cpp
   kernels/reduce/reduce.cpp
   kernels/reduce/reduce.cu
@@ -137,17 +148,47 @@ add_library(tenon_cuda MODULE
   runtime/executable.cpp
   runtime/explain.cpp
   runtime/graphs.cpp
+  runtime/jit.cpp
   runtime/launcher.cpp
   runtime/memory_pool.cpp
   runtime/pinned_pool.cpp
   runtime/recording.cpp
   runtime/stream.cpp
-  runtime/transient.cpp)
+  runtime/transient.cpp
+  runtime/workers.cpp)
 tenon_compile_options(tenon_cuda)
 target_include_directories(tenon_cuda PRIVATE "${repository}")
-target_link_libraries(tenon_cuda PRIVATE tenon::headers CUDA::cudart ${CMAKE_DL_LIBS})
+target_link_libraries(tenon_cuda PRIVATE tenon::headers CUDA::cudart Threads::Threads ${CMAKE_DL_LIBS})
 set(nvcc_options -Xfatbin=-compress-all $<$<BOOL:${TENON_WERROR}>:-Werror=all-warnings>)
 target_compile_options(tenon_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_options}>")
+
+# Generated kernels use these functions, which the plugin carries as PTX for the oldest GPU.
+add_library(tenon_cuda_scalars OBJECT kernels/generated/scalar_functions.cu)
+target_include_directories(tenon_cuda_scalars PRIVATE "${repository}")
+target_link_libraries(tenon_cuda_scalars PRIVATE tenon::headers)
+set_target_properties(tenon_cuda_scalars PROPERTIES
+  CUDA_ARCHITECTURES 75-virtual
+  CUDA_PTX_COMPILATION ON
+  CUDA_STANDARD 20
+  CUDA_STANDARD_REQUIRED ON)
+set(embed "${CMAKE_CURRENT_SOURCE_DIR}/kernels/generated/embed.cmake")
+add_custom_command(OUTPUT scalar_functions.cpp
+  COMMAND "${CMAKE_COMMAND}" "-DINPUT=$<TARGET_OBJECTS:tenon_cuda_scalars>"
+          -DOUTPUT=scalar_functions.cpp -P "${embed}"
+  DEPENDS tenon_cuda_scalars $<TARGET_OBJECTS:tenon_cuda_scalars> "${embed}"
+  VERBATIM)
+target_sources(tenon_cuda PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/scalar_functions.cpp")
+
+# All kernels that run elementwise programs must give the same bits, so in none of them may the
+# compiler choose where to fuse a multiplication with an addition.
+set_property(SOURCE
+  kernels/bundle/bundle.cu
+  kernels/elementwise/quad_interpreter.cu
+  kernels/elementwise/scalar_interpreter.cu
+  kernels/elementwise/simple.cu
+  kernels/generated/scalar_functions.cu
+  kernels/reduce/map_reduce.cu
+  APPEND PROPERTY COMPILE_OPTIONS -fmad=false)
 
 # The CUDA runtime keeps pointers into the plugin, so it must never be unmapped.
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

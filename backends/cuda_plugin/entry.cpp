@@ -99,7 +99,7 @@ void fill_work(tenon_backend& table) {
   };
   table.launch = [](auto* device, auto* stream, const tenon_node* node, auto* error) {
     return enter(device, error, [&] {
-      CommandList commands;
+      CommandList commands(&unwrap(device).jit());
       emit_node(unwrap(device).launcher().gpu(), *node, commands);
       unwrap(stream).issue(commands);
     });

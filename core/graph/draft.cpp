@@ -1,6 +1,7 @@
 #include "core/graph/draft.hpp"
 
 #include "core/node/needs.hpp"
+#include "core/node/programs.hpp"
 #include "core/ops/legalize.hpp"
 #include "core/tensor/layout.hpp"
 
@@ -11,7 +12,7 @@ using Storages = std::unordered_set<const Storage*>;
 
 // Whether the node keeps those promises of <tenon/plugin/node.h> that a rewrite could break.
 bool keeps_to_abi(const Node& node) {
-  const ElementwiseProgram* program = node.as<ElementwiseProgram>();
+  const ElementwiseProgram* program = program_of(node);
   if (program && program->size() > TENON_MAX_INSTRUCTIONS) return false;
   if (node.inputs.size() + node.outputs.size() > TENON_MAX_OPERANDS) return false;
 

@@ -17,10 +17,11 @@ void run_passes(Draft& draft) {
   draft.separate_constants();
 
   // Patterns come first, since they are easiest to see while every node is still one op.
-  Dataflow::run(
-      draft, {recognize_normalization, recognize_activations, recognize_attention, share_key_heads,
-              drop_dead_nodes, absorb_conversions, fuse_group_normalization, absorb_epilogues, merge_sibling_products,
-              fuse_elementwise, share_repeated_nodes, write_in_place_of_copies, choose_between_halves});
+  Dataflow::run(draft, {recognize_normalization, recognize_activations, recognize_attention,
+                        share_key_heads, drop_dead_nodes, absorb_conversions,
+                        fuse_group_normalization, absorb_epilogues, merge_sibling_products});
+  Dataflow::run(draft, {fuse_elementwise, share_repeated_nodes, write_in_place_of_copies,
+                        choose_between_halves, recompute_cheap_values});
   attend_to_capacity(draft);
   lower_precision(draft);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/node/programs.hpp"
 #include "core/tensor/layout.hpp"
 
 namespace tenon::core {
@@ -27,6 +28,8 @@ class Digits {
     }
     highest_ = Shape::filled(bases_.size(), 0);
   }
+
+  const Shape& from_strides() const { return from_strides_; }
 
   // The distance in `to` that matches `distance` in `from`. A view takes it up to `times` times.
   Size translate(Size distance, Size times) {
@@ -64,6 +67,14 @@ std::optional<Node> remap_operands(Node node, const Tensor& from, const Tensor& 
   return succeeded ? std::optional(std::move(node)) : std::nullopt;
 }
 
+// Makes two dimensions of one, the inner of this size. A reduction's result may not have it.
+void split_dim(Tensor& view, int dim, Size inner) {
+  if (dim >= view.rank()) return;
+  view.shape.insert(dim, view.shape[dim] / inner);
+  view.shape[dim + 1] = inner;
+  view.strides.insert(dim, view.strides[dim] * inner);
+}
+
 }  // namespace
 
 std::optional<Tensor> remap(const Tensor& view, const Tensor& from, const Tensor& to) {
@@ -93,6 +104,24 @@ std::optional<Node> reindex(Node node, const Tensor& own, const Tensor& as) {
   return succeeded ? std::optional(std::move(node)) : std::nullopt;
 }
 
+bool split_dims(Node& node, Tensor own, const Tensor& from, const Tensor& to) {
+  if (!program_of(node) || runs_backwards(own)) return false;
+  const Digits digits(from, to);
+  for (const Size boundary : digits.from_strides()) {
+    for (int dim = 0; dim < own.rank(); ++dim) {
+      // Hints are enough to choose a split, since any that divides the size is right.
+      const int64_t stride = own.strides[dim].hint();
+      if (stride >= boundary.hint() || stride * own.shape[dim].hint() <= boundary.hint()) continue;
+      if (own.rank() >= TENON_MAX_RANK || boundary % own.strides[dim] != 0) return false;
+      const Size inner = boundary / own.strides[dim];
+      if (own.shape[dim] % inner != 0) return false;
+      split_dim(own, dim, inner);
+      for_each_operand(node, [&](Tensor& operand) { split_dim(operand, dim, inner); });
+    }
+  }
+  return true;
+}
+
 std::optional<Node> redirect(const Node& node, const Tensor& from, const Tensor& to) {
   if (auto redirected = remap_operands(node, from, to)) return redirected;
 
@@ -101,8 +130,9 @@ std::optional<Node> redirect(const Node& node, const Tensor& from, const Tensor&
   for_each_operand(node, [&](const Tensor& operand) {
     if (operand.storage == from.storage) own = operand;
   });
-  const auto reindexed = reindex(node, own, from);
-  return reindexed ? remap_operands(*reindexed, from, to) : std::nullopt;
+  if (const auto reindexed = reindex(node, own, from)) return remap_operands(*reindexed, from, to);
+  Node split = node;
+  return split_dims(split, own, from, to) ? remap_operands(split, from, to) : std::nullopt;
 }
 
 }  // namespace tenon::core

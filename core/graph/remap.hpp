@@ -16,6 +16,10 @@ std::optional<Tensor> remap(const Tensor& view, const Tensor& from, const Tensor
 // dense operand `own`.
 std::optional<Node> reindex(Node node, const Tensor& own, const Tensor& as);
 
+// Splits the dimensions of a node with a program, so that `own`, one of its operands, can be
+// remapped though it runs through several dimensions of `from`. Says whether the sizes allow that.
+bool split_dims(Node& node, Tensor own, const Tensor& from, const Tensor& to);
+
 // The node, using `to` wherever it used the storage that `from` covers.
 std::optional<Node> redirect(const Node& node, const Tensor& from, const Tensor& to);
 

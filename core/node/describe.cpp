@@ -30,11 +30,16 @@ std::string_view opcode_name(tenon_opcode opcode) {
   return kMoves.at(opcode);
 }
 
-std::string program_name(const Node& node, const ElementwiseProgram& program) {
+std::vector<std::string_view> step_names(const ElementwiseProgram& program) {
   std::vector<std::string_view> steps;
   for (const tenon_instruction& instruction : program) {
     if (instruction.opcode > TENON_OP_CONSTANT) steps.push_back(opcode_name(instruction.opcode));
   }
+  return steps;
+}
+
+std::string program_name(const Node& node, const ElementwiseProgram& program) {
+  const std::vector<std::string_view> steps = step_names(program);
   if (!steps.empty()) return concat("elementwise(", join(steps, ", "), ')');
   if (node.inputs.empty()) return "fill";
   return node.is_copy() ? "copy" : "convert";
@@ -46,6 +51,8 @@ std::string kernel_name(const Node& node) {
   if (const ElementwiseProgram* program = node.as<ElementwiseProgram>())
     return program_name(node, *program);
   std::string name = node.traits().name;
+  if (const MapReduce* reduction = node.as<MapReduce>())
+    return concat(name, '(', join(step_names(reduction->program), ", "), ')');
   if (const tenon_epilogue* epilogue = node.epilogue()) {
     if (node.is_product() && node.inputs[kBias].defined()) name += "+bias";
     if (node.is_product() && node.inputs[kResidual].defined()) name += "+residual";

@@ -62,6 +62,17 @@ void split_program(const Node& node, const ElementwiseProgram& program) {
   dispatch(conversion(node.label, output, values[program.back().arguments[0]]));
 }
 
+// Stores the terms, in the type that they were computed in, and then reduces them.
+void spell_map_reduce(const Node& node, const MapReduce& params) {
+  const Tensor& output = node.outputs.front();
+  const DType type = params.program.back().type;
+  const Tensor terms = empty(node.inputs.front().shape, type, output.device());
+  const Tensor totals = output.dtype == type ? output : empty(output.shape, type, output.device());
+  dispatch({node.label, params.program, node.inputs, {terms}});
+  dispatch({node.label, tenon_reduce_params{params.combiner}, {terms}, {totals}});
+  if (output.dtype != type) dispatch(conversion(node.label, output, totals));
+}
+
 void split_epilogue(const Node& node) {
   const Tensor& output = node.outputs.front();
   const DType factor_type = node.inputs[kLeft].dtype;
@@ -264,6 +275,7 @@ Tensor activate(const Tensor& x, const tenon_epilogue& epilogue) {
 void decompose(const Node& node) {
   std::visit(
       Overloaded{[&](const ElementwiseProgram& program) { split_program(node, program); },
+                 [&](const MapReduce& p) { spell_map_reduce(node, p); },
                  [&](const tenon_matmul_params&) { split_epilogue(node); },
                  [&](const tenon_convolution_params& p) { spell_convolution(node, p); },
                  [&](const tenon_quantized_matmul_params&) { spell_quantized_product(node); },

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/ops/copy.hpp"
+#include "core/ops/decompose.hpp"
 #include "core/ops/dispatch.hpp"
 #include "core/ops/factories.hpp"
 #include "core/support/overloaded.hpp"
@@ -78,6 +79,7 @@ void merge_around_axis(const Node& node, IndexingParams params) {
 void fold_rank(const Node& node) {
   std::visit(Overloaded{[&](const ElementwiseProgram&) { split_elementwise(node); },
                         [&](const tenon_reduce_params&) { merge_kept_and_reduced(node); },
+                        [&](const MapReduce&) { decompose(node); },
                         [&](const tenon_matmul_params&) { merge_batch(node, 2); },
                         [&](const tenon_scan_params&) { merge_batch(node, 1); },
                         [&](const tenon_softmax_params&) { merge_batch(node, 1); },

@@ -59,6 +59,7 @@ bool has_epilogue(const tenon_node& node, const tenon_epilogue& epilogue) {
 
 bool is_fused(const tenon_node& node) {
   switch (node.kind) {
+    case TENON_NODE_MAP_REDUCE:
     case TENON_NODE_SOFTMAX:
     case TENON_NODE_NORMALIZE:
     case TENON_NODE_GROUP_NORMALIZE:

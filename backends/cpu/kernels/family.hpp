@@ -125,7 +125,8 @@ inline std::int64_t stride_from_end(const tenon_operand& operand, int dimension)
 }
 
 extern const Family kAppend, kAttention, kConvolution, kCopy, kCustom, kElementwise, kForest,
-    kGather, kMatmul, kNormalize, kPack, kPool, kRandom, kReduce, kScan, kScatter, kSoftmax, kSort;
+    kGather, kMapReduce, kMatmul, kNormalize, kPack, kPool, kRandom, kReduce, kScan, kScatter,
+    kSoftmax, kSort;
 
 extern const Family kGroupNormalize;
 

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -53,24 +54,51 @@ inline void limit_to_one_block_per_sm(const GpuInfo& gpu, Launch& launch) {
   launch.shared_bytes = std::max(launch.shared_bytes, gpu.shared_bytes / 2 + 1);
 }
 
+// See generated/cache.hpp.
+struct GeneratedKernel;
+class KernelCache;
+
 // A kernel launch, or a function that puts other work on a stream.
 struct Command {
+  // A generated kernel that does the same work, and takes over as soon as it is compiled.
+  struct Generated {
+    std::shared_ptr<GeneratedKernel> kernel;
+    Launch launch{};
+    std::size_t params_offset = 0;
+  };
+
   Launch launch{};
   std::size_t params_offset = 0;  // In the list's own bytes.
   std::function<void(CUstream)> enqueue;
+  Generated generated{};
 
   bool is_kernel() const { return !enqueue; }
 };
 
 class CommandList {
  public:
+  // Without a cache, the list holds precompiled kernels alone.
+  explicit CommandList(KernelCache* kernel_cache = nullptr) : kernel_cache_(kernel_cache) {}
+
+  KernelCache* kernel_cache() const { return kernel_cache_; }
+
   template <class Params>
   void add(const Launch& launch, const Params& params) {
     static_assert(std::is_trivially_copyable_v<Params>);
-    items_.push_back({launch, params_.size(), {}});
-    const auto bytes = std::as_bytes(std::span(&params, 1));
-    params_.insert(params_.end(), bytes.begin(), bytes.end());
-    params_.resize(round_up(params_.size(), alignof(std::max_align_t)));
+    items_.push_back({launch, keep(std::as_bytes(std::span(&params, 1))), {}});
+  }
+
+  // Appends the launch of a generated kernel that is compiled.
+  void add_generated(std::shared_ptr<GeneratedKernel> kernel, const Launch& launch,
+                     std::span<const std::byte> params) {
+    items_.emplace_back().generated = {std::move(kernel), launch, keep(params)};
+  }
+
+  // Has one that is not compiled yet take the place of the last command, once it is.
+  void await_replacement(std::shared_ptr<GeneratedKernel> kernel, const Launch& launch,
+                         std::span<const std::byte> params) {
+    items_.back().generated = {std::move(kernel), launch, keep(params)};
+    awaiting_.push_back(items_.size() - 1);
   }
 
   void add(std::function<void(CUstream)> enqueue) {
@@ -78,12 +106,15 @@ class CommandList {
   }
 
   const std::vector<Command>& items() const { return items_; }
-  const void* params_of(const Command& command) const { return &params_[command.params_offset]; }
+  const void* params_at(std::size_t offset) const { return &params_[offset]; }
+  // The positions of the commands that were given a replacement to await.
+  const std::vector<std::size_t>& awaiting() const { return awaiting_; }
 
   // Keeps the memory, so that filling the list again allocates nothing.
   void clear() {
     items_.clear();
     params_.clear();
+    awaiting_.clear();
     can_fault_ = false;
   }
 
@@ -96,7 +127,17 @@ class CommandList {
   void allow_faults() { can_fault_ = true; }
 
  private:
+  // Returns where the bytes lie.
+  std::size_t keep(std::span<const std::byte> params) {
+    const std::size_t offset = params_.size();
+    params_.insert(params_.end(), params.begin(), params.end());
+    params_.resize(round_up(params_.size(), alignof(std::max_align_t)));
+    return offset;
+  }
+
+  KernelCache* kernel_cache_;
   std::vector<Command> items_;
+  std::vector<std::size_t> awaiting_;
   std::vector<std::byte> params_;
   bool can_fault_ = false;
 };

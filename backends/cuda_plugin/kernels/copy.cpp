@@ -1,8 +1,10 @@
-// Chooses between the strided copy and the transpose, and sets up appends.
+// Chooses the kernels for a copy: a generated one and, until that is compiled, the strided copy or
+// the transpose. Also sets up appends.
 #include "backends/cuda_plugin/kernels/copy.hpp"
 
 #include "backends/cuda_plugin/kernels/families.hpp"
 #include "backends/cuda_plugin/kernels/fault.hpp"
+#include "backends/cuda_plugin/kernels/generated/launch.hpp"
 #include "backends/cuda_plugin/kernels/layout.hpp"
 
 namespace tenon::cuda {
@@ -50,14 +52,8 @@ void add_transpose(const tenon_operand& x, const tenon_operand& y, Dimensions<2>
                params);
 }
 
-}  // namespace
-
-bool is_transpose(const tenon_operand& x, const tenon_operand& y) {
-  return transposed_dimension(dimensions_to_copy(x, y)) >= 0;
-}
-
-void add_copy(const tenon_operand& x, const tenon_operand& y, CommandList& commands) {
-  Dimensions<2> dimensions = dimensions_to_copy(x, y);
+void add_precompiled_copy(const tenon_operand& x, const tenon_operand& y, Dimensions<2> dimensions,
+                          CommandList& commands) {
   if (const int row = transposed_dimension(dimensions); row >= 0) {
     return add_transpose(x, y, dimensions, row, commands);
   }
@@ -65,6 +61,35 @@ void add_copy(const tenon_operand& x, const tenon_operand& y, CommandList& comma
   const std::int64_t blocks = divide_up(dimensions.count, kBlockSize * kCopyWordsPerThread);
   commands.add({copy_kernel(word_bytes), blocks, kBlockSize},
                CopyParams{x.data, y.data, Indexer(dimensions)});
+}
+
+// As integers, the elements keep every bit, and all types of one size share their kernels.
+Elements as_unsigned(const tenon_operand& operand) {
+  switch (size_of(operand.dtype)) {
+    case sizeof(std::uint8_t): return {operand.data, TENON_UINT8};
+    case sizeof(std::uint16_t): return {operand.data, TENON_UINT16};
+    case sizeof(std::uint32_t): return {operand.data, TENON_UINT32};
+    default: return {operand.data, TENON_UINT64};
+  }
+}
+
+ProgramLayout as_program_layout(const Dimensions<2>& dimensions) {
+  ProgramLayout layout{dimensions.rank, dimensions.count};
+  std::ranges::copy(dimensions.shape, layout.shape);
+  std::ranges::copy(dimensions.strides[0], layout.strides[0]);
+  std::ranges::copy(dimensions.strides[1], layout.strides[1]);
+  return layout;
+}
+
+}  // namespace
+
+void add_copy(const tenon_operand& x, const tenon_operand& y, CommandList& commands) {
+  const Dimensions<2> dimensions = dimensions_to_copy(x, y);
+  const auto add_precompiled = [&] { add_precompiled_copy(x, y, dimensions, commands); };
+  const ProgramLayout layout = as_program_layout(dimensions);
+  if (reach_of(layout) > kLongestReach) return add_precompiled();
+  const BoundProgram program = bind_conversion(as_unsigned(x), as_unsigned(y));
+  plan_map(program, layout, commands.reverses_row_order()).add_to(commands, add_precompiled);
 }
 
 void emit_copy(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& commands) {

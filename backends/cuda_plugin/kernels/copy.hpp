@@ -43,9 +43,6 @@ Kernel copy_kernel(int word_bytes);
 Kernel append_kernel(int word_bytes);
 Kernel transpose_kernel(int word_bytes);
 
-// Whether a copy from x to y would use the transpose kernel.
-bool is_transpose(const tenon_operand& x, const tenon_operand& y);
-
 class CommandList;
 void add_copy(const tenon_operand& x, const tenon_operand& y, CommandList& commands);
 

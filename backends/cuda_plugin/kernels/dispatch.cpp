@@ -26,6 +26,7 @@ Family family_of(tenon_node_kind kind) {
     case TENON_NODE_COPY: return {emit_copy};
     case TENON_NODE_ELEMENTWISE: return {emit_elementwise, query_elementwise};
     case TENON_NODE_REDUCE: return {emit_reduce, query_reduce};
+    case TENON_NODE_MAP_REDUCE: return {emit_map_reduce, query_map_reduce};
     case TENON_NODE_SCAN: return {emit_scan, query_scan};
     case TENON_NODE_MATMUL: return {emit_matmul, query_matmul};
     case TENON_NODE_CONVOLUTION: return {emit_convolution, query_convolution};

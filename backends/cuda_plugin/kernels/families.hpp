@@ -12,13 +12,13 @@ using Query = bool(const GpuInfo& gpu, const tenon_node& node, tenon_needs& need
 using Emitter = void(const GpuInfo& gpu, const tenon_node& node, CommandList& commands);
 
 Query query_attention, query_block_matmul, query_convolution, query_custom, query_elementwise,
-    query_integer_product, query_matmul, query_pool, query_random, query_reduce, query_rows,
-    query_scan, query_scatter, query_sort;
+    query_integer_product, query_map_reduce, query_matmul, query_pool, query_random, query_reduce,
+    query_rows, query_scan, query_scatter, query_sort;
 
 Emitter emit_append, emit_attention, emit_block_matmul, emit_convolution, emit_copy, emit_custom,
-    emit_elementwise, emit_gather, emit_integer_product, emit_matmul, emit_normalize, emit_pack,
-    emit_pool, emit_random, emit_reduce, emit_scan, emit_scatter, emit_softmax, emit_sort,
-    emit_transfer;
+    emit_elementwise, emit_gather, emit_integer_product, emit_map_reduce, emit_matmul,
+    emit_normalize, emit_pack, emit_pool, emit_random, emit_reduce, emit_scan, emit_scatter,
+    emit_softmax, emit_sort, emit_transfer;
 
 // In kernels/selection and kernels/signal.
 Query query_compact, query_fft, query_suppress, query_top_k;

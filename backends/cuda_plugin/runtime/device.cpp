@@ -40,7 +40,10 @@ std::unique_ptr<Device> Device::open(int index, tenon_device_properties& propert
 }
 
 Device::Device(CUdevice handle, std::shared_ptr<Context> context)
-    : context_(std::move(context)), launcher_(handle), memory_(handle, deferred_) {}
+    : context_(std::move(context)),
+      launcher_(handle),
+      jit_(*context_, launcher_.gpu()),
+      memory_(handle, deferred_) {}
 
 std::shared_ptr<Fault> Device::create_fault() {
   deferred_.collect();

@@ -7,6 +7,7 @@
 
 #include "backends/cuda_plugin/runtime/context.hpp"
 #include "backends/cuda_plugin/runtime/deferred.hpp"
+#include "backends/cuda_plugin/runtime/jit.hpp"
 #include "backends/cuda_plugin/runtime/launcher.hpp"
 #include "backends/cuda_plugin/runtime/memory_pool.hpp"
 #include "backends/cuda_plugin/runtime/pinned_pool.hpp"
@@ -22,6 +23,7 @@ class Device {
 
   Context& context() { return *context_; }
   Launcher& launcher() { return launcher_; }
+  Jit& jit() { return jit_; }
   Deferred& deferred() { return deferred_; }
   MemoryPool& memory() { return memory_; }
   PinnedPool& pinned() { return pinned_; }
@@ -32,6 +34,7 @@ class Device {
  private:
   std::shared_ptr<Context> context_;
   Launcher launcher_;
+  Jit jit_;
   Deferred deferred_;
   MemoryPool memory_;
   PinnedPool pinned_;

@@ -137,4 +137,10 @@ int device_attribute(CUdevice device, CUdevice_attribute name) {
   return value;
 }
 
+void prefer_shared_memory(CUfunction function) {
+  check(driver().cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                                    CU_SHAREDMEM_CARVEOUT_MAX_SHARED),
+        "configure a kernel");
+}
+
 }  // namespace tenon::cuda

@@ -68,6 +68,12 @@ using backend::Failure;
   X(cuGraphRetainUserObject, 11030)           \
   X(cuTensorMapEncodeTiled, 12000)            \
   X(cuTensorMapEncodeIm2col, 12000)           \
+  X(cuLinkCreate, 6050)                       \
+  X(cuLinkAddData, 6050)                      \
+  X(cuLinkComplete, 5050)                     \
+  X(cuLinkDestroy, 5050)                      \
+  X(cuModuleLoadData, 2000)                   \
+  X(cuModuleGetFunction, 2000)                \
   X(cuFuncGetAttribute, 2020)                 \
   X(cuFuncSetAttribute, 9000)                 \
   X(cuOccupancyMaxActiveClusters, 11070)      \
@@ -115,6 +121,7 @@ struct Destroy {
   void operator()(CUevent event) const { driver().cuEventDestroy(event); }
   void operator()(CUgraph graph) const { driver().cuGraphDestroy(graph); }
   void operator()(CUgraphExec graph) const { driver().cuGraphExecDestroy(graph); }
+  void operator()(CUlinkState linker) const { driver().cuLinkDestroy(linker); }
 };
 
 template <class Handle>
@@ -124,6 +131,10 @@ Owned<CUstream> create_stream();
 Owned<CUevent> create_event(bool timed = false);
 bool is_capturing(CUstream stream);
 int device_attribute(CUdevice device, CUdevice_attribute name);
+
+// Every kernel gets this, since kernels overlap on a multiprocessor only if they divide its cache
+// in the same way.
+void prefer_shared_memory(CUfunction function);
 
 inline CUdeviceptr device_address(const void* data) {
   return reinterpret_cast<CUdeviceptr>(data);

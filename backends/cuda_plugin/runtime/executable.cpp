@@ -15,7 +15,7 @@ bool update_in_place(const Owned<CUgraphExec>& instance, const Owned<CUgraph>& g
 }  // namespace
 
 Executable::Executable(Device& device, Nodes nodes, std::uint64_t flags)
-    : device_(device), last_launch_(create_event()) {
+    : device_(device), transient_(device.jit()), last_launch_(create_event()) {
   update(nodes, flags);
 }
 
@@ -29,15 +29,18 @@ void Executable::update(Nodes nodes, std::uint64_t flags) {
   transient_.update(device_.launcher().gpu(), nodes);
   recording_.reset();
   graph_.reset();
+  source_ = {};
 }
 
 void Executable::update_graph(Nodes nodes) {
   if (!fault_) fault_ = device_.create_fault();
-  Recording recording(device_.launcher().gpu(), nodes);
-  const Owned<CUgraph> graph = recording.capture(device_.launcher(), fault_.get());
-  if (!recording_ || !recording.can_replace(*recording_) || !update_in_place(graph_, graph)) {
-    graph_ = instantiate(graph);
-  }
+  Recording recording(device_.launcher().gpu(), device_.jit(), nodes);
+  std::vector<std::size_t> awaiting = recording.commands().awaiting();
+  CapturedGraph captured = recording.capture(device_.launcher(), fault_.get());
+  const bool may_update = awaiting.empty() && recording_ && recording.can_replace(*recording_);
+  if (!may_update || !update_in_place(graph_, captured.graph)) graph_ = instantiate(captured.graph);
+  source_ = awaiting.empty() ? CapturedGraph() : std::move(captured);
+  awaiting_ = std::move(awaiting);
   recording_ = std::move(recording);
 }
 
@@ -67,6 +70,27 @@ void Executable::launch_graph(Stream& stream) {
     fault_target_ = stream.fault();
   }
   check(driver().cuGraphLaunch(graph_.get(), stream.handle()), "launch a CUDA graph");
+  if (!awaiting_.empty()) adopt_compiled_kernels();
+}
+
+// Gives the graph's nodes their generated kernels, for later launches. The GPU is busy meanwhile.
+void Executable::adopt_compiled_kernels() {
+  const CommandList& commands = recording_->commands();
+  std::erase_if(awaiting_, [&](std::size_t index) {
+    const Command& command = commands.items()[index];
+    const std::shared_ptr<GeneratedKernel>& kernel = command.generated.kernel;
+    if (!kernel->is_compiled()) {
+      device_.jit().note_launch(kernel);
+      return kernel->state == GeneratedKernel::State::kFailed;
+    }
+    // If the driver refuses, the node keeps a kernel that gives the same results.
+    backend::guard(nullptr, [&] {
+      device_.launcher().set_node(graph_.get(), source_.kernel_nodes[index], commands, command,
+                                  fault_.get());
+    });
+    return true;
+  });
+  if (awaiting_.empty()) source_ = {};
 }
 
 }  // namespace tenon::cuda

@@ -2,9 +2,11 @@
 // commands. Every call needs the context to be current.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "backends/cuda_plugin/runtime/recording.hpp"
 #include "backends/cuda_plugin/runtime/stream.hpp"
@@ -27,6 +29,7 @@ class Executable {
  private:
   void update_graph(Nodes nodes);
   void launch_graph(Stream& stream);
+  void adopt_compiled_kernels();
 
   Device& device_;
   TransientLaunches transient_;
@@ -39,6 +42,11 @@ class Executable {
   std::shared_ptr<Fault> fault_target_;
 
   Owned<CUgraphExec> graph_;
+
+  // The commands whose generated kernels the graph may lack. While there are any, what it was
+  // instantiated from is kept, since the driver knows its nodes by those.
+  std::vector<std::size_t> awaiting_;
+  CapturedGraph source_;
 };
 
 }  // namespace tenon::cuda

@@ -6,6 +6,7 @@
 #include <climits>
 #include <string>
 
+#include "backends/cuda_plugin/kernels/generated/cache.hpp"
 #include "backends/cuda_plugin/kernels/probe.hpp"
 
 namespace tenon::cuda {
@@ -126,28 +127,36 @@ CUfunction Launcher::function(Kernel kernel) {
   };
   set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
       gpu_.shared_bytes - attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
-  // Kernels overlap on a multiprocessor only if they divide its cache in the same way.
-  set(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, CU_SHAREDMEM_CARVEOUT_MAX_SHARED);
+  prefer_shared_memory(function);
   if (gpu_.wide_clusters > 0) set(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
   functions_.emplace(kernel, function);
   return function;
 }
 
+Launcher::Call Launcher::choose(const CommandList& commands, const Command& command) {
+  const auto& [kernel, launch, params_offset] = command.generated;
+  if (kernel != nullptr && kernel->is_compiled()) {
+    return {kernel->function, launch, commands.params_at(params_offset)};
+  }
+  return {function(command.launch.kernel), command.launch,
+          commands.params_at(command.params_offset)};
+}
+
 void Launcher::load(std::span<const Command> commands) {
   for (const Command& command : commands) {
-    if (command.is_kernel()) function(command.launch.kernel);
+    if (command.launch.kernel != nullptr) function(command.launch.kernel);
   }
 }
 
 void Launcher::issue(const CommandList& commands, const Command& command, CUstream stream,
                      Fault* fault, LaunchMode mode) {
   if (!command.is_kernel()) return command.enqueue(stream);
-  const Launch& launch = command.launch;
-  LaunchConfig config(launch, stream);
+  const Call call = choose(commands, command);
+  LaunchConfig config(call.launch, stream);
   if (mode == LaunchMode::kProgrammatic && has_programmatic_launch_)
     config.allow_programmatic_launch();
-  void* arguments[] = {const_cast<void*>(commands.params_of(command)), &fault};
-  check(driver().cuLaunchKernelEx(config.get(), function(launch.kernel), arguments, nullptr),
+  void* arguments[] = {const_cast<void*>(call.params), &fault};
+  check(driver().cuLaunchKernelEx(config.get(), call.function, arguments, nullptr),
         "launch a kernel");
 }
 
@@ -162,13 +171,14 @@ void Launcher::issue(const CommandList& commands, std::span<const Command> part,
 
 void Launcher::set_node(CUgraphExec graph, CUgraphNode node, const CommandList& commands,
                         const Command& command, Fault* fault) {
-  void* arguments[] = {const_cast<void*>(commands.params_of(command)), &fault};
+  const Call call = choose(commands, command);
+  void* arguments[] = {const_cast<void*>(call.params), &fault};
   CUDA_KERNEL_NODE_PARAMS params{};
-  params.func = function(command.launch.kernel);
-  params.gridDimX = grid_size(command.launch);
-  params.blockDimX = command.launch.threads;
+  params.func = call.function;
+  params.gridDimX = grid_size(call.launch);
+  params.blockDimX = call.launch.threads;
   params.gridDimY = params.gridDimZ = params.blockDimY = params.blockDimZ = 1;
-  params.sharedMemBytes = command.launch.shared_bytes;
+  params.sharedMemBytes = call.launch.shared_bytes;
   params.kernelParams = arguments;
   check(driver().cuGraphExecKernelNodeSetParams(graph, node, &params), "update a CUDA graph");
 }

@@ -39,7 +39,15 @@ class Launcher {
                 const Command& command, Fault* fault);
 
  private:
+  struct Call {
+    CUfunction function;
+    const Launch& launch;
+    const void* params;
+  };
+
   CUfunction function(Kernel kernel);
+  // The command's generated kernel if that is compiled, and otherwise its own.
+  Call choose(const CommandList& commands, const Command& command);
 
   GpuInfo gpu_{};
   bool has_programmatic_launch_ = false;

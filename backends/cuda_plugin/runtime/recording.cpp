@@ -28,7 +28,7 @@ std::vector<std::size_t> commands_needed_by(Nodes nodes,
 
 }  // namespace
 
-Recording::Recording(const GpuInfo& gpu, Nodes nodes) {
+Recording::Recording(const GpuInfo& gpu, KernelCache& cache, Nodes nodes) : commands_(&cache) {
   std::vector<std::size_t> last_commands;  // The last command of each node. Every node has one.
   while (last_commands.size() < nodes.size()) {
     const std::size_t first = last_commands.size();
@@ -68,9 +68,11 @@ bool Recording::can_replace(const Recording& other) const {
          std::equal(commands.begin(), commands.end(), other.commands_.items().begin(), alike);
 }
 
-void Recording::issue(Launcher& launcher, CUstream stream, Fault* fault) const {
+// Returns the node of each kernel.
+std::vector<CUgraphNode> Recording::issue(Launcher& launcher, CUstream stream, Fault* fault) const {
   const std::vector<Command>& commands = commands_.items();
   std::vector<std::vector<CUgraphNode>> ends;  // The graph nodes at which each command ends.
+  std::vector<CUgraphNode> kernel_nodes;
   std::vector<std::size_t> leaves;
   const auto follow = [&](const std::vector<std::size_t>& earlier) {
     std::vector<CUgraphNode> nodes;
@@ -90,14 +92,19 @@ void Recording::issue(Launcher& launcher, CUstream stream, Fault* fault) const {
     launcher.issue(commands_, commands[i], stream, fault,
                    follows_one_kernel ? LaunchMode::kProgrammatic : LaunchMode::kSerial);
     ends.push_back(frontier(stream));
+    kernel_nodes.push_back(commands[i].is_kernel() ? ends.back().at(0) : nullptr);
     leaves.push_back(i);
   }
   follow(std::vector(leaves));  // A capture must end with its branches joined.
+  return kernel_nodes;
 }
 
-Owned<CUgraph> Recording::capture(Launcher& launcher, Fault* fault) const {
+CapturedGraph Recording::capture(Launcher& launcher, Fault* fault) const {
   launcher.load(commands_.items());
-  return capture_graph([&](CUstream stream) { issue(launcher, stream, fault); });
+  CapturedGraph captured;
+  captured.graph = capture_graph(
+      [&](CUstream stream) { captured.kernel_nodes = issue(launcher, stream, fault); });
+  return captured;
 }
 
 }  // namespace tenon::cuda

@@ -8,20 +8,25 @@
 
 namespace tenon::cuda {
 
+struct CapturedGraph {
+  Owned<CUgraph> graph;
+  std::vector<CUgraphNode> kernel_nodes;  // For each command; null unless it is a kernel.
+};
+
 class Recording {
  public:
-  Recording(const GpuInfo& gpu, Nodes nodes);
+  Recording(const GpuInfo& gpu, KernelCache& cache, Nodes nodes);
 
   const CommandList& commands() const { return commands_; }
 
   // Whether the driver can be asked to update a graph of `other` into a graph of this.
   bool can_replace(const Recording& other) const;
 
-  Owned<CUgraph> capture(Launcher& launcher, Fault* fault) const;
+  CapturedGraph capture(Launcher& launcher, Fault* fault) const;
 
  private:
   void chain_unless_wide();
-  void issue(Launcher& launcher, CUstream stream, Fault* fault) const;
+  std::vector<CUgraphNode> issue(Launcher& launcher, CUstream stream, Fault* fault) const;
 
   CommandList commands_;
   std::vector<std::vector<std::size_t>> dependencies_;  // The earlier commands that each one needs.

@@ -41,6 +41,7 @@ Stream::~Stream() {
 void Stream::issue(const CommandList& commands) {
   if (commands.can_fault() && is_capturing(handle_)) device_.deferred().keep_for(handle_, fault_);
   device_.launcher().issue(commands, commands.items(), handle_, fault_.get(), LaunchMode::kSerial);
+  device_.jit().note_launches(commands);
 }
 
 void Stream::synchronize() {

@@ -42,6 +42,7 @@ void TransientLaunches::launch(Stream& stream) {
     }
     check(driver().cuGraphLaunch(chain->instance.get(), stream.handle()), "launch a CUDA graph");
   }
+  stream.device().jit().note_launches(commands_);
 }
 
 // Counts a meeting. Null if the commands are better issued one by one.
@@ -60,6 +61,7 @@ TransientLaunches::Chain* TransientLaunches::find_chain(std::size_t first,
 void TransientLaunches::build(Chain& chain, std::span<const Command> part, Stream& stream) const {
   Launcher& launcher = stream.device().launcher();
   launcher.load(part);
+  chain.compiled_count = stream.device().jit().compiled_count();
   chain.graph = capture_graph([&](CUstream capturing) {
     chain.nodes.clear();
     for (const Command& command : part) {
@@ -76,7 +78,10 @@ void TransientLaunches::build(Chain& chain, std::span<const Command> part, Strea
 // Launches of the instance that are still running keep what they were given.
 void TransientLaunches::rewrite(Chain& chain, std::span<const Command> part, Stream& stream) const {
   Fault* const fault = stream.fault().get();
-  if (chain.version == version_ && chain.fault == fault) return;
+  const int compiled_count = stream.device().jit().compiled_count();
+  if (chain.version == version_ && chain.fault == fault && chain.compiled_count == compiled_count) {
+    return;
+  }
   chain.fault = nullptr;  // In case a node is refused.
   for (std::size_t i = 0; i < part.size(); ++i) {
     stream.device().launcher().set_node(chain.instance.get(), chain.nodes[i], commands_, part[i],
@@ -84,6 +89,7 @@ void TransientLaunches::rewrite(Chain& chain, std::span<const Command> part, Str
   }
   chain.version = version_;
   chain.fault = fault;
+  chain.compiled_count = compiled_count;
 }
 
 }  // namespace tenon::cuda

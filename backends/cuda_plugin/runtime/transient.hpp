@@ -19,6 +19,8 @@ namespace tenon::cuda {
 
 class TransientLaunches {
  public:
+  explicit TransientLaunches(KernelCache& cache) : commands_(&cache), spare_commands_(&cache) {}
+
   const CommandList& commands() const { return commands_; }
 
   // Replaces the commands. If it fails, nothing has changed.
@@ -50,6 +52,7 @@ class TransientLaunches {
     // What the instance was last given. A loop launches the same commands many times.
     std::uint64_t version = 0;
     const Fault* fault = nullptr;
+    int compiled_count = 0;  // Any kernel that is compiled later may be one of its own.
   };
 
   Chain* find_chain(std::size_t first, std::span<const Command> part);

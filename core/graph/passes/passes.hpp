@@ -48,8 +48,12 @@ void absorb_epilogues(Dataflow& flow);
 // Horizontal fusion: products of one matrix with several constant ones become one wide product.
 void merge_sibling_products(Dataflow& flow);
 
-// Chains of elementwise nodes become one program.
+// Chains of elementwise nodes become one program, and so does a reduction with those before it.
 void fuse_elementwise(Dataflow& flow);
+
+// Rematerialisation: a short program whose few readers are all programs or reductions is computed
+// by each of them, if that moves no more bytes than storing it.
+void recompute_cheap_values(Dataflow& flow);
 
 // The one reader of cat(-x2, x1), as in a rotary embedding, chooses between the two halves itself.
 void choose_between_halves(Dataflow& flow);

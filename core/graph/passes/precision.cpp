@@ -7,6 +7,7 @@
 #include "core/graph/passes/ranges.hpp"
 #include "core/node/expression.hpp"
 #include "core/node/needs.hpp"
+#include "core/node/programs.hpp"
 #include "core/tensor/layout.hpp"
 
 namespace tenon::core {
@@ -39,6 +40,7 @@ bool follows_neighbours(const Node& node) {
 }
 
 bool takes_any_float(const Node& node) {
+  if (reduces_numbers(node)) return true;  // As a MapReduce, if its two types come to differ.
   if (node.traits().low_precision != LowPrecision::tolerated) return false;
   // Only a copy may read backwards, and a change of type would make it a conversion.
   return node.inputs.empty() || !runs_backwards(node.inputs.front());
@@ -75,6 +77,8 @@ class Narrowing {
         operand.storage = found->second.storage;
         draft_.lowered.insert(operand.storage);
       });
+      if (reduces_numbers(node) && node.inputs.front().dtype != node.outputs.front().dtype)
+        node = with_program(node).value();
     }
   }
 

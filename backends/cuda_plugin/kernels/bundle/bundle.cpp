@@ -4,9 +4,74 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/cuda_plugin/kernels/generated/launch.hpp"  // TUNE
+
 namespace tenon::cuda {
+namespace {
+
+// Times in a chain of kernels on an H100, in nanoseconds.
+constexpr int kBundleTime = 1200;
+constexpr int kTaskTime = 400;
+constexpr int kSumTime = 800;
+constexpr int kQuickInstructionTime = 80;
+constexpr int kInstructionTime = 300;
+constexpr int kGeneratedKernelTime = 800;
+
+int time_as_task(const SmallNode& node) {
+  int time = node.task.kind >= TaskKind::kReduce ? kSumTime : kTaskTime;
+  for (const ScalarInstruction& instruction : node.instructions) {
+    if (instruction.moved_bytes > 0) continue;
+    time += instruction.is_arithmetic ? kQuickInstructionTime : kInstructionTime;
+  }
+  return time;
+}
+
+// Programs and copies, which are gathers without indices, have generated kernels.
+bool can_be_generated(const Task& task) {
+  return task.kind == TaskKind::kElementwise ||
+         (task.kind == TaskKind::kGather && task.operand_count == 2);
+}
+
+int time_alone(const SmallNode& node) {
+  return can_be_generated(node.task) ? kGeneratedKernelTime : kBundleTime + time_as_task(node);
+}
+
+}  // namespace
 
 Bundle::Bundle(const GpuInfo& gpu, Nodes nodes, std::size_t first) {
+  take(gpu, nodes, first);
+  const std::size_t best = best_size();
+  if (best == size()) return;
+  members_.clear();
+  take(gpu, nodes.first(first + best), first);
+}
+
+// How many of the first members save most by sharing a kernel. Tasks are interpreted, so they win
+// against generated kernels only if they are short or run side by side.
+std::size_t Bundle::best_size() const {
+  if (tune("T_BUNDLE", 1) == 2) return size();  // TUNE
+  if (tune("T_BUNDLE", 1) == 0 && size() > 0)
+    return can_be_generated(members_[0].node.task) ? 0 : 1;  // TUNE
+  std::vector<int> ends;
+  int apart = 0;
+  int most_saved = 0;
+  std::size_t best = 0;
+  for (const Member& member : members_) {
+    int start = kBundleTime;
+    for (const std::size_t needed : member.needed_members) {
+      start = std::max(start, ends[needed]);
+    }
+    ends.push_back(start + time_as_task(member.node));
+    apart += time_alone(member.node);
+    const int saved = apart - std::ranges::max(ends);
+    if (saved < most_saved) continue;
+    most_saved = saved;
+    best = ends.size();
+  }
+  return best;
+}
+
+void Bundle::take(const GpuInfo& gpu, Nodes nodes, std::size_t first) {
   for (const tenon_node* node : nodes.subspan(first)) {
     std::vector<std::size_t> needed_members;
     for (const std::size_t earlier : std::span(node->dependencies, node->dependency_count)) {

@@ -20,7 +20,7 @@ std::optional<SmallNode> as_small_node(const GpuInfo& gpu, const tenon_node& nod
 
 class Bundle {
  public:
-  // Takes nodes[first] and those after it, for as long as they can share a kernel: perhaps none.
+  // Takes nodes[first] and as many after it as are quickest in one kernel: perhaps none.
   Bundle(const GpuInfo& gpu, Nodes nodes, std::size_t first);
 
   std::size_t size() const { return members_.size(); }
@@ -36,6 +36,8 @@ class Bundle {
     std::size_t team;
   };
 
+  void take(const GpuInfo& gpu, Nodes nodes, std::size_t first);
+  std::size_t best_size() const;
   bool has_room_for(const SmallNode& node) const;
   bool try_to_add(SmallNode node, std::vector<std::size_t> needed_members);
   void place_team(std::size_t team, int first_block, Task* tasks) const;

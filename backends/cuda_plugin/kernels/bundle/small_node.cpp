@@ -5,6 +5,7 @@
 #include "backends/cuda_plugin/kernels/bundle/bundle.hpp"
 #include "backends/cuda_plugin/kernels/fault.hpp"
 #include "backends/cuda_plugin/kernels/gemm/operands.hpp"
+#include "backends/cuda_plugin/kernels/generated/launch.hpp"  // TUNE
 
 namespace tenon::cuda {
 namespace {
@@ -113,7 +114,8 @@ std::optional<SmallNode> small_elementwise(const GpuInfo& gpu, const tenon_node&
   Builder builder(gpu, TaskKind::kElementwise);
   std::vector<ScalarInstruction>& instructions = builder.small().instructions;
   instructions.resize(node.params.elementwise->instruction_count);
-  if (translate_for_scalars(node, instructions.data()) > kMostTaskSlots) return {};
+  const BoundProgram program = bind_program(*node.params.elementwise, node);
+  if (translate_for_scalars(program, instructions.data()) > kMostTaskSlots) return {};
 
   std::vector<const tenon_operand*> operands;
   for (const tenon_operand& input : std::span(node.inputs, node.input_count)) {
@@ -172,7 +174,12 @@ std::optional<SmallNode> small_reduce(const GpuInfo& gpu, const tenon_node& node
   builder.small().task.is_mean = combiner == TENON_COMBINE_MEAN;
   builder.set_operands(Operands{&y, &x}, y.rank);
   builder.set_axis(reduced.count, reduced.strides[0][0]);
-  return builder.finish_sum();
+  std::optional<SmallNode> small = builder.finish_sum();
+  // A generated kernel is quicker for more. It sums in another order, so the choice must not
+  // depend on the node's neighbours.
+  if (small && y.dtype == TENON_FLOAT32 && small->task.blocks > 1 && tune("T_BUNDLE", 1) != 2)
+    return {};
+  return small;
 }
 
 std::optional<SmallNode> small_matmul(const GpuInfo& gpu, const tenon_node& node) {

@@ -68,7 +68,7 @@ __device__ T add_products(const Terms<T>& a, const Terms<T>& b) {
     b.read(first, right);
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
-      total += left[i] * right[i];
+      total = fma(left[i], right[i], total);
     }
   }
   return total;

@@ -27,16 +27,18 @@ __device__ void with_stored_type(tenon_dtype dtype, Use use) {
 }
 
 template <class T, int kQuads>
+struct ThreadValues {
+  __device__ T& operator[](int i) { return quads[i / kQuad][i % kQuad]; }
+  __device__ T operator[](int i) const { return quads[i / kQuad][i % kQuad]; }
+
+  Quad<T> quads[kQuads];
+};
+
+template <class T, int kQuads>
 class ElementShare {
  public:
   static constexpr int kSize = kQuads * kQuad;
-
-  struct Values {
-    __device__ T& operator[](int i) { return quads[i / kQuad][i % kQuad]; }
-    __device__ T operator[](int i) const { return quads[i / kQuad][i % kQuad]; }
-
-    Quad<T> quads[kQuads];
-  };
+  using Values = ThreadValues<T, kQuads>;
 
   __device__ explicit ElementShare(const QuadInterpreterParams& params)
       : p_(params),

@@ -1,13 +1,14 @@
-// Chooses a kernel for an elementwise program: the simple one if it can, then the quad interpreter,
-// and otherwise the scalar interpreter.
+// Chooses the kernels for an elementwise program: a generated one and, until that is compiled, the
+// simple one if it can, then the quad interpreter, and otherwise the scalar interpreter.
 #include "backends/cuda_plugin/kernels/elementwise/elementwise.hpp"
 
 #include <bit>
 #include <optional>
 
+#include "backends/common/node_dimensions.hpp"
 #include "backends/common/scalar_ops.hpp"
-#include "backends/cuda_plugin/kernels/copy.hpp"
 #include "backends/cuda_plugin/kernels/families.hpp"
+#include "backends/cuda_plugin/kernels/generated/launch.hpp"
 #include "backends/cuda_plugin/kernels/layout.hpp"
 
 namespace tenon::cuda {
@@ -19,67 +20,49 @@ constexpr int kEnoughThreads = 512;
 // The prefetch distance in elements: half of those that a multiprocessor works on at once.
 constexpr int kLeadPerMultiprocessor = 8192;
 
-using Layout = Dimensions<TENON_MAX_OPERANDS>;
-
 std::span<const tenon_instruction> instructions_of(const tenon_node& node) {
   const tenon_elementwise_params& program = *node.params.elementwise;
   return {program.instructions, static_cast<std::size_t>(program.instruction_count)};
 }
 
-bool has_only_bools_and(tenon_dtype type, const tenon_node& node) {
-  return std::ranges::all_of(instructions_of(node), [&](const tenon_instruction& instruction) {
-    return instruction.type == type || instruction.type == TENON_BOOL;
-  });
-}
-
-// A node's inputs and then its outputs, with their dimensions merged.
+// A node's program, with the dimensions of its operands merged.
 struct Operands {
-  explicit Operands(const tenon_node& node) {
-    static constexpr tenon_operand kAbsent{};
-    const tenon_operand* all[TENON_MAX_OPERANDS];
-    for (int i = 0; i < TENON_MAX_OPERANDS; ++i) {
-      const int output = i - node.input_count;
-      all[i] = output < 0 ? &node.inputs[i] : &kAbsent;
-      if (output >= 0 && output < node.output_count) all[i] = &node.outputs[output];
-      elements[i] = elements_of(*all[i]);
-    }
-    layout = merge_dimensions(all, 0, node.outputs[0].rank);
-  }
+  explicit Operands(const tenon_node& node)
+      : program(bind_program(*node.params.elementwise, node)),
+        layout(backend::node_dimensions(node, 0, node.outputs[0].rank)) {}
 
   // The part from `first` to `end` along a dimension.
   Operands slice(int dimension, std::int64_t first, std::int64_t end) const {
     Operands part = *this;
     part.layout.shape[dimension] = end - first;
     part.layout.count = layout.count / layout.shape[dimension] * (end - first);
-    for (int i = 0; i < TENON_MAX_OPERANDS && elements[i].data != nullptr; ++i) {
-      const std::int64_t bytes = first * layout.strides[i][dimension] * size_of(elements[i].dtype);
-      part.elements[i].data = static_cast<char*>(elements[i].data) + bytes;
+    for (int i = 0; i < program.operand_count; ++i) {
+      const auto [data, dtype] = program.operands[i];
+      const std::int64_t bytes = first * layout.strides[i][dimension] * size_of(dtype);
+      part.program.operands[i].data = static_cast<char*>(data) + bytes;
     }
     return part;
   }
 
-  Elements elements[TENON_MAX_OPERANDS];
-  Layout layout;
+  BoundProgram program;
+  ProgramLayout layout;
 };
 
 // The dimension along which some operand reaches furthest, if offsets might not fit an int.
-std::optional<int> dimension_to_split(const Layout& layout) {
-  constexpr std::int64_t kLongestReach = std::int64_t{1} << 30;
-  std::array<std::int64_t, TENON_MAX_RANK> reaches{};
-  for (int d = 0; d < layout.rank; ++d) {
-    for (const auto& strides : layout.strides) {
-      reaches[d] = std::max(reaches[d], (layout.shape[d] - 1) * std::abs(strides[d]));
-    }
+std::optional<int> dimension_to_split(const ProgramLayout& layout) {
+  if (reach_of(layout) <= kLongestReach) return std::nullopt;
+  int furthest = 0;
+  for (int d = 1; d < layout.rank; ++d) {
+    if (reach_along(layout, d) > reach_along(layout, furthest)) furthest = d;
   }
-  if (std::reduce(reaches.begin(), reaches.end()) <= kLongestReach) return std::nullopt;
-  return std::ranges::max_element(reaches) - reaches.begin();
+  return furthest;
 }
 
 FlatOperand flatten(const Operands& operands, int i) {
-  const Layout& layout = operands.layout;
+  const ProgramLayout& layout = operands.layout;
   const std::int64_t* const strides = layout.strides[i];
   const std::int64_t step = strides[layout.rank - 1];
-  FlatOperand flat{operands.elements[i], FlatOperand::Access::kEach,
+  FlatOperand flat{operands.program.operands[i], FlatOperand::Access::kEach,
                    static_cast<std::uint32_t>(step)};
   bool jumps_between_quads = true;
   bool stays_aligned = is_aligned(flat.data, kQuad * size_of(flat.dtype));
@@ -145,30 +128,25 @@ Launch interpreter_launch(Kernel kernel, std::int64_t thread_count, int bytes_pe
   return {kernel, divide_up(thread_count, threads), threads, threads * bytes_per_thread};
 }
 
-void add_scalar_interpreter(const tenon_node& node, const Operands& operands,
-                            CommandList& commands) {
-  ScalarInterpreterParams params{node.params.elementwise->instruction_count,
+void add_scalar_interpreter(const Operands& operands, CommandList& commands) {
+  const BoundProgram& program = operands.program;
+  ScalarInterpreterParams params{static_cast<int>(program.instructions.size()),
                                  Indexer(operands.layout)};
-  std::ranges::copy(operands.elements, params.operands);
-  const int bytes = translate_for_scalars(node, params.instructions) * sizeof(std::uint64_t);
+  std::ranges::copy(program.operands, params.operands);
+  const int bytes = translate_for_scalars(program, params.instructions) * sizeof(std::uint64_t);
   commands.add(interpreter_launch(interpret_scalars_kernel(), operands.layout.count, bytes),
                params);
 }
 
-void add_quad_interpreter(const GpuInfo& gpu, const tenon_node& node, const Operands& operands,
-                          tenon_dtype type, CommandList& commands) {
-  if (const std::optional<int> d = dimension_to_split(operands.layout)) {
-    const std::int64_t size = operands.layout.shape[*d];
-    const std::int64_t middle = std::bit_floor<std::uint64_t>(size - 1);  // Keeps the alignment.
-    add_quad_interpreter(gpu, node, operands.slice(*d, 0, middle), type, commands);
-    return add_quad_interpreter(gpu, node, operands.slice(*d, middle, size), type, commands);
-  }
+void add_quad_interpreter(const GpuInfo& gpu, const Operands& operands, tenon_dtype type,
+                          CommandList& commands) {
   QuadInterpreterParams params{static_cast<int>(operands.layout.count),
                                gpu.multiprocessors * kLeadPerMultiprocessor};
-  params.bytecode = translate_for_quads(node, type);
-  for (int i = 0; i < node.input_count + node.output_count; ++i) {
+  const BoundProgram& program = operands.program;
+  params.bytecode = translate_for_quads(program, type);
+  for (int i = 0; i < program.operand_count; ++i) {
     params.operands[i] = flatten(operands, i);
-    if (i >= node.input_count && params.operands[i].access != FlatOperand::Access::kQuads) {
+    if (i >= program.input_count && params.operands[i].access != FlatOperand::Access::kQuads) {
       params.is_interleaved = true;
     }
   }
@@ -183,25 +161,33 @@ void add_quad_interpreter(const GpuInfo& gpu, const tenon_node& node, const Oper
                params);
 }
 
-// Whether x is worth transposing first. Read in place, neighbouring threads would each fetch a
-// sector of their own, which takes longer.
-bool is_large_and_transposed(const tenon_operand& x, const tenon_operand& y) {
-  constexpr std::int64_t kLeastElements = 1 << 20;
-  const int last = x.rank - 1;
-  if (x.shape[last] < kWarpSize || x.strides[last] < kWarpSize) return false;
-  const std::span strides(x.strides, x.rank);
-  return element_count(x) >= kLeastElements && backend::is_row_major(y) &&
-         std::ranges::count(strides, 0) == 0 && is_transpose(x, y);
+void add_interpreter(const GpuInfo& gpu, const Operands& operands, CommandList& commands) {
+  for (const tenon_dtype type : {TENON_FLOAT32, TENON_FLOAT64, TENON_INT64}) {
+    if (has_only_bools_and(type, operands.program))
+      return add_quad_interpreter(gpu, operands, type, commands);
+  }
+  add_scalar_interpreter(operands, commands);
+}
+
+// `simple` is for the whole node, so it is left out for a part.
+void add_program(const GpuInfo& gpu, const Operands& operands,
+                 const std::optional<SimpleParams>& simple, CommandList& commands) {
+  if (const std::optional<int> d = dimension_to_split(operands.layout)) {
+    const std::int64_t size = operands.layout.shape[*d];
+    const std::int64_t middle = std::bit_floor<std::uint64_t>(size - 1);  // Keeps the alignment.
+    add_program(gpu, operands.slice(*d, 0, middle), std::nullopt, commands);
+    return add_program(gpu, operands.slice(*d, middle, size), std::nullopt, commands);
+  }
+  plan_map(operands.program, operands.layout, commands.reverses_row_order()).add_to(commands, [&] {
+    if (!simple) return add_interpreter(gpu, operands, commands);
+    const int blocks = divide_up(simple->quads, kSimpleThreads * kSimpleQuadsPerThread);
+    commands.add({simple_kernel(), blocks, kSimpleThreads}, *simple);
+  });
 }
 
 }  // namespace
 
-bool query_elementwise(const GpuInfo& /*gpu*/, const tenon_node& node, tenon_needs& needs) {
-  for (int i = 0; i < node.input_count; ++i) {
-    if (is_large_and_transposed(node.inputs[i], node.outputs[0])) {
-      backend::want_row_major(node.inputs[i], needs.inputs[i]);
-    }
-  }
+bool query_elementwise(const GpuInfo& /*gpu*/, const tenon_node& node, tenon_needs& /*needs*/) {
   const std::span instructions = instructions_of(node);
   return std::all_of(instructions.begin(), instructions.end(), [](const auto& instruction) {
     return backend::is_known_opcode(instruction.opcode);
@@ -209,16 +195,7 @@ bool query_elementwise(const GpuInfo& /*gpu*/, const tenon_node& node, tenon_nee
 }
 
 void emit_elementwise(const GpuInfo& gpu, const tenon_node& node, CommandList& commands) {
-  if (const std::optional<SimpleParams> simple = describe_simple(node)) {
-    const int blocks = divide_up(simple->quads, kSimpleThreads * kSimpleQuadsPerThread);
-    return commands.add({simple_kernel(), blocks, kSimpleThreads}, *simple);
-  }
-  const Operands operands(node);
-  for (const tenon_dtype type : {TENON_FLOAT32, TENON_FLOAT64, TENON_INT64}) {
-    if (has_only_bools_and(type, node))
-      return add_quad_interpreter(gpu, node, operands, type, commands);
-  }
-  add_scalar_interpreter(node, operands, commands);
+  add_program(gpu, Operands(node), describe_simple(node), commands);
 }
 
 }  // namespace tenon::cuda

@@ -1,5 +1,6 @@
 #include "backends/cuda_plugin/kernels/elementwise/quad_bytecode.hpp"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <utility>
@@ -31,8 +32,8 @@ bool is_commutative(tenon_opcode opcode) {
 
 class QuadTranslator {
  public:
-  QuadTranslator(const tenon_node& node, tenon_dtype type)
-      : node_(node), type_(type), slots_(backend::assign_slots(*node.params.elementwise)) {}
+  QuadTranslator(const BoundProgram& program, tenon_dtype type)
+      : program_(program), type_(type), slots_(backend::assign_slots(program.in_abi_form())) {}
 
   // Translates twice, because only the first pass finds out which values must be saved.
   QuadBytecode run() {
@@ -43,7 +44,7 @@ class QuadTranslator {
 
  private:
   const tenon_instruction& instruction(int position) const {
-    return node_.params.elementwise->instructions[position];
+    return program_.instructions[position];
   }
 
   bool is_constant(int position) const { return instruction(position).opcode == TENON_OP_CONSTANT; }
@@ -51,7 +52,7 @@ class QuadTranslator {
   void translate_all() {
     bytecode_.instruction_count = 0;
     latest_ = -1;
-    for (int position = 0; position < node_.params.elementwise->instruction_count; ++position) {
+    for (int position = 0; position < std::ssize(program_.instructions); ++position) {
       if (is_constant(position)) {
         bytecode_.constants[position] = constant_bits(instruction(position), type_);
         continue;
@@ -75,7 +76,7 @@ class QuadTranslator {
         add(opcode, own.operand);
         if (own.type == TENON_BOOL) add(TENON_OP_NOT_EQUAL, zero);
         return;
-      case TENON_OP_STORE: return add(opcode, node_.input_count + own.operand);
+      case TENON_OP_STORE: return add(opcode, program_.input_count + own.operand);
       case TENON_OP_CAST: return;
       case TENON_OP_NARROW: return add(opcode, own.operand);
       case TENON_OP_SELECT: {
@@ -100,7 +101,7 @@ class QuadTranslator {
     return *number;
   }
 
-  const tenon_node& node_;
+  const BoundProgram& program_;
   tenon_dtype type_;
   backend::Slots slots_;
   std::array<std::optional<int>, TENON_MAX_INSTRUCTIONS> slot_numbers_;
@@ -111,8 +112,14 @@ class QuadTranslator {
 
 }  // namespace
 
-QuadBytecode translate_for_quads(const tenon_node& node, tenon_dtype type) {
-  return QuadTranslator(node, type).run();
+bool has_only_bools_and(tenon_dtype type, const BoundProgram& program) {
+  return std::ranges::all_of(program.instructions, [&](const tenon_instruction& instruction) {
+    return instruction.type == type || instruction.type == TENON_BOOL;
+  });
+}
+
+QuadBytecode translate_for_quads(const BoundProgram& program, tenon_dtype type) {
+  return QuadTranslator(program, type).run();
 }
 
 }  // namespace tenon::cuda

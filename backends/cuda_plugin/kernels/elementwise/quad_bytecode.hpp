@@ -5,6 +5,8 @@
 
 #include <tenon/plugin.h>
 
+#include "backends/cuda_plugin/kernels/elementwise/bound_program.hpp"
+
 namespace tenon::cuda {
 
 // An instruction takes its first argument from the accumulator, and leaves its result there.
@@ -34,7 +36,9 @@ struct QuadBytecode {
   std::uint64_t constants[TENON_MAX_INSTRUCTIONS];  // The bits of each constant's value.
 };
 
+bool has_only_bools_and(tenon_dtype type, const BoundProgram& program);
+
 // Translates a program whose values are of one type, or bools, which become 0 and 1 of that type.
-QuadBytecode translate_for_quads(const tenon_node& node, tenon_dtype type);
+QuadBytecode translate_for_quads(const BoundProgram& program, tenon_dtype type);
 
 }  // namespace tenon::cuda

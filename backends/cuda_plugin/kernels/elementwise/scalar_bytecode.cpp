@@ -15,9 +15,10 @@ std::uint64_t real_bits(double value, tenon_dtype type) {
   return std::bit_cast<std::uint32_t>(static_cast<float>(value));
 }
 
-void translate(const tenon_node& node, const backend::Slots& slots, ScalarInstruction* bytecode) {
-  const auto [instructions, count] = *node.params.elementwise;
-  for (int position = 0; position < count; ++position) {
+void translate(const BoundProgram& program, const backend::Slots& slots,
+               ScalarInstruction* bytecode) {
+  const std::span instructions = program.instructions;
+  for (int position = 0; position < std::ssize(instructions); ++position) {
     const tenon_instruction& source = instructions[position];
     ScalarInstruction& instruction = bytecode[position] = {source.opcode, source.type};
     instruction.operand = source.operand;
@@ -28,7 +29,7 @@ void translate(const tenon_node& node, const backend::Slots& slots, ScalarInstru
     if (source.argument_count > 0) {
       instruction.argument_type = instructions[source.arguments[0]].type;
     }
-    if (instruction.opcode == TENON_OP_STORE) instruction.operand += node.input_count;
+    if (instruction.opcode == TENON_OP_STORE) instruction.operand += program.input_count;
     if (instruction.opcode == TENON_OP_CONSTANT)
       instruction.constant = constant_bits(source, TENON_BOOL);
   }
@@ -62,34 +63,37 @@ std::uint64_t constant_bits(const tenon_instruction& instruction, tenon_dtype bo
   return backend::is_floating(bool_type) ? real_bits(truth, bool_type) : truth;
 }
 
-int translate_for_scalars(const tenon_node& node, ScalarInstruction* bytecode) {
-  const auto [instructions, count] = *node.params.elementwise;
-  backend::Slots slots = backend::assign_slots(*node.params.elementwise);
+int translate_for_scalars(const BoundProgram& program, ScalarInstruction* bytecode) {
+  const std::span instructions = program.instructions;
+  const int count = static_cast<int>(instructions.size());
+  backend::Slots slots = backend::assign_slots(program.in_abi_form());
 
   for (std::uint8_t& slot : slots.of) {
     slot += kEarlyLoads;
   }
   for (int i = 0, early_loads = 0; i < count && early_loads < kEarlyLoads; ++i) {
     if (instructions[i].opcode != TENON_OP_LOAD) continue;
-    if (unconverted_bytes(node.inputs[instructions[i].operand].dtype) > 0)
+    if (unconverted_bytes(program.operands[instructions[i].operand].dtype) > 0)
       slots.of[i] = early_loads++;
   }
-  translate(node, slots, bytecode);
+  translate(program, slots, bytecode);
 
   const auto is_early = [](const ScalarInstruction& instruction) {
     return instruction.result < kEarlyLoads;
   };
   for (ScalarInstruction& instruction : std::span(bytecode, count)) {
     instruction.is_arithmetic = is_arithmetic(instruction);
-    if (is_early(instruction))
-      instruction.moved_bytes = unconverted_bytes(node.inputs[instruction.operand].dtype);
-    if (instruction.opcode == TENON_OP_STORE) {
-      instruction.moved_bytes =
-          unconverted_bytes(node.outputs[instruction.operand - node.input_count].dtype);
+    if (is_early(instruction) || instruction.opcode == TENON_OP_STORE) {
+      instruction.moved_bytes = unconverted_bytes(program.operands[instruction.operand].dtype);
     }
   }
   std::stable_partition(bytecode, bytecode + count, is_early);
   return kEarlyLoads + slots.count;
+}
+
+int translate_terms(BoundProgram program, ScalarInstruction* bytecode) {
+  program.operands[program.input_count].dtype = program.instructions.back().type;
+  return translate_for_scalars(program, bytecode);
 }
 
 }  // namespace tenon::cuda

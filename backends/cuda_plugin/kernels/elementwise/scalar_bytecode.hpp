@@ -6,6 +6,8 @@
 
 #include <tenon/plugin.h>
 
+#include "backends/cuda_plugin/kernels/elementwise/bound_program.hpp"
+
 namespace tenon::cuda {
 
 // Up to this many loads come first, and have the first slots in order, so that they can overlap.
@@ -31,7 +33,10 @@ struct alignas(8) ScalarInstruction {
 
 // Fills in one ScalarInstruction for each instruction of the program, and returns the number of
 // slots. A slot holds the bits of a value of any type.
-int translate_for_scalars(const tenon_node& node, ScalarInstruction* bytecode);
+int translate_for_scalars(const BoundProgram& program, ScalarInstruction* bytecode);
+
+// The same for a program with one output, whose values are to be evaluated and not stored.
+int translate_terms(BoundProgram program, ScalarInstruction* bytecode);
 
 // The bits of a constant's value. A bool is 0 or 1 of `bool_type`.
 std::uint64_t constant_bits(const tenon_instruction& instruction, tenon_dtype bool_type);

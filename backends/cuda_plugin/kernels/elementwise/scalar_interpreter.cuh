@@ -1,5 +1,5 @@
 // The scalar interpreter, which runs an elementwise program with values of any type for one
-// element. Its own kernel and the bundle kernel share it.
+// element. Its own kernel, the bundle kernel and that for reductions of programs share it.
 #pragma once
 
 #include "backends/common/scalar_ops.hpp"
@@ -135,6 +135,11 @@ class ScalarInterpreter {
 
   // `slots` is shared memory for the whole block.
   __device__ void run(uint64_t* slots) {
+    store_bits(last_store_.address, last_store_.bytes, evaluate(slots));
+  }
+
+  // Runs all but a last store that converts nothing, and returns the bits which that would store.
+  __device__ uint64_t evaluate(uint64_t* slots) {
     const auto slot = [&](int number) -> uint64_t& {
       return slots[number * blockDim.x + threadIdx.x];
     };
@@ -164,7 +169,7 @@ class ScalarInterpreter {
           [&](auto type) { return execute<decltype(type)>(instruction, a, b, place_); });
       if (instruction.opcode != TENON_OP_STORE) slot(instruction.result) = result;
     }
-    store_bits(last_store_.address, last_store_.bytes, slot(stored_slot_));
+    return slot(stored_slot_);
   }
 
  private:

@@ -19,16 +19,6 @@ __device__ void apply_to_all(Quad<float> (&a)[kQuads], const Quad<float> (&b)[kQ
   }
 }
 
-// The sigmoid for float16 results. An exact division would take longer than moving the data, and
-// float16 cannot show the difference.
-__device__ void apply_fast_sigmoid(Quad<float> (&a)[kQuads]) {
-#pragma unroll
-  for (int i = 0; i < kQuads * kQuad; ++i) {
-    float& value = a[i / kQuad][i % kQuad];
-    value = fast_sigmoid(value);
-  }
-}
-
 template <tenon_opcode... kOpcodes>
 struct Opcodes {
   static bool contains(tenon_opcode opcode) { return ((opcode == kOpcodes) || ...); }
@@ -68,11 +58,7 @@ __global__ void __launch_bounds__(kSimpleThreads)
   Quad<float> a[kQuads], b[kQuads] = {};
   read(p.a, a);
   if (p.b.data != nullptr) read(p.b, b);
-  if (p.opcode == TENON_OP_SIGMOID && p.y.dtype == TENON_FLOAT16) {
-    apply_fast_sigmoid(a);
-  } else {
-    SimpleOpcodes::apply(p.opcode, a, b);
-  }
+  SimpleOpcodes::apply(p.opcode, a, b);
   with_float_type(p.y.dtype, [&](auto type) {
 #pragma unroll
     for (int q = 0; q < kQuads; ++q) {

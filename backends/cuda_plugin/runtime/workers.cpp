@@ -1,0 +1,129 @@
+#include "backends/cuda_plugin/runtime/workers.hpp"
+
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstddef>
+#include <cstdlib>
+#include <deque>
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace tenon::cuda {
+namespace {
+
+constexpr std::size_t kMostQueuedJobs = 256;
+
+// Leaves the program half of its processors.
+int worker_count() {
+  constexpr int kMostWorkers = 4;
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return kMostWorkers;
+  return std::clamp(CPU_COUNT(&allowed) / 2, 1, kMostWorkers);
+}
+
+// A thread that is started meanwhile inherits the mask.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+
+ private:
+  sigset_t before_;
+};
+
+class Workers {
+ public:
+  // Never destroyed: a program's static destructors may still call the plugin.
+  static Workers& instance() {
+    static auto* const workers = new Workers;
+    return *workers;
+  }
+
+  bool submit(std::function<void()> job) {
+    const std::lock_guard lock(mutex_);
+    if (has_stopped_ || queue_.size() == kMostQueuedJobs) return false;
+    const auto idle = std::ranges::find(workers_, false, &Worker::is_running);
+    if (idle != workers_.end()) start(*idle);
+    if (std::ranges::none_of(workers_, &Worker::is_running)) return false;
+    queue_.push_back(std::move(job));
+    return true;
+  }
+
+ private:
+  struct Worker {
+    std::thread thread;
+    bool is_running = false;  // Once this is cleared, the thread needs the lock no more.
+  };
+
+  Workers() { stop_at_exit(); }
+
+  // Exit handlers run newest first, so this one comes before those of the libraries now loaded.
+  static void stop_at_exit() {
+    std::atexit([] { instance().stop(); });
+  }
+
+  void start(Worker& worker) {
+    if (worker.thread.joinable()) worker.thread.join();
+    const SignalsBlocked blocked;
+    try {
+      worker.thread = std::thread([this, &worker] { work(worker); });
+      worker.is_running = true;
+    } catch (const std::system_error&) {
+      // The process is at its limit of threads. Any other worker can still take the job.
+    }
+  }
+
+  void work(Worker& worker) {
+    pthread_setname_np(pthread_self(), "tenon-compiler");
+    std::unique_lock lock(mutex_);
+    while (!has_stopped_ && !queue_.empty()) {
+      const std::function<void()> job = std::move(queue_.front());
+      queue_.pop_front();
+      lock.unlock();
+      job();
+      // The first job may have loaded further libraries, with exit handlers of their own.
+      std::call_once(first_job_, stop_at_exit);
+      lock.lock();
+    }
+    worker.is_running = false;
+  }
+
+  void stop() {
+    if (getpid() != process_) return;  // A forked child has no workers, and perhaps a held lock.
+    {
+      const std::lock_guard lock(mutex_);
+      has_stopped_ = true;
+    }
+    for (Worker& worker : workers_) {
+      if (worker.thread.joinable()) worker.thread.join();
+    }
+  }
+
+  const pid_t process_ = getpid();
+  std::once_flag first_job_;
+  std::mutex mutex_;
+  std::deque<std::function<void()>> queue_;
+  std::vector<Worker> workers_ = std::vector<Worker>(worker_count());
+  bool has_stopped_ = false;
+};
+
+}  // namespace
+
+bool run_in_background(std::function<void()> job) {
+  return Workers::instance().submit(std::move(job));
+}
+
+}  // namespace tenon::cuda

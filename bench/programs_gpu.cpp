@@ -1,0 +1,232 @@
+// Times elementwise programs, copies and reductions on the GPU, each as a chain of launches in one
+// graph. Run it with TENON_CUDA_JIT=wait for the generated kernels, and with `off` for the others.
+//
+//   programs_gpu [PART_OF_A_NAME]
+#include <tenon/tenon.hpp>
+
+#include <unistd.h>  // TUNE
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "bench/timing.hpp"
+
+namespace {
+
+using namespace tenon;
+using Tensors = std::vector<Tensor>;
+
+struct Operand {
+  Shape shape;
+  DType dtype = DType::float16;
+};
+
+struct Case {
+  std::string name;
+  std::vector<Operand> operands;
+  std::function<Tensor(const Tensors&)> compute;
+};
+
+Tensor requantize(const Tensors& x) {
+  const Tensor real = (x[0].to(DType::float32) - 128) * 0.02 + x[1];
+  return clamp(round(real / 0.03) + 120, 0, 255).to(DType::uint8);
+}
+
+Tensor pool(const Tensors& x) {
+  return x[0].to(DType::float32).mean({1});
+}
+
+std::vector<Case> cases_at(std::int64_t batch) {
+  const std::int64_t rows = 512 * batch;
+  const std::int64_t images = batch == 1 ? 1 : 4 * batch;
+  const auto permuted = [](const Dims& dims) {
+    return [dims](const Tensors& x) { return x[0].permute(dims); };
+  };
+  return {
+      {"map add", {{{rows, 3072}}, {{rows, 3072}}}, [](const Tensors& x) { return x[0] + x[1]; }},
+      {"map gated gelu",
+       {{{rows, 6144}}},
+       [](const Tensors& x) { return gelu(x[0].slice(1, 0, 3072)) * x[0].slice(1, 3072); }},
+      {"map affine silu",
+       {{{images, 3136, 96}}, {{96}}, {{96}}},
+       [](const Tensors& x) { return silu(x[0] * x[1] + x[2]); }},
+      {"map odd rows",
+       {{{images, 2048, 49}, DType::float32}, {{2048, 1}, DType::float32}},
+       [](const Tensors& x) { return relu(x[0] + x[1]); }},
+      {"map requantize",
+       {{{128 * batch * batch, 384}, DType::uint8}, {{128 * batch * batch, 384}, DType::float32}},
+       requantize},
+      {"map vector", {{{batch, 768}}}, [](const Tensors& x) { return gelu(x[0] * 2) + 1; }},
+      {"tile channels last", {{{images, 96, 3136}}}, permuted({0, 2, 1})},
+      {"tile channels first", {{{images, 49, 2048}, DType::float32}}, permuted({0, 2, 1})},
+      {"tile add",
+       {{{images, 96, 3136}}, {{images, 3136, 96}}},
+       [](const Tensors& x) { return x[0] + x[1].transpose(1, 2); }},
+      {"map colours last",
+       {{{images, 3, 50176}, DType::float32}},
+       [](const Tensors& x) { return x[0].transpose(1, 2).to(DType::float16); }},
+      {"map pixel shuffle", {{{images, 16, 2, 2, 64, 64}}}, permuted({0, 1, 4, 2, 5, 3})},
+      {"map windows", {{{images, 8, 7, 8, 7, 96}}}, permuted({0, 1, 3, 2, 4, 5})},
+      {"map channel shuffle", {{{images * 3136, 2, 58}}}, permuted({0, 2, 1})},
+      {"reduce pool 112x32", {{{images, 12544, 32}}}, pool},
+      {"reduce pool 28x240", {{{images, 784, 240}}}, pool},
+      {"reduce pool 7x2048", {{{images, 49, 2048}}}, pool},
+      {"reduce plain 112x32",
+       {{{images, 12544, 32}}},
+       [](const Tensors& x) { return x[0].mean({1}); }},
+      {"reduce plain 28x240",
+       {{{images, 784, 240}}},
+       [](const Tensors& x) { return x[0].mean({1}); }},
+      {"reduce plain 7x2048",
+       {{{images, 49, 2048}}},
+       [](const Tensors& x) { return x[0].mean({1}); }},
+      {"reduce plain all",
+       {{{rows, 3072}, DType::float32}},
+       [](const Tensors& x) { return x[0].sum(); }},
+      {"reduce plain columns", {{{rows, 3072}}}, [](const Tensors& x) { return x[0].sum({0}); }},
+      {"reduce plain odd rows",
+       {{{rows / 16, 50257}}},
+       [](const Tensors& x) { return x[0].amax({1}); }},
+      {"reduce plain odd columns",
+       {{{rows, 1001}, DType::float32}},
+       [](const Tensors& x) { return x[0].sum({0}); }},
+      {"reduce plain rows", {{{rows * 4, 768}}}, [](const Tensors& x) { return x[0].sum({1}); }},
+      {"reduce plain colours",
+       {{{images, 50176, 3}, DType::float32}},
+       [](const Tensors& x) { return x[0].mean({1}); }},
+      {"small add",
+       {{{batch == 1 ? 256 : 768}, DType::float32}},
+       [](const Tensors& x) { return x[0] + x[0]; }},
+      {"small arithmetic",
+       {{{batch == 1 ? 256 : 768}, DType::float32}},
+       [](const Tensors& x) { return (x[0] * x[0] + x[0]) * x[0] - x[0]; }},
+      {"small functions",
+       {{{batch == 1 ? 256 : 768}, DType::float32}},
+       [](const Tensors& x) { return tanh(exp(x[0])); }},
+      {"small copy",
+       {{{batch == 1 ? 256 : 768}, DType::float32}},
+       [](const Tensors& x) { return x[0]; }},
+      {"small sum",
+       {{{batch == 1 ? 16 : 576, 49}, DType::float32}},
+       [](const Tensors& x) { return x[0].sum({1}); }},
+      {"reduce variance",
+       {{{rows, 3072}}, {{rows, 1}}},
+       [](const Tensors& x) { return square(x[0] - x[1]).mean({1}); }},
+      {"reduce distances",
+       {{{16 * batch, 1, 200}, DType::float32}, {{1000, 200}, DType::float32}},
+       [](const Tensors& x) { return square(x[0] - x[1]).sum({2}); }},
+  };
+}
+
+void time_case(const Case& timed, Device device) {
+  constexpr int kLaunches = 10;
+  constexpr int kRounds = 5;
+  Tensors operands;
+  double bytes = 0;
+  for (const auto& [shape, dtype] : timed.operands) {
+    operands.push_back((rand(shape, device) * 4).to(dtype));
+    bytes += operands.back().nbytes();
+  }
+  // Writes to a part of a tensor follow each other, and none is dropped for being overwritten.
+  const Tensor first = timed.compute(operands);
+  const Tensor room = empty({first.numel() + 1}, {device, first.dtype()});
+  const Tensor target = room.slice(0, 0, first.numel()).view(first.shape());
+  bytes += target.nbytes();
+  const auto seconds_for_chain = [&](int launches) {
+    const Graph graph = capture(device, [&] {
+      for (int i = 0; i < launches; ++i)
+        target.copy_from(timed.compute(operands));
+    });
+    std::vector<double> times;
+    for (int round = 0; round < kRounds; ++round) {
+      times.push_back(bench::seconds_for([&] {
+        graph.replay();
+        device.synchronize();
+      }));
+    }
+    return bench::median(times);
+  };
+  const int more = bytes < 20e6 ? 4 * kLaunches : kLaunches;
+  const auto measure = [&] { return (seconds_for_chain(2 + more) - seconds_for_chain(2)) / more; };
+  const double seconds = measure();
+  std::printf("%-22s %8.2f us %6.0f GB/s", timed.name.c_str(), seconds * 1e6,
+              bytes / seconds * 1e-9);
+  // TUNE BEGIN
+  std::string list = std::getenv(("V_" + timed.name.substr(0, 3)).c_str()) ?: "";
+  for (std::size_t at = 0; at < list.size();) {
+    const std::size_t eq = list.find('=', at), end = list.find(' ', at);
+    const std::string name = "T_" + list.substr(at, eq - at);
+    setenv(name.c_str(), list.substr(eq + 1, end - eq - 1).c_str(), 1);
+    std::printf(" %7.2f", measure() * 1e6);
+    unsetenv(name.c_str());
+    at = end + 1;
+  }
+  // TUNE END
+  std::printf("\n");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::string wanted = argc > 1 ? argv[1] : "";
+  const Device device("cuda");
+  // TUNE BEGIN
+  if (wanted == "busy") {
+    const Tensor big = rand({16384, 16384}, device), x = rand({300, 256}, device);
+    Tensor z = softmax(big);
+    for (int f = 7; f < 27; ++f)
+      detail::map(f, x);
+    const Graph heavy = capture(device, [&] {
+      z = big;
+      for (int i = 0; i < 40; ++i)
+        z = softmax(z);
+    });
+    heavy.replay();
+    device.synchronize();
+    for (int i = 0; i < 8; ++i)
+      heavy.replay();
+    double worst = 0;
+    const double all = bench::seconds_for([&] {
+      for (int i = 0; i < 20; ++i) {
+        for (int f = 7; f < 27; ++f)
+          worst = std::max(worst, bench::seconds_for([&] { detail::map(f, x); }));
+        usleep(5000);
+      }
+    });
+    std::printf("busy: worst launch %.0f us in %.0f ms, then waited %.0f ms\n", worst * 1e6,
+                all * 1e3, 1e3 * bench::seconds_for([&] { device.synchronize(); }));
+    return 0;
+  }
+  if (wanted == "stall") {
+    const Tensor x = rand({300, 256}, device);
+    Tensor y;
+    const Graph graph = capture(device, [&] {
+      y = x;
+      for (int f = 7; f < 27; ++f)
+        y = softmax(detail::map(f, y) * y + 1);
+    });
+    double worst = 0, total = 0;
+    int slow = 0;
+    for (int i = 0; total < 0.35; ++i) {
+      const double t = bench::seconds_for([&] {
+        graph.replay();
+        device.synchronize();
+      });
+      if (i > 0) worst = std::max(worst, t), slow += t > 1e-3;
+      if (total < 0.3 && int((total + t) * 50) != int(total * 50)) std::printf("%.0f ", t * 1e6);
+      total += t;
+    }
+    std::printf("| worst %.0f us, %d above 1 ms\n", worst * 1e6, slow);
+    return 0;
+  }
+  // TUNE END
+  for (const std::int64_t batch : {1, 32}) {
+    std::printf("batch %d\n", static_cast<int>(batch));
+    for (const Case& timed : cases_at(batch)) {
+      if (timed.name.find(wanted) != std::string::npos) time_case(timed, device);
+    }
+  }
+}
