@@ -35,16 +35,24 @@ constexpr RecurrentCase kRecurrentCases[] = {
     {"LSTM", 256, 1, 2},  {"LSTM", 256, 32, 2}, {"GRU", 512, 1, 1},   {"GRU", 512, 32, 1},
     {"LSTM", 512, 32, 2}, {"LSTM", 768, 32, 1}, {"LSTM", 1024, 1, 1}, {"LSTM", 1024, 32, 1}};
 
-constexpr AttentionCase kAttentionCases[] = {
-    {"bert", 1, 12, 128, 64, Mask::padding},        {"bert", 32, 12, 128, 64, Mask::padding},
-    {"vit", 1, 6, 197, 64, Mask::none},             {"vit", 32, 6, 197, 64, Mask::none},
-    {"swin", 64, 3, 49, 32, Mask::bias},            {"swin", 2048, 3, 49, 32, Mask::bias},
-    {"t5", 32, 8, 128, 64, Mask::bias},             {"whisper", 1, 6, 1500, 64, Mask::none},
-    {"unet", 8, 8, 1024, 40, Mask::none},           {"unet", 8, 8, 256, 80, Mask::none},
-    {"unet", 8, 8, 256, 160, Mask::none},           {"vae", 8, 1, 576, 512, Mask::none},
-    {"prompt", 16, 12, 256, 64, Mask::spelt_causal}, {"prompt", 1, 9, 512, 64, Mask::spelt_causal},
-    {"prompt", 16, 9, 512, 64, Mask::spelt_causal}, {"prompt", 1, 32, 2048, 128, Mask::spelt_causal},
-    {"causal", 1, 32, 2048, 128, Mask::causal},     {"full", 1, 32, 2048, 128, Mask::none}};
+constexpr AttentionCase kAttentionCases[] = {{"bert", 1, 12, 128, 64, Mask::padding},
+                                             {"bert", 32, 12, 128, 64, Mask::padding},
+                                             {"vit", 1, 6, 197, 64, Mask::none},
+                                             {"vit", 32, 6, 197, 64, Mask::none},
+                                             {"swin", 64, 3, 49, 32, Mask::bias},
+                                             {"swin", 2048, 3, 49, 32, Mask::bias},
+                                             {"t5", 32, 8, 128, 64, Mask::bias},
+                                             {"whisper", 1, 6, 1500, 64, Mask::none},
+                                             {"unet", 8, 8, 1024, 40, Mask::none},
+                                             {"unet", 8, 8, 256, 80, Mask::none},
+                                             {"unet", 8, 8, 256, 160, Mask::none},
+                                             {"vae", 8, 1, 576, 512, Mask::none},
+                                             {"prompt", 16, 12, 256, 64, Mask::spelt_causal},
+                                             {"prompt", 1, 9, 512, 64, Mask::spelt_causal},
+                                             {"prompt", 16, 9, 512, 64, Mask::spelt_causal},
+                                             {"prompt", 1, 32, 2048, 128, Mask::spelt_causal},
+                                             {"causal", 1, 32, 2048, 128, Mask::causal},
+                                             {"full", 1, 32, 2048, 128, Mask::none}};
 
 class Bench {
  public:
@@ -53,7 +61,8 @@ class Bench {
   void time_recurrent(const RecurrentCase& layer, DType dtype) const {
     constexpr std::int64_t kSteps = 200;
     constexpr std::int64_t kFeatures = 16;  // Few, so that the time is the steps'.
-    const std::string name = name_of("recurrent " + std::string(layer.type), dtype, {layer.units, layer.batch, layer.directions});
+    const std::string name = name_of("recurrent " + std::string(layer.type), dtype,
+                                     {layer.units, layer.batch, layer.directions});
     if (name.find(word_) == std::string::npos) return;
     const bool is_gru = layer.type == std::string("GRU");
     const auto weights = [&](const char* port, std::int64_t depth) {
@@ -139,7 +148,8 @@ class Bench {
 int main(int count, char** arguments) {
   using namespace tenon::bench;
   try {
-    const Bench bench(tenon::Device(count > 1 ? arguments[1] : "cpu"), count > 2 ? arguments[2] : "");
+    const Bench bench(tenon::Device(count > 1 ? arguments[1] : "cpu"),
+                      count > 2 ? arguments[2] : "");
     for (const tenon::DType dtype : {tenon::DType::float32, tenon::DType::float16}) {
       for (const RecurrentCase& layer : kRecurrentCases) {
         bench.time_recurrent(layer, dtype);

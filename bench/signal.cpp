@@ -44,8 +44,9 @@ class Timer {
 };
 
 void time_transforms(const Timer& timer) {
-  for (const Shape& shape : {Shape{24'000, 20}, Shape{3000, 400}, Shape{1000, 2048}, Shape{200, 6144},
-                             Shape{1, 1 << 20}, Shape{100, 1009}, Shape{1, 100'003}}) {
+  for (const Shape& shape :
+       {Shape{24'000, 20}, Shape{3000, 400}, Shape{1000, 2048}, Shape{200, 6144}, Shape{1, 1 << 20},
+        Shape{100, 1009}, Shape{1, 100'003}}) {
     const Tensor x = timer.uniform(shape);
     timer.time("rfft " + to_string(shape), [&] { rfft(x); });
   }

@@ -46,7 +46,8 @@ void Dataflow::run(Draft& draft, std::initializer_list<Pass> passes) {
 }
 
 void Dataflow::insert_before(int position, Node node) {
-  const auto place = std::ranges::upper_bound(insertions_, position, {}, &std::pair<int, Node>::first);
+  const auto place =
+      std::ranges::upper_bound(insertions_, position, {}, &std::pair<int, Node>::first);
   insertions_.emplace(place, position, std::move(node));
 }
 

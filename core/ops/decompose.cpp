@@ -227,7 +227,8 @@ void spell_attention(const Node& node, const tenon_attention_params& params) {
       return slice(grouped(x), 3, first, first + block);
     };
     Tensor scores = wide_product(rows_of(queries), keys) * params.scale;
-    if (node.inputs[kMask].defined()) scores = to(scores + rows_of(node.inputs[kMask]), scores.dtype);
+    if (node.inputs[kMask].defined())
+      scores = to(scores + rows_of(node.inputs[kMask]), scores.dtype);
     if (counts.defined()) {
       const Size later_queries = queries.size(2) - first - scores.size(-2);
       scores = with_key_counts(scores, counts, params.causal != 0, later_queries);
@@ -293,7 +294,8 @@ void decompose(const Node& node) {
                  [&](const tenon_normalize_params& p) { spell_normalize(node, p); },
                  [&](const tenon_group_normalize_params& p) { spell_group_normalize(node, p); },
                  [&](const tenon_attention_params& p) { spell_attention(node, p); },
-                 [&](const tenon_append_params& p) { spell_append(node, p); }, [](const auto&) {}},
+                 [&](const tenon_append_params& p) { spell_append(node, p); },
+                 [](const auto&) {}},
       node.params);
 }
 

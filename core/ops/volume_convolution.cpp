@@ -36,7 +36,8 @@ Tensor stack_frames(const Tensor& x, Size frames, const tenon_convolution_params
   const int64_t stride = window.stride[kDepthAxis];
   const Size group_channels = x.size(1) / params.groups;
   const Tensor grouped = move_dim(x, 1, -1);
-  const Tensor source = view(grouped, grouped.shape.slice(0, 4) + Shape{params.groups, group_channels});
+  const Tensor source =
+      view(grouped, grouped.shape.slice(0, 4) + Shape{params.groups, group_channels});
   const Tensor stacked =
       empty({x.size(0), frames, x.size(3), x.size(4), params.groups, taps, group_channels}, x.dtype,
             x.device());
@@ -67,8 +68,8 @@ void spell_volume_convolution(const Node& node, const tenon_convolution_params& 
   const Tensor& y = node.outputs.front();
 
   // A window along the depth alone sees each frame as one row. Any other sees it as one image.
-  const bool is_temporal =
-      is_pointwise_along(params.window, kHeightAxis) && is_pointwise_along(params.window, kWidthAxis);
+  const bool is_temporal = is_pointwise_along(params.window, kHeightAxis) &&
+                           is_pointwise_along(params.window, kWidthAxis);
   const auto as_images = [&](const Tensor& pixels) {
     return move_dim(is_temporal ? flatten(pixels, 2, 3) : flatten(pixels, 0, 1), -1, 1);
   };

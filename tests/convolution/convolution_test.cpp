@@ -53,7 +53,8 @@ struct Axis {
   std::int64_t inputs = 1, outputs = 1, taps = 1, stride = 1, padding = 0, dilation = 1;
 };
 
-std::vector<double> convolve_plainly(const Layer& layer, const Tensor& input, const Tensor& weight) {
+std::vector<double> convolve_plainly(const Layer& layer, const Tensor& input,
+                                     const Tensor& weight) {
   const Axis depth(layer, 0), height(layer, 1), width(layer, 2);
   const std::int64_t x_plane = depth.inputs * height.inputs * width.inputs;
   const std::int64_t y_plane = depth.outputs * height.outputs * width.outputs;
@@ -72,11 +73,13 @@ std::vector<double> convolve_plainly(const Layer& layer, const Tensor& input, co
       const std::int64_t tap = term % taps;
       depth.slide(tap / width.taps / height.taps, [&](std::int64_t y_frame, std::int64_t x_frame) {
         height.slide(tap / width.taps % height.taps, [&](std::int64_t y_row, std::int64_t x_row) {
-          double* const to = &y[plane * y_plane + (y_frame * height.outputs + y_row) * width.outputs];
-          const double* const from =
-              &x[(first + term / taps) * x_plane + (x_frame * height.inputs + x_row) * width.inputs];
-          width.slide(tap % width.taps,
-                      [=](std::int64_t output, std::int64_t at) { to[output] += factor * from[at]; });
+          double* const to =
+              &y[plane * y_plane + (y_frame * height.outputs + y_row) * width.outputs];
+          const double* const from = &x[(first + term / taps) * x_plane +
+                                        (x_frame * height.inputs + x_row) * width.inputs];
+          width.slide(tap % width.taps, [=](std::int64_t output, std::int64_t at) {
+            to[output] += factor * from[at];
+          });
         });
       });
     }
@@ -124,8 +127,8 @@ class Convolutions : public DeviceTest {
         const Tensor image = with_channels_last(placed(x));
         const Tensor addend = with_channels_last(placed(residual));
         EXPECT_TRUE(is_within(layer(placed(x), placed(weight)), sums, 0));
-        EXPECT_TRUE(is_within(replayed([&] { return relu(layer(image, filters, shifts) + addend); }),
-                              finished, 0));
+        EXPECT_TRUE(is_within(
+            replayed([&] { return relu(layer(image, filters, shifts) + addend); }), finished, 0));
       }
     }
   }
@@ -225,12 +228,10 @@ TEST_P(Convolutions, ReadAndWriteSlicesOfChannels) {
 }
 
 TEST_P(Convolutions, KeepInfinitiesAndNansInTheirOwnGroupsAndWindows) {
-  const Layer layers[] = {{{1, 24, 9, 9}, {24, 1, 5, 5}, {1}, {2}},
-                          {{1, 24, 9, 9}, {24, 4, 3, 3}, {1}, {1}},
-                          {{1, 24, 9, 9}, {48, 1, 3, 3}, {2}, {1}},
-                          {{1, 24, 9, 9}, {3, 24, 3, 3}, {1}, {1}},
-                          {{1, 3, 9, 9}, {24, 3, 3, 3}, {2}, {1}},
-                          {{1, 3, 9, 9}, {24, 3, 5, 5}, {2}, {2}}};
+  const Layer layers[] = {
+      {{1, 24, 9, 9}, {24, 1, 5, 5}, {1}, {2}}, {{1, 24, 9, 9}, {24, 4, 3, 3}, {1}, {1}},
+      {{1, 24, 9, 9}, {48, 1, 3, 3}, {2}, {1}}, {{1, 24, 9, 9}, {3, 24, 3, 3}, {1}, {1}},
+      {{1, 3, 9, 9}, {24, 3, 3, 3}, {2}, {1}},  {{1, 3, 9, 9}, {24, 3, 5, 5}, {2}, {2}}};
   for (const Layer& layer : layers) {
     const Tensor x = whole(layer.x);
     x[0][1][2][2].fill(kInfinity);

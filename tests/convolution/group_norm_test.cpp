@@ -82,9 +82,10 @@ TEST_P(GroupNorm, AgreesWithPlainLoopsInEachLayout) {
   const struct {
     Shape shape;
     std::int64_t groups;
-  } cases[] = {{{2, 320, 8, 8}, 32}, {{1, 60, 70, 66}, 6}, {{1, 34, 9001}, 34}, {{3, 7, 5, 3}, 7},
-               {{1, 18, 50, 91}, 2}, {{2, 1, 40000}, 1},   {{1, 1100, 4}, 1},   {{1, 1100, 3}, 1},
-               {{2, 2100, 2}, 700},  {{300, 12}, 3},       {{1, 8, 3, 4, 5}, 2}, {{1, 512, 300}, 1}};
+  } cases[] = {{{2, 320, 8, 8}, 32}, {{1, 60, 70, 66}, 6}, {{1, 34, 9001}, 34},
+               {{3, 7, 5, 3}, 7},    {{1, 18, 50, 91}, 2}, {{2, 1, 40000}, 1},
+               {{1, 1100, 4}, 1},    {{1, 1100, 3}, 1},    {{2, 2100, 2}, 700},
+               {{300, 12}, 3},       {{1, 8, 3, 4, 5}, 2}, {{1, 512, 300}, 1}};
   for (const auto& [shape, groups] : cases) {
     for (const DType dtype : {DType::float16, DType::bfloat16, DType::float32, DType::float64}) {
       const std::int64_t channels = shape[1];
@@ -183,7 +184,8 @@ TEST_P(GroupNorm, AsPyTorchExportsItNeedsNoTransposeBetweenConvolutions) {
       .nodes = {node("Conv", {"x", "filters"}, {"image"}),
                 node("Reshape", {"image", "by_groups"}, {"grouped"}),
                 node("InstanceNormalization", {"grouped", "ones", "zeros"}, {"standard"}),
-                node("Shape", {"image"}, {"shape"}), node("Reshape", {"standard", "shape"}, {"back"}),
+                node("Shape", {"image"}, {"shape"}),
+                node("Reshape", {"standard", "shape"}, {"back"}),
                 node("Mul", {"back", "scale"}, {"scaled"}), node("Add", {"scaled", "shift"}, {"z"}),
                 node("Sigmoid", {"z"}, {"gate"}), node("Mul", {"z", "gate"}, {"active"}),
                 node("Conv", {"active", "filters"}, {"y"})},

@@ -49,7 +49,8 @@ inline testing::AssertionResult is_within(const Tensor& actual, const std::vecto
     const double value = values[i];
     const double goal = wanted[i];
     if (value == goal || (std::isnan(value) && std::isnan(goal))) continue;
-    if (std::isfinite(goal) && std::abs(value - goal) <= slack + rounding * std::abs(goal)) continue;
+    if (std::isfinite(goal) && std::abs(value - goal) <= slack + rounding * std::abs(goal))
+      continue;
     return testing::AssertionFailure()
            << "element " << i << " of " << to_string(actual.dtype()) << to_string(actual.shape())
            << " is " << value << ", not " << goal;

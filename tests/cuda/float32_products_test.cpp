@@ -102,11 +102,14 @@ struct Errors {
 TEST_P(Float32Products, ErrNoMoreThanMultiplyAdds) {
   for (const std::int64_t k : {16, 24, 32, 48, 64, 100, 256, 1024, 4096, 16384}) {
     for (const bool is_positive : {false, true}) {
-      const auto factor = [&] { return is_positive ? rand({2048, k}, device()) : normal({2048, k}); };
+      const auto factor = [&] {
+        return is_positive ? rand({2048, k}, device()) : normal({2048, k});
+      };
       const Tensor a = factor();
       const Tensor b = factor();
       const Errors errors(a, b, linear(a, b));
-      EXPECT_LE(errors.actual, errors.of_multiply_adds) << "K " << k << ", positive " << is_positive;
+      EXPECT_LE(errors.actual, errors.of_multiply_adds)
+          << "K " << k << ", positive " << is_positive;
     }
   }
 }
@@ -114,7 +117,7 @@ TEST_P(Float32Products, ErrNoMoreThanMultiplyAdds) {
 // On 132 multiprocessors these take each tile, with and without split-K, with ragged edges, and
 // with a tail of rows that is a GEMM of its own.
 TEST_P(Float32Products, OfMatrices) {
-  const Shape sizes[] = {{4100, 2312, 136}, {2000, 1001, 333}, {40001, 64, 96}, {30000, 24, 144},
+  const Shape sizes[] = {{4100, 2312, 136}, {2000, 1001, 333}, {40001, 64, 96},  {30000, 24, 144},
                          {128, 768, 768},   {197, 768, 3072},  {197, 3072, 768}, {49, 512, 4608},
                          {60, 70, 30000},   {33, 5000, 1000},  {20011, 130, 17}, {6304, 768, 512}};
   for (const Shape& size : sizes) {
@@ -138,7 +141,7 @@ TEST_P(Float32Products, OfImages) {
   };
   const Case cases[] = {{{8, 64, 56, 56}, {64, 64, 3, 3}, 1, 1, 1},
                         {{25, 128, 28, 28}, {128, 128, 3, 3}, 1, 1, 1},
-{{1, 256, 14, 14}, {256, 256, 3, 3}, 1, 1, 1},
+                        {{1, 256, 14, 14}, {256, 256, 3, 3}, 1, 1, 1},
                         {{9, 96, 29, 31}, {136, 96, 2, 3}, {2, 1}, {0, 3, 1, 1}, {3, 2}},
                         {{4, 3, 131, 97}, {64, 3, 7, 7}, 2, 3, 1},
                         {{5, 42, 50, 50}, {48, 42, 3, 3}, 1, 1, 1},

@@ -38,7 +38,8 @@ TEST_P(Large, SkinnyProducts) {
                      operands, 2);
   }
   const auto multiply = [](const Tensors& x) { return matmul(x[0], x[1]) + x[2]; };
-  expect_as_on_cpu(multiply, {whole({700, 3, 17, 40}), whole({700, 1, 40, 24}), whole({700, 3, 17, 24})});
+  expect_as_on_cpu(multiply,
+                   {whole({700, 3, 17, 40}), whole({700, 1, 40, 24}), whole({700, 3, 17, 24})});
   expect_as_on_cpu(multiply, {whole({900, 49, 32}), whole({900, 32, 49}), whole({900, 49, 49})});
 }
 

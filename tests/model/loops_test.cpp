@@ -118,13 +118,14 @@ TEST_P(Loops, RecurrentLayersGiveWhatTheyDoUnrolled) {
   constexpr std::int64_t kHidden = 5;
   manual_seed(0);
   for (const auto& [type, gates] : {std::pair{"RNN", 1}, {"GRU", 3}, {"LSTM", 4}}) {
-    const Model model = load({{untyped("x"), untyped("lengths")},
-                              {untyped("y"), untyped("h")},
-                              {node(type, {"x", "w", "r", "b", "lengths"}, {"y", "h"},
-                                    {attribute("direction", "bidirectional"), attribute("clip", 2.0)})},
-                              {weight("w", randn({2, gates * kHidden, 3}) / 2),
-                               weight("r", randn({2, gates * kHidden, kHidden}) / 4),
-                               weight("b", randn({2, 2 * gates * kHidden}))}});
+    const Model model =
+        load({{untyped("x"), untyped("lengths")},
+              {untyped("y"), untyped("h")},
+              {node(type, {"x", "w", "r", "b", "lengths"}, {"y", "h"},
+                    {attribute("direction", "bidirectional"), attribute("clip", 2.0)})},
+              {weight("w", randn({2, gates * kHidden, 3}) / 2),
+               weight("r", randn({2, gates * kHidden, kHidden}) / 4),
+               weight("b", randn({2, 2 * gates * kHidden}))}});
     for (const auto& [length, batch] :
          {std::pair{60, 2}, {7, 2}, {1, 3}, {90, 4}, {0, 2}, {2, 1}}) {
       const NamedTensors inputs{

@@ -74,8 +74,9 @@ TEST_P(AttentionKernels, TakeWideAndOddHeads) {
   for (const DType dtype : {DType::float32, DType::float16, DType::bfloat16}) {
     for (const std::int64_t width : {10, 40, 80, 128, 160, 256, 512}) {
       for (const Shape& sizes : {Shape{2, 1, 700}, {2, 33, 100}, {many, 130, 97}, {many, 49, 49}}) {
-        const Factors x = draw({sizes[0] == many && sizes[1] < 64 ? 3 : 1, sizes[0], sizes[1], width},
-                               dtype, sizes[2]);
+        const Factors x =
+            draw({sizes[0] == many && sizes[1] < 64 ? 3 : 1, sizes[0], sizes[1], width}, dtype,
+                 sizes[2]);
         const Tensor bias = randn({sizes[0], sizes[1], sizes[2]}).to(device());
         EXPECT_TRUE(agrees(x, width % 32 == 0 ? Tensor() : bias))
             << dtype << ' ' << width << ' ' << shape_name(sizes);

@@ -121,8 +121,10 @@ class Recurrent : public ModelTest {
     const Names outputs = is_lstm ? Names{"y", "h", "c"} : Names{"y", "h"};
     GraphSpec graph{{untyped("x"), untyped("lengths"), untyped("h0"), untyped("c0")},
                     {},
-                    {node(is_lstm ? "LSTM" : layer.is_gru() ? "GRU" : "RNN", inputs, outputs,
-                          attributes)},
+                    {node(is_lstm          ? "LSTM"
+                          : layer.is_gru() ? "GRU"
+                                           : "RNN",
+                          inputs, outputs, attributes)},
                     {weight("w", given.input_weights), weight("r", given.state_weights),
                      weight("b", given.biases)}};
     for (const std::string& output : outputs) {
@@ -199,7 +201,8 @@ TEST_P(Recurrent, TakesEachCellInEachType) {
 
 TEST_P(Recurrent, TakesAnyNumberOfUnits) {
   for (const DType dtype : {DType::float32, DType::float16}) {
-    for (const std::int64_t units : {1, 7, 32, 33, 64, 65, 128, 129, 256, 257, 352, 390, 512, 513, 832}) {
+    for (const std::int64_t units :
+         {1, 7, 32, 33, 64, 65, 128, 129, 256, 257, 352, 390, 512, 513, 832}) {
       check({.units = units, .batch = 2, .steps = 4, .direction = "forward", .dtype = dtype});
     }
     check({.cell = Cell::tanh, .units = 1100, .batch = 18, .steps = 3, .dtype = dtype});
@@ -210,7 +213,12 @@ TEST_P(Recurrent, TakesAnyBatch) {
   for (const DType dtype : {DType::float32, DType::float16}) {
     for (const std::int64_t batch : {1, 5, 13, 32, 37, 75}) {
       check({.units = 230, .batch = batch, .steps = 3, .dtype = dtype});
-      check({.cell = Cell::gru, .units = 500, .batch = batch, .steps = 3, .direction = "forward", .dtype = dtype});
+      check({.cell = Cell::gru,
+             .units = 500,
+             .batch = batch,
+             .steps = 3,
+             .direction = "forward",
+             .dtype = dtype});
       check({.cell = Cell::tanh, .units = 900, .batch = batch, .steps = 2, .dtype = dtype});
     }
     check({.units = 9, .batch = 700, .steps = 3, .dtype = dtype});

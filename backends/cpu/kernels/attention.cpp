@@ -36,7 +36,8 @@ T largest_magnitude(Matrix<const T> matrix, std::int64_t rows, std::int64_t colu
   return std::bit_cast<T>(largest);
 }
 
-// The end of terms[0, end) without its last ones that are below the threshold, but at least `least`.
+// The end of terms[0, end) without its last ones that are below the threshold, but at least
+// `least`.
 template <class T>
 std::int64_t trim_below(const T* terms, std::int64_t least, std::int64_t end, T threshold) {
   constexpr int kRun = 32;  // Compared as vectors.
@@ -180,8 +181,8 @@ class Attention {
     return terms[seen - 1] < -kUnderflow && terms[seen - 1 - seen / 8] < -kUnderflow;
   }
 
-  // No score of these queries and keys has a larger magnitude. It is not finite if any value is not,
-  // since that would spoil a sum even with a weight of zero.
+  // No score of these queries and keys has a larger magnitude. It is not finite if any value is
+  // not, since that would spoil a sum even with a weight of zero.
   T bound_scores(const Head& head, const KeyBlock& block, std::int64_t first_query,
                  std::int64_t count) const {
     const T query = largest_magnitude(head.q.from(first_query, 0), count, given_.key_width);
@@ -201,7 +202,8 @@ class Attention {
     for (std::int64_t row = strip.count - 1; row >= 0; --row) {
       const T* terms = head.mask.at(strip.first + row, block.first);
       const T least_peak = std::max(strip.running[row].peak, terms[0] - bound);
-      const T threshold = std::max(least_peak - bound - kUnderflow, std::numeric_limits<T>::lowest());
+      const T threshold =
+          std::max(least_peak - bound - kUnderflow, std::numeric_limits<T>::lowest());
       needed = trim_below(terms, needed, keys_seen_in(head, block, strip.first + row), threshold);
     }
     return needed;

@@ -58,11 +58,11 @@ class GroupNormalize {
                     });
     each_piece(kNormalizingCost, [&](const Place& at, const ImagePiece<T>& piece) {
       const auto from = [&](int row) { return workspace_row(at.image, row) + at.channel; };
-      loops.normalize_channels(piece,
-                               {from(kMeanRow), from(kDeviationRow), from(backend::kGroupWeight),
-                                from(backend::kGroupBias), from(backend::kGroupScale),
-                                from(backend::kGroupShift)},
-                               params_.epilogue);
+      loops.normalize_channels(
+          piece,
+          {from(kMeanRow), from(kDeviationRow), from(backend::kGroupWeight),
+           from(backend::kGroupBias), from(backend::kGroupScale), from(backend::kGroupShift)},
+          params_.epilogue);
     });
   }
 

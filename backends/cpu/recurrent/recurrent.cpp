@@ -197,16 +197,19 @@ class Recurrent {
   void share_sequences(std::int64_t threads) const {
     const std::int64_t tiles = shape_.directions * ceil_div(shape_.batch, kTileRows);
     const Split rows(shape_.batch, ceil_div(round_up(tiles, threads), shape_.directions));
-    parallel_for(
-        shape_.directions * rows.parts(), scratch_.lanes(), [&](std::int64_t task, int lane) {
-          Tile all{task / rows.parts(), 0, part_of(rows, task % rows.parts()), {0, shape_.units},
-                   scratch_.of(lane, workspace_)};
-          for (; all.step < shape_.steps; ++all.step) {
-            for (int phase = 0; phase < shape_.phases(); ++phase) {
-              advance_in_tiles(all, phase);
-            }
-          }
-        });
+    parallel_for(shape_.directions * rows.parts(), scratch_.lanes(),
+                 [&](std::int64_t task, int lane) {
+                   Tile all{task / rows.parts(),
+                            0,
+                            part_of(rows, task % rows.parts()),
+                            {0, shape_.units},
+                            scratch_.of(lane, workspace_)};
+                   for (; all.step < shape_.steps; ++all.step) {
+                     for (int phase = 0; phase < shape_.phases(); ++phase) {
+                       advance_in_tiles(all, phase);
+                     }
+                   }
+                 });
   }
 
   // The directions take turns, so that the caches hold the weights of only one.
@@ -216,12 +219,13 @@ class Recurrent {
     for (std::int64_t direction = 0; direction < shape_.directions; ++direction) {
       for (std::int64_t step = 0; step < shape_.steps; ++step) {
         for (int phase = 0; phase < shape_.phases(); ++phase) {
-          parallel_for(
-              units.parts() * rows.parts(), scratch_.lanes(), [&](std::int64_t task, int lane) {
-                advance_in_tiles({direction, step, part_of(rows, task % rows.parts()),
-                                  part_of(units, task / rows.parts()), scratch_.of(lane, workspace_)},
-                                 phase);
-              });
+          parallel_for(units.parts() * rows.parts(), scratch_.lanes(),
+                       [&](std::int64_t task, int lane) {
+                         advance_in_tiles(
+                             {direction, step, part_of(rows, task % rows.parts()),
+                              part_of(units, task / rows.parts()), scratch_.of(lane, workspace_)},
+                             phase);
+                       });
         }
       }
     }

@@ -28,7 +28,8 @@ class QuadColumn {
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
         words[i] = {};
-        if (rows[i] != kNoPixel) words[i] = *reinterpret_cast<QuadWords<Element>*>(at<Element>(rows[i]));
+        if (rows[i] != kNoPixel)
+          words[i] = *reinterpret_cast<QuadWords<Element>*>(at<Element>(rows[i]));
       }
       return;
     }
@@ -65,7 +66,9 @@ class QuadColumn {
   }
 
  private:
-  __device__ bool is_vector() const { return matrix_.is_vector && size_ == kQuad; }
+  __device__ bool is_vector() const {
+    return matrix_.is_vector && size_ == kQuad;
+  }
 
   template <class Element>
   __device__ Element* at(uint32_t row) const {

@@ -90,7 +90,8 @@ int find_max_cluster_size(CUfunction probe, int shared_bytes) {
 int count_wide_clusters(CUfunction probe, int shared_bytes) {
   const CUresult result =
       driver().cuFuncSetAttribute(probe, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
-  return result == CUDA_SUCCESS ? count_active_clusters(probe, kWideClusterBlocks, shared_bytes) : 0;
+  return result == CUDA_SUCCESS ? count_active_clusters(probe, kWideClusterBlocks, shared_bytes)
+                                : 0;
 }
 
 }  // namespace

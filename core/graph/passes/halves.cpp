@@ -41,8 +41,8 @@ bool has_rows_to_halve(const Node& node) {
 std::optional<std::array<int, 2>> makers_of_halves(const Dataflow& flow, int position,
                                                    const Tensor& joined) {
   const Dataflow::Positions& writers = flow.writers(joined);
-  if (writers.back() >= position || flow.readers(joined).size() != 1 ||
-      !is_temporary(joined) || !covers_storage(joined)) {
+  if (writers.back() >= position || flow.readers(joined).size() != 1 || !is_temporary(joined) ||
+      !covers_storage(joined)) {
     return std::nullopt;
   }
   std::array<int, 2> makers{};

@@ -11,7 +11,8 @@ namespace {
 
 bool makes_a_temporary(const Dataflow& flow, int position) {
   const Node& node = flow[position];
-  return (node.is<ElementwiseProgram>() || node.is<tenon_gather_params>() || node.is<tenon_pack_params>()) &&
+  return (node.is<ElementwiseProgram>() || node.is<tenon_gather_params>() ||
+          node.is<tenon_pack_params>()) &&
          flow.producer(node.outputs.front(), position + 1) == position;
 }
 

@@ -83,8 +83,8 @@ class Bias {
 
 // Whether the kernel's own causal mask hides just the keys that are out of sight.
 bool is_plainly_causal(const Call& call) {
-  return call.attributes().flag("is_causal") && !call.has(kPastKey) &&
-         !call.has(kKeyCounts) && call.attributes().integer("left_window_size", -1) < 0;
+  return call.attributes().flag("is_causal") && !call.has(kPastKey) && !call.has(kKeyCounts) &&
+         call.attributes().integer("left_window_size", -1) < 0;
 }
 
 // The scores after each stage, in the order of qk_matmul_output_mode. The last are the weights.

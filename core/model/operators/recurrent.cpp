@@ -173,12 +173,9 @@ class Layer {
     const auto if_given = [&](std::size_t input) {
       return call_.has(input) ? call_[input] : Tensor();
     };
-    RecurrentLayer layer{{*cell, direction() != "forward"},
-                         batch_second(kX),
-                         with_rank(call_, kInputWeights, 3),
-                         with_rank(call_, kStateWeights, 3),
-                         if_given(kBiases),
-                         if_given(kLengths)};
+    RecurrentLayer layer{
+        {*cell, direction() != "forward"},  batch_second(kX),  with_rank(call_, kInputWeights, 3),
+        with_rank(call_, kStateWeights, 3), if_given(kBiases), if_given(kLengths)};
     if (layer.state_weights.shape[0] != direction_count()) return std::nullopt;
     for (std::size_t input = kInitialState; layer.states.size() < kind_.state_count; ++input) {
       layer.states.push_back(call_.has(input) ? batch_second(input) : Tensor());

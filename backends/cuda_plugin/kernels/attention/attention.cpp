@@ -115,7 +115,9 @@ bool skips_hidden_keys(const GpuInfo& gpu, const tenon_node& node, const Attenti
   const int chunk = elements_per_chunk(q);
   const std::int64_t least_keys = (shape.element_bytes == 2 ? 6 : 3) * kKeysPerTile;
   const char* forced = std::getenv("SEQ_SKIP");
-  const bool pays = forced ? *forced == '1' : k.shape[2] >= least_keys && block_count(q, shape) > gpu.multiprocessors;
+  const bool pays = forced
+                        ? *forced == '1'
+                        : k.shape[2] >= least_keys && block_count(q, shape) > gpu.multiprocessors;
   return pays && node.params.attention->causal == 0 && has_aligned_factors(node) &&
          k.shape[3] % chunk == 0 && node.inputs[backend::kValue].shape[3] % chunk == 0 &&
          element_count(k, 0, 3) <= kMostRows;

@@ -264,7 +264,8 @@ class AttentionBlock {
       const int place = Products::place(kQueries, i / kChunks, i % kChunks * kChunkBytes);
       largest.add(*reinterpret_cast<const uint4*>(queries() + place));
     }
-    const float score = largest.value() * horizon.largest_key * p_.k.columns * fabsf(p_.score_scale);
+    const float score =
+        largest.value() * horizon.largest_key * p_.k.columns * fabsf(p_.score_scale);
     return __syncthreads_and(2 * score + kUnderflow < horizon.gap);
   }
 
@@ -314,7 +315,8 @@ class AttentionBlock {
       });
     };
 
-    if (kIsGeneral) for_each([&](float& score, int, int) { score = __fmul_rn(score, p_.score_scale); });
+    if (kIsGeneral)
+      for_each([&](float& score, int, int) { score = __fmul_rn(score, p_.score_scale); });
     if (has_packed_mask()) {
       add_packed_mask(scores, first_key);
     } else if (kIsGeneral && p_.mask.dtype == TENON_FLOAT32) {
@@ -425,9 +427,8 @@ Kernel find_for_split(WorkSplit split, bool is_general) {
     return address_of(flash_attention<Element, kHeadDim, WorkSplit::kKeys>);
   } else if constexpr (sizeof(Element) == 2 && kHeadDim * sizeof(Element) % kKTileBytes == 0) {
     // These have no register to spare for a count or a mask, so they also come without.
-    return address_of(is_general
-                          ? flash_attention<Element, kHeadDim, WorkSplit::kWgmma, true>
-                          : flash_attention<Element, kHeadDim, WorkSplit::kWgmma, false>);
+    return address_of(is_general ? flash_attention<Element, kHeadDim, WorkSplit::kWgmma, true>
+                                 : flash_attention<Element, kHeadDim, WorkSplit::kWgmma, false>);
   } else {
     return nullptr;
   }

@@ -77,7 +77,8 @@ struct PackedMask {
 
   // The lane's terms for eight keys from `first_key` on. Those of the next eight are a warp later.
   __device__ float4* lane_terms(int strip, int first_key) const {
-    float* const first = terms + strip * terms_per_strip + std::int64_t{first_key} * kQueriesPerWarp;
+    float* const first =
+        terms + strip * terms_per_strip + std::int64_t{first_key} * kQueriesPerWarp;
     return reinterpret_cast<float4*>(first) + threadIdx.x % kWarpSize;
   }
 #endif
@@ -122,7 +123,7 @@ struct AttentionParams {
   int queries, keys;
   FastDivmod<int> query_blocks, heads, heads_per_group;
   FastDivmod<int> interleaved_heads;  // How many take their blocks of queries in step.
-  int last_mask_column;  // 0 if the mask repeats along its rows.
+  int last_mask_column;               // 0 if the mask repeats along its rows.
   // The node's scale is folded into softmax_scale_log2, which saves a multiplication, unless it
   // must be applied before the mask or the maximum. Then it is in score_scale.
   float score_scale, softmax_scale_log2;

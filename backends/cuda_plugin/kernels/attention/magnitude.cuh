@@ -27,7 +27,8 @@ class LargestMagnitude {
 
  private:
   __device__ void add_word(uint32_t word) {
-    bits_ = sizeof(Element) == 2 ? __vmaxu2(bits_, word & 0x7fff7fff) : max(bits_, word & 0x7fffffff);
+    bits_ =
+        sizeof(Element) == 2 ? __vmaxu2(bits_, word & 0x7fff7fff) : max(bits_, word & 0x7fffffff);
   }
 
   uint32_t bits_ = 0;

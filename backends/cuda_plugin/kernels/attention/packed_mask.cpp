@@ -35,14 +35,14 @@ std::uint64_t packed_mask_bytes(const tenon_operand& mask) {
 PackedMask packed_mask_at(const tenon_operand& mask, void* data) {
   const int strips = strips_per_head(mask);
   auto* const terms = static_cast<float*>(data);
-  return {
-      .terms = terms,
-      .summaries = reinterpret_cast<MaskSummary*>(terms + strip_count(mask) * terms_per_strip(mask)),
-      .terms_per_strip = terms_per_strip(mask),
-      .batch_stride =
-          static_cast<int>(distinct_size(mask, 0) > 1 ? distinct_size(mask, 1) * strips : 0),
-      .head_stride = distinct_size(mask, 1) > 1 ? strips : 0,
-      .last_strip = strips - 1};
+  return {.terms = terms,
+          .summaries =
+              reinterpret_cast<MaskSummary*>(terms + strip_count(mask) * terms_per_strip(mask)),
+          .terms_per_strip = terms_per_strip(mask),
+          .batch_stride =
+              static_cast<int>(distinct_size(mask, 0) > 1 ? distinct_size(mask, 1) * strips : 0),
+          .head_stride = distinct_size(mask, 1) > 1 ? strips : 0,
+          .last_strip = strips - 1};
 }
 
 void add_mask_pack(const tenon_node& pack, CommandList& commands) {

@@ -1,7 +1,7 @@
 // The two kernels that let attention skip what its mask hides, and still give the same results.
 //
-// pack_mask copies a mask into the layout of the accumulators, and sums it up. A block takes a strip
-// of 16 queries, and its warps take tiles of keys in turn.
+// pack_mask copies a mask into the layout of the accumulators, and sums it up. A block takes a
+// strip of 16 queries, and its warps take tiles of keys in turn.
 //
 // find_magnitudes bounds the keys and values. A hidden key has no effect only if its score cannot
 // make up for the mask, and its value is finite.

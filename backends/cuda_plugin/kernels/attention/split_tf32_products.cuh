@@ -92,7 +92,9 @@ class SplitTf32Products : public PaddedRows<kPitch> {
 
   // The low part of an infinity is NaN. The sum of the large products is then the infinity or NaN
   // that float32 would give, and any finite number leaves it so.
-  __device__ static float without_nan(float small_sum) { return fmaxf(small_sum, -FLT_MAX); }
+  __device__ static float without_nan(float small_sum) {
+    return fmaxf(small_sum, -FLT_MAX);
+  }
 
   uint32_t queries_;
   HeadWidths widths_;

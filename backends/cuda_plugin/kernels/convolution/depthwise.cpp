@@ -44,7 +44,8 @@ Preference prefer(const GpuInfo& gpu, const tenon_node& node) {
   };
   consider(kMiddleRun, kLeastQuadsForMiddleRuns);
   consider(kLongRun, kLeastQuadsForLongRuns);
-  return {tuning("T_RUN", run), tuning("T_SLAB", kSlabChannels / elements_per_chunk(node.inputs[0])),
+  return {tuning("T_RUN", run),
+          tuning("T_SLAB", kSlabChannels / elements_per_chunk(node.inputs[0])),
           tuning("T_ITEMS", kMostDepthwiseThreads * (quads >= kLeastQuadsForTwoRunsEach ? 2 : 1))};
 }
 
@@ -69,18 +70,18 @@ std::optional<DepthwisePlan> try_tiles(const tenon_node& node, const Preference&
                                             wanted.run, slab_chunks);
   HaloParams halo = describe_halo(node, shape);
   halo.row_bytes = conflict_free_row_bytes(halo);
-  const std::int64_t tile_start = (1 + element_count(node.inputs[1], 2, 4)) * slab_quads * kChunkBytes;
+  const std::int64_t tile_start =
+      (1 + element_count(node.inputs[1], 2, 4)) * slab_quads * kChunkBytes;
   const std::int64_t bytes = tile_start + std::int64_t{halo.down.extent.value} * halo.row_bytes;
   if (bytes > most_bytes) return std::nullopt;
 
   const int runs = shape.rows * shape.columns / wanted.run;
   const int runs_at_once = even_part(runs, tuning("T_THREADS", kMostDepthwiseThreads) / slab_quads);
   share_out_load(halo, runs_at_once * slab_quads);
-  return DepthwisePlan{
-      {depthwise_convolution_kernel(x.dtype, wanted.run), block_count(node, halo),
-       runs_at_once * slab_quads, static_cast<int>(bytes)},
-      {halo, padded_channels(node.inputs[1]) / kQuad,
-       FastDivmod<int>(slab_quads), runs, runs_at_once, static_cast<int>(tile_start)}};
+  return DepthwisePlan{{depthwise_convolution_kernel(x.dtype, wanted.run), block_count(node, halo),
+                        runs_at_once * slab_quads, static_cast<int>(bytes)},
+                       {halo, padded_channels(node.inputs[1]) / kQuad, FastDivmod<int>(slab_quads),
+                        runs, runs_at_once, static_cast<int>(tile_start)}};
 }
 
 // Large windows and strides get narrower slabs, and then smaller tiles.

@@ -133,7 +133,7 @@ __global__ void __launch_bounds__(kMostDepthwiseThreads, kRun == kLongRun ? 5 : 
   __syncthreads();
   if (size == 0) return;
 
-  // Neighbouring threads take neighbouring rows, whose pitch keeps them in different banks.
+    // Neighbouring threads take neighbouring rows, whose pitch keeps them in different banks.
 #pragma unroll 1
   for (int run = first_run; run < p.runs; run += p.runs_at_once) {
     const auto [run_in_row, row] = halo.down.tile.divide(run);

@@ -13,7 +13,7 @@ struct DepthwiseParams {
   FastDivmod<int> slab_quads;
   int runs;          // In a tile.
   int runs_at_once;  // Each by a thread for each quad of the slab.
-  int tile_start;  // In shared memory, where it follows the bias and the weights.
+  int tile_start;    // In shared memory, where it follows the bias and the weights.
 };
 
 // The lengths of a run, which is the outputs of one row that a thread computes together.

@@ -50,7 +50,9 @@ bool fits_halo_tiles(const tenon_node& node) {
       return false;
     }
   }
-  return std::max({x.shape[1], y.shape[1], element_count(y) / y.shape[1], pixel_pitch(y).value_or(0), pixel_pitch(node.inputs[3]).value_or(0)}) <= kLongestSide;
+  return std::max({x.shape[1], y.shape[1], element_count(y) / y.shape[1],
+                   pixel_pitch(y).value_or(0), pixel_pitch(node.inputs[3]).value_or(0)}) <=
+         kLongestSide;
 }
 
 int phase_length(const tenon_node& node, int axis) {

@@ -15,8 +15,8 @@
 
 namespace tenon::cuda {
 
-inline int tuning(const char* name, int fallback) {  // TUNING
-  const char* text = std::getenv(name);  // TUNING
+inline int tuning(const char* name, int fallback) {                     // TUNING
+  const char* text = std::getenv(name);                                 // TUNING
   return text != nullptr && *text != '0' ? std::atoi(text) : fallback;  // TUNING
 }  // TUNING
 
@@ -37,7 +37,7 @@ struct HaloParams {
   FastDivmod<int> slabs;
   FastDivmod<int> slab_chunks;  // Of each pixel.
   int pixel_bytes, row_bytes;   // The pitches of a tile in shared memory.
-  int copiers, copier_rows;  // A copier is a thread's share of a load: one chunk in some rows.
+  int copiers, copier_rows;     // A copier is a thread's share of a load: one chunk in some rows.
 
   const char* x;
   std::int64_t image_bytes;

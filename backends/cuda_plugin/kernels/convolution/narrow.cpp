@@ -90,7 +90,8 @@ std::optional<NarrowPlan> try_tiles(const tenon_node& node, const BandLayout& la
   halo.row_bytes = static_cast<int>(columns * halo.pixel_bytes);
   params.window_row_bytes = halo.row_bytes * (layout.is_unfolded ? 1 : halo.down.stride);
   params.window_column_bytes = halo.pixel_bytes * (layout.is_unfolded ? 1 : halo.across.stride);
-  const int threads = kWarpSize * std::max(even_part(params.tasks, tuning("T_THREADS", kBlockSize) / kWarpSize), 4);
+  const int threads =
+      kWarpSize * std::max(even_part(params.tasks, tuning("T_THREADS", kBlockSize) / kWarpSize), 4);
   share_out_load(halo, threads);
   const bool allows_tf32 = (node.flags & TENON_NODE_ALLOW_TF32) != 0;
   return NarrowPlan{{narrow_convolution_kernel(x.dtype, allows_tf32, cut.strip),
@@ -107,9 +108,11 @@ std::optional<NarrowPlan> plan_narrow(const GpuInfo& gpu, const tenon_node& node
       element_count(y) / y.shape[1] * layout.bands * layout.panels / kMmaRows / gpu.multiprocessors;
   const bool is_large = fragments >= 32;
   NarrowCut cut{even_part(layout.bands, tuning("T_SLAB", is_large ? 8 : 4) / layout.chunks),
-                tuning("T_ITEMS", is_large ? 128 : 64), tuning("T_RUN", is_large ? kHighStrip : kLowStrip)};
+                tuning("T_ITEMS", is_large ? 128 : 64),
+                tuning("T_RUN", is_large ? kHighStrip : kLowStrip)};
   for (; cut.pixels >= kMmaRows; cut.pixels /= 2) {
-    if (auto plan = try_tiles(node, layout, cut, std::min(gpu.shared_bytes, 112 << 10))) return plan;
+    if (auto plan = try_tiles(node, layout, cut, std::min(gpu.shared_bytes, 112 << 10)))
+      return plan;
     cut.slab_bands = 1;
   }
   return std::nullopt;

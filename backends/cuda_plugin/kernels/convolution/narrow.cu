@@ -119,8 +119,9 @@ __device__ void list_unfolded_inputs(const NarrowParams& p) {
     const auto [row, column] = p.window_width.divide(tap);
     const int down = row * halo.down.dilation * halo.down.spacing;
     const int across = column * halo.across.dilation * halo.across.spacing;
-    inputs[i] = {channel * p.x_channel_bytes + down * halo.down.x_bytes + across * halo.across.x_bytes,
-                 i < p.layout.group_inputs ? down : kNowhere, across};
+    inputs[i] = {
+        channel * p.x_channel_bytes + down * halo.down.x_bytes + across * halo.across.x_bytes,
+        i < p.layout.group_inputs ? down : kNowhere, across};
   }
 }
 
@@ -227,7 +228,8 @@ __device__ void run_task(const NarrowParams& p, const HaloTile& tile, int task) 
 }
 
 template <class Element, int kStrip>
-__global__ void __launch_bounds__(kBlockSize, kStrip == kHighStrip ? (sizeof(Element) == 2 ? 3 : 2) : (sizeof(Element) == 2 ? 4 : 3))
+__global__ void __launch_bounds__(kBlockSize, kStrip == kHighStrip ? (sizeof(Element) == 2 ? 3 : 2)
+                                                                   : (sizeof(Element) == 2 ? 4 : 3))
     convolve_narrow(const __grid_constant__ NarrowParams p) {
   if constexpr (kHasMma<Multiplied<Element>>) {
     const HaloTile tile(p.halo);

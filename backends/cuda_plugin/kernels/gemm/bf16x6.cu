@@ -1,11 +1,11 @@
-// The GEMM for float32 factors on Hopper's tensor cores, with the arithmetic of bf16x6.cuh. It takes
-// all that the tiled GEMM does, and is chosen where the cost model favours it.
+// The GEMM for float32 factors on Hopper's tensor cores, with the arithmetic of bf16x6.cuh. It
+// takes all that the tiled GEMM does, and is chosen where the cost model favours it.
 //
 // Blocks are persistent, and their warpgroups specialised. The loader copies k-tiles of floats to
-// shared memory, with TMA or else cp.async. The splitter turns those of b into terms, also in shared memory, so
-// weights need no second form. One or two consumers take 64 rows each: they split a in registers,
-// multiply, and store. A sum that is not finite is computed again with multiply-adds, since terms
-// do not keep infinities, and their scaled products overflow early.
+// shared memory, with TMA or else cp.async. The splitter turns those of b into terms, also in
+// shared memory, so weights need no second form. One or two consumers take 64 rows each: they split
+// a in registers, multiply, and store. A sum that is not finite is computed again with
+// multiply-adds, since terms do not keep infinities, and their scaled products overflow early.
 #include "backends/cuda_plugin/kernels/gemm/bf16x6.cuh"
 #include "backends/cuda_plugin/kernels/gemm/tiled.cuh"
 #include "backends/cuda_plugin/kernels/gemm/tma.cuh"
@@ -321,9 +321,8 @@ class Consumer {
     grid_dependency_sync();
     for (int index = blockIdx.x; index < params_.work_tiles; index += gridDim.x) {
       const Work<Shape> work(p, index);
-      Epilogue epilogue(p, p.gemm.batch.offsets(work.matrix),
-                                                 work.row + warp_ * Strip::kRows, work.column,
-                                                 work.split);
+      Epilogue epilogue(p, p.gemm.batch.offsets(work.matrix), work.row + warp_ * Strip::kRows,
+                        work.column, work.split);
       epilogue.fetch_bias();
       epilogue.prefetch_residuals();
       Sums sums = {};
@@ -362,7 +361,7 @@ class Consumer {
       Sums product;
       shared_.terms.wait_until_full(k_tile_);
       multiply_terms(product, rows,
-                    shared_address(shared_.panel(0)) + shared_.first_chunk(k_tile_) * kChunkBytes);
+                     shared_address(shared_.panel(0)) + shared_.first_chunk(k_tile_) * kChunkBytes);
       arrive_as_warp(shared_.terms.empty(k_tile_));
       promote_product(product, sums);
     }
@@ -456,8 +455,9 @@ __global__ void __launch_bounds__(Shape::kThreads, kHasWgmma ? Shape::kBlocksPer
 }  // namespace
 
 Kernel bf16x6_gemm_kernel(int tile) {
-  return for_least_size<0, 1, 2, 3>(
-      tile, [](auto index) { return address_of(bf16x6_gemm<Bf16x6Shape<decltype(index)::value>>); });
+  return for_least_size<0, 1, 2, 3>(tile, [](auto index) {
+    return address_of(bf16x6_gemm<Bf16x6Shape<decltype(index)::value>>);
+  });
 }
 
 }  // namespace tenon::cuda

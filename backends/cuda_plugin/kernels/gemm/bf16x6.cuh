@@ -84,7 +84,7 @@ __device__ void multiply_terms(Accumulators (&product)[kCount], RowTerms& a, uin
 #pragma unroll
       for (int step = 0; step < kStepsPerKTile; ++step) {
         wgmma_rs<__nv_bfloat16>(product, a.steps[step].of[left],
-                   panels + (order - left) * kPanelChunks + 2 * step, adds);
+                                panels + (order - left) * kPanelChunks + 2 * step, adds);
         adds = 1;
       }
     }
@@ -96,7 +96,8 @@ __device__ void multiply_terms(Accumulators (&product)[kCount], RowTerms& a, uin
 
 // Adds the product of a k-tile to the sums, rounding to nearest.
 template <int kCount>
-__device__ void promote_product(const Accumulators (&product)[kCount], Accumulators (&sums)[kCount]) {
+__device__ void promote_product(const Accumulators (&product)[kCount],
+                                Accumulators (&sums)[kCount]) {
 #pragma unroll
   for (int i = 0; i < 4 * kCount; ++i) {
     sums[i / 4][i % 4] = fmaf(product[i / 4][i % 4], kProductUnscale, sums[i / 4][i % 4]);

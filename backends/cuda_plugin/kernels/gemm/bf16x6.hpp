@@ -13,7 +13,8 @@ inline constexpr int kBf16Terms = 3;
 inline constexpr int kLeastBf16x6K = 16;
 
 // A tile's warps are its consumers. Two blocks of 64 rows share a multiprocessor.
-inline constexpr Tile kBf16x6Tiles[] = {{128, 128, 8, 1, 3}, {128, 64, 8, 1, 6}, {64, 64, 4, 1, 4}, {64, 32, 4, 1, 7}};
+inline constexpr Tile kBf16x6Tiles[] = {
+    {128, 128, 8, 1, 3}, {128, 64, 8, 1, 6}, {64, 64, 4, 1, 4}, {64, 32, 4, 1, 7}};
 inline constexpr int kBf16x6TileCount = sizeof kBf16x6Tiles / sizeof kBf16x6Tiles[0];
 
 // Besides its consumers, a block has a warpgroup that loads and one that splits.
@@ -33,7 +34,7 @@ constexpr int bf16x6_shared_bytes(const Tile& tile) {
 
 struct Bf16x6Params {
   FactorMaps factors;  // Only if uses_tma.
-  int work_tiles;  // The tiles of all the matrices, times the splits of K.
+  int work_tiles;      // The tiles of all the matrices, times the splits of K.
   bool uses_tma;
   bool is_im2col;
   bool stores_rows;  // Whether TMA can store y: it is float32, in rows of aligned quads.

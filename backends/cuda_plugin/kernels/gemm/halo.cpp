@@ -24,9 +24,9 @@ std::int64_t patch_side(const Im2colImage::Axis& axis, int outputs, std::int64_t
 std::optional<HaloShape> choose_halo_shape(const GpuInfo& gpu, const TiledParams& params) {
   const GemmParams& gemm = params.gemm;
   const Im2colImage& image = params.image;
-  if (!gpu.has_wgmma || size_of(gemm.a.elements.dtype) != kHalfBytes ||
-      gemm.batch.count != 1 || gemm.n > kWideHaloColumns || image.height.stride != 1 ||
-      image.width.stride != 1 || !tma_can_load_patches(gemm, image)) {
+  if (!gpu.has_wgmma || size_of(gemm.a.elements.dtype) != kHalfBytes || gemm.batch.count != 1 ||
+      gemm.n > kWideHaloColumns || image.height.stride != 1 || image.width.stride != 1 ||
+      !tma_can_load_patches(gemm, image)) {
     return std::nullopt;
   }
   HaloShape shape{};
@@ -73,13 +73,13 @@ void add_halo_convolution(const GpuInfo& gpu, const TiledParams& params, Command
   const GemmParams& gemm = params.gemm;
   const HaloShape shape = choose_halo_shape(gpu, params).value();
   const HaloTiles tiles(params, shape);
-  commands.add(
-      {halo_convolution_kernel(gemm.a.elements.dtype, shape.columns), std::min(tiles.count, gpu.multiprocessors),
-       shape.warpgroups * kWarpgroupThreads, shape.shared_bytes()},
-      HaloParams{make_patch_map(gemm, params.image, shape.patch_height, shape.patch_width),
-                 shape, params.image, FastDivmod<int>(tiles.across),
-                 FastDivmod<int>(tiles.down), tiles.count, static_cast<int>(gemm.n),
-                 params.has_constant_b, has_whole_octets(gemm), gemm.b, gemm.output});
+  commands.add({halo_convolution_kernel(gemm.a.elements.dtype, shape.columns),
+                std::min(tiles.count, gpu.multiprocessors), shape.warpgroups * kWarpgroupThreads,
+                shape.shared_bytes()},
+               HaloParams{make_patch_map(gemm, params.image, shape.patch_height, shape.patch_width),
+                          shape, params.image, FastDivmod<int>(tiles.across),
+                          FastDivmod<int>(tiles.down), tiles.count, static_cast<int>(gemm.n),
+                          params.has_constant_b, has_whole_octets(gemm), gemm.b, gemm.output});
 }
 
 }  // namespace tenon::cuda

@@ -1,6 +1,6 @@
 // The convolution of a large 16-bit image to at most 64 channels, with a stride of 1, on Hopper. An
-// implicit GEMM would load each pixel once for every tap, and the weights once for every tile, which
-// takes far longer than so narrow a product.
+// implicit GEMM would load each pixel once for every tap, and the weights once for every tile,
+// which takes far longer than so narrow a product.
 //
 // One block stays on each multiprocessor, with all the weights in shared memory. Each of its
 // warpgroups takes tile after tile of 64 output pixels. TMA loads a tile's patch, which is its
@@ -22,8 +22,8 @@ __device__ void load_weights(const HaloParams& p) {
   for (int i = threadIdx.x; i < kColumns * kChunksPerKTile; i += blockDim.x) {
     const int column = i / kChunksPerKTile;
     const int channel = dealt_column(column);
-    const char* const filter = static_cast<const char*>(p.weights.elements.data) +
-                               channel * p.weights.pitch * kHalfBytes;
+    const char* const filter =
+        static_cast<const char*>(p.weights.elements.data) + channel * p.weights.pitch * kHalfBytes;
     uint32_t target = shared_address(shared_memory<char>()) + swizzled(column, i % kChunksPerKTile);
     for (int panel = 0; panel < p.shape.panels; ++panel) {
       const int chunk = panel * kChunksPerKTile + i % kChunksPerKTile;
@@ -175,8 +175,12 @@ class PixelStrip {
  private:
   static constexpr int kBlocks = kColumns / kOctetBlockColumns;
 
-  __device__ static int column(int block) { return block * kOctetBlockColumns + octet_column(); }
-  __device__ int row(int pixel) const { return row_ + pixel * kOctetRowsApart; }
+  __device__ static int column(int block) {
+    return block * kOctetBlockColumns + octet_column();
+  }
+  __device__ int row(int pixel) const {
+    return row_ + pixel * kOctetRowsApart;
+  }
 
   // Calls visit(block, pixel) for each of the lane's octets that starts inside y.
   template <class Visit>
@@ -189,7 +193,9 @@ class PixelStrip {
     }
   }
 
-  __device__ auto& acc() { return reinterpret_cast<Accumulators(&)[kColumns / 8]>(blocks_); }
+  __device__ auto& acc() {
+    return reinterpret_cast<Accumulators(&)[kColumns / 8]>(blocks_);
+  }
 
   __device__ void locate(const TileCorner& corner) {
     const int height = p_.image.height.outputs.value;
@@ -261,7 +267,8 @@ class PixelStrip {
 #pragma unroll
       for (int i = 0; i < kOctet; ++i) {
         if (column(block) + i >= p_.n) break;
-        write_one(p_.output, row(pixel), column(block) + i, octet_element(blocks_[block], pixel, i));
+        write_one(p_.output, row(pixel), column(block) + i,
+                  octet_element(blocks_[block], pixel, i));
       }
     });
   }
@@ -306,7 +313,8 @@ Kernel find_kernel(int columns) {
 }  // namespace
 
 Kernel halo_convolution_kernel(tenon_dtype dtype, int columns) {
-  return dtype == TENON_FLOAT16 ? find_kernel<__half>(columns) : find_kernel<__nv_bfloat16>(columns);
+  return dtype == TENON_FLOAT16 ? find_kernel<__half>(columns)
+                                : find_kernel<__nv_bfloat16>(columns);
 }
 
 }  // namespace tenon::cuda

@@ -12,11 +12,11 @@ inline constexpr int kNarrowHaloColumns = 32;
 inline constexpr int kWideHaloColumns = 64;
 
 struct HaloShape {
-  int columns;                   // The output channels, rounded up to one of the two widths.
-  int panels;                    // The slices of 64 input channels.
-  int tile_height, tile_width;   // The outputs of one warpgroup.
+  int columns;                    // The output channels, rounded up to one of the two widths.
+  int panels;                     // The slices of 64 input channels.
+  int tile_height, tile_width;    // The outputs of one warpgroup.
   int patch_height, patch_width;  // The pixels that their windows cover.
-  int stage_bytes;               // One panel of a patch, padded for the swizzle.
+  int stage_bytes;                // One panel of a patch, padded for the swizzle.
   int weight_bytes;
   int warpgroups;
 

@@ -10,7 +10,8 @@
 
 namespace tenon::cuda {
 
-// A warp's sums for 16 rows and kOctetBlockColumns columns. A lane has an octet in each of two rows.
+// A warp's sums for 16 rows and kOctetBlockColumns columns. A lane has an octet in each of two
+// rows.
 using OctetBlock = Accumulators[kOctet / 2];
 inline constexpr int kOctetRowsApart = 8;
 

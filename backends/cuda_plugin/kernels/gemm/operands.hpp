@@ -10,11 +10,11 @@
 namespace tenon::cuda {
 
 enum PackedFormat : std::uint64_t {
-  kPackedColumns = 1,   // [batch..., K, N], with each column contiguous and aligned.
-  kPackedFilters = 2,   // [O, C, window...] in the order O, window..., C, with C padded by zeros.
-  kPackedRowPairs = 3,  // In the lowest 16 bits; the whole format is a RowPairs.
-  kPackedTaps,          // Depthwise filters: see convolution/depthwise.hpp.
-  kPackedBands,         // In the lowest 16 bits, below the groups: see convolution/narrow.hpp.
+  kPackedColumns = 1,    // [batch..., K, N], with each column contiguous and aligned.
+  kPackedFilters = 2,    // [O, C, window...] in the order O, window..., C, with C padded by zeros.
+  kPackedRowPairs = 3,   // In the lowest 16 bits; the whole format is a RowPairs.
+  kPackedTaps,           // Depthwise filters: see convolution/depthwise.hpp.
+  kPackedBands,          // In the lowest 16 bits, below the groups: see convolution/narrow.hpp.
   kFirstQuantizedFormat  // It and the rest are in quantized/packing.hpp.
 };
 

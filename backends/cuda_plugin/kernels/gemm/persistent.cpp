@@ -46,8 +46,10 @@ void add_persistent_gemm(const GpuInfo& gpu, const GemmParams& gemm, const Im2co
   const std::int64_t m = gemm.m;
   const std::int64_t n = gemm.n;
   const int blocks = image == nullptr && gains_from_multicast(gpu, gemm, shape) ? 2 : 1;
-  PersistentParams params{make_factor_maps(
-      gemm, image, {.rows = kSpecializedRows, .columns = shape.columns / blocks, .has_short_edges = blocks == 1})};
+  PersistentParams params{make_factor_maps(gemm, image,
+                                           {.rows = kSpecializedRows,
+                                            .columns = shape.columns / blocks,
+                                            .has_short_edges = blocks == 1})};
   params.is_multicast = blocks == 2;
   params.has_residual = output.residual.data != nullptr;
   if (params.has_residual) {

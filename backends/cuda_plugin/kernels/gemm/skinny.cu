@@ -46,7 +46,9 @@ class SkinnyTile {
 #pragma unroll 1
     for (int first = 0; first < chunk_count; first += kSkinnyStep / kOctet) {
       const int chunk = first + lane_index() % 4;
-      const auto load = [&](const uint4* from) { return chunk < chunk_count ? from[chunk] : uint4{}; };
+      const auto load = [&](const uint4* from) {
+        return chunk < chunk_count ? from[chunk] : uint4{};
+      };
       uint4 a[kLaneRows];
 #pragma unroll
       for (int i = 0; i < kLaneRows; ++i) {
@@ -82,7 +84,8 @@ class SkinnyTile {
 #pragma unroll
     for (int i = 0; i < kLaneRows; ++i) {
       const int64_t offset = at_[kOperandY] + row(i) * output.y_pitch + column;
-      if (exists(i)) octet_at<Element>(output.y, offset) = pack_octet<Element>(strips_[i / 2], i % 2);
+      if (exists(i))
+        octet_at<Element>(output.y, offset) = pack_octet<Element>(strips_[i / 2], i % 2);
     }
   }
 
@@ -91,11 +94,16 @@ class SkinnyTile {
   static constexpr int kStrips = kLaneRows / 2;
   static constexpr int kFragments = kOctetBlockColumns / 8;
 
-  __device__ int row(int i) const { return row_ + i * kOctetRowsApart; }
-  __device__ bool exists(int i) const { return row(i) < static_cast<int>(gemm_.m); }
+  __device__ int row(int i) const {
+    return row_ + i * kOctetRowsApart;
+  }
+  __device__ bool exists(int i) const {
+    return row(i) < static_cast<int>(gemm_.m);
+  }
 
   // A row of a or a column of b. Past the last of `count`, that one stands in.
-  __device__ static const uint4* chunks(const Factor& factor, int64_t offset, int index, int count) {
+  __device__ static const uint4* chunks(const Factor& factor, int64_t offset, int index,
+                                        int count) {
     return reinterpret_cast<const uint4*>(
         &element<Element>(factor.elements, offset + min(index, count - 1) * factor.pitch));
   }

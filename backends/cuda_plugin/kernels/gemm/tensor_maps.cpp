@@ -62,7 +62,8 @@ struct ImageTensor {
   cuuint64_t strides[kRank - 1];  // In bytes, from the second dimension on.
 };
 
-CUtensorMap make_im2col_map(CUtensorMapDataType type, const GemmParams& gemm, const Im2colImage& image, int box_rows) {
+CUtensorMap make_im2col_map(CUtensorMapDataType type, const GemmParams& gemm,
+                            const Im2colImage& image, int box_rows) {
   const Im2colImage::Axis& width = image.width;
   const Im2colImage::Axis& height = image.height;
   const ImageTensor tensor(gemm, image);
@@ -72,22 +73,22 @@ CUtensorMap make_im2col_map(CUtensorMapDataType type, const GemmParams& gemm, co
                               static_cast<cuuint32_t>(height.stride), 1};
   CUtensorMap map;
   check(driver().cuTensorMapEncodeIm2col(
-            &map, type, ImageTensor::kRank, gemm.a.elements.data, tensor.sizes,
-            tensor.strides, first_corners, last_corners, kKTileBytes / element_bytes(type), box_rows, steps,
+            &map, type, ImageTensor::kRank, gemm.a.elements.data, tensor.sizes, tensor.strides,
+            first_corners, last_corners, kKTileBytes / element_bytes(type), box_rows, steps,
             CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         kAction);
   return map;
 }
 
-CUtensorMap make_tiled_map(CUtensorMapDataType type, void* data, int rank, const cuuint64_t* sizes, const cuuint64_t* strides,
-                           const cuuint32_t* box) {
+CUtensorMap make_tiled_map(CUtensorMapDataType type, void* data, int rank, const cuuint64_t* sizes,
+                           const cuuint64_t* strides, const cuuint32_t* box) {
   const cuuint32_t steps[ImageTensor::kRank] = {1, 1, 1, 1};
   CUtensorMap map;
-  check(driver().cuTensorMapEncodeTiled(
-            &map, type, rank, data, sizes, strides, box,
-            steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-            CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+  check(driver().cuTensorMapEncodeTiled(&map, type, rank, data, sizes, strides, box, steps,
+                                        CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                                        CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                                        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         kAction);
   return map;
 }
@@ -113,7 +114,8 @@ CUtensorMap make_patch_map(const GemmParams& gemm, const Im2colImage& image, cuu
                            cuuint32_t width) {
   const ImageTensor tensor(gemm, image);
   const cuuint32_t box[] = {kBoxColumns, width, height, 1};
-  return make_tiled_map(kHalfType, gemm.a.elements.data, std::size(box), tensor.sizes, tensor.strides, box);
+  return make_tiled_map(kHalfType, gemm.a.elements.data, std::size(box), tensor.sizes,
+                        tensor.strides, box);
 }
 
 bool tma_can_load_factors(const GemmParams& gemm, const Im2colImage* image) {

@@ -90,11 +90,17 @@ class TileEpilogue {
   }
 
   // Leaves the results in `tile`, for the caller to store.
-  __device__ void finish_in_place(Acc* tile) { finish(tile, true); }
+  __device__ void finish_in_place(Acc* tile) {
+    finish(tile, true);
+  }
 
   // The part of the tile that lies inside y, where that is float32 and no cluster shares the tile.
-  __device__ int rows() const { return end_row_; }
-  __device__ int columns() const { return columns_; }
+  __device__ int rows() const {
+    return end_row_;
+  }
+  __device__ int columns() const {
+    return columns_;
+  }
   __device__ float* row_of_y(int row) const {
     return &element<float>(output_.y, y_offset_ - own_column() + row * output_.y_pitch);
   }
@@ -106,7 +112,7 @@ class TileEpilogue {
   static constexpr int kPasses = Shape::kRows / kRowsPerPass;
   // The quads that a thread has in flight. Warps with tiles of their own are few, and need more.
   static constexpr int kBatch = kPasses < 4 || sizeof(Acc) > 4 ? 2
-                                : kIsOneWarp && kPasses > 8    ? 8
+                                : kIsOneWarp&& kPasses > 8     ? 8
                                                                : 4;
 
   __device__ static int own_column() {

@@ -6,9 +6,9 @@
 #include <limits>
 #include <utility>
 
-#include <string>  // TUNING
-#include <cstdio>  // TUNING
+#include <cstdio>   // TUNING
 #include <cstdlib>  // TUNING
+#include <string>   // TUNING
 #include "backends/cuda_plugin/kernels/gemm/bf16x6.hpp"
 #include "backends/cuda_plugin/kernels/gemm/halo.hpp"
 #include "backends/cuda_plugin/kernels/gemm/persistent.hpp"
@@ -18,10 +18,13 @@ namespace tenon::cuda {
 namespace {
 
 // TUNING BEGIN
-struct Forced { int method = -1, tile = 0, splits = 1, flags = 0; };
+struct Forced {
+  int method = -1, tile = 0, splits = 1, flags = 0;
+};
 Forced forced() {
   Forced f;
-  if (const char* text = std::getenv("TENON_FORCE")) std::sscanf(text, "%d %d %d %d", &f.method, &f.tile, &f.splits, &f.flags);
+  if (const char* text = std::getenv("TENON_FORCE"))
+    std::sscanf(text, "%d %d %d %d", &f.method, &f.tile, &f.splits, &f.flags);
   return f;
 }
 // TUNING END
@@ -92,7 +95,8 @@ void Tiling::choose_tiles() {
   // TUNING BEGIN
   if (const Forced f = forced(); f.method >= 0) {
     choice_ = choose();
-    const Choice c{f.method == 1, f.tile, divide_up(params_.k_tiles, divide_up(params_.k_tiles, f.splits))};
+    const Choice c{f.method == 1, f.tile,
+                   divide_up(params_.k_tiles, divide_up(params_.k_tiles, f.splits))};
     if ((f.method == 0 && kernel(c) != nullptr) || (f.method == 1 && can_use_bf16x6())) choice_ = c;
   }
   // TUNING END
@@ -241,8 +245,9 @@ Tiling::Choice Tiling::recall_or_choose() const {
   thread_local Recent recent{};
 
   const GemmParams& gemm = params_.gemm;
-  const Problem problem{gemm.m,      gemm.n,     gemm.batch.count, params_.k_tiles,
-                        arithmetic_, is_im2col_, tma_can_load_, can_use_bf16x6(), gpu_};
+  const Problem problem{gemm.m,          gemm.n,           gemm.batch.count,
+                        params_.k_tiles, arithmetic_,      is_im2col_,
+                        tma_can_load_,   can_use_bf16x6(), gpu_};
   for (int i = 0; i < kRemembered; ++i) {
     if (recent.problems[i] == problem) return recent.choices[i];
   }
@@ -265,7 +270,10 @@ Tiling::Candidate Tiling::fastest_method() const {
   const auto consider = [&](const Candidate& other) {
     // TUNING BEGIN
     if (const Forced f = forced(); f.method >= 0) {
-      if (other.microseconds < 1e12 && ((f.method == 2 && other.method == Method::kPersistent && other.tile == f.tile) || (f.method == 4 && other.method > Method::kPersistent))) best = other;
+      if (other.microseconds < 1e12 &&
+          ((f.method == 2 && other.method == Method::kPersistent && other.tile == f.tile) ||
+           (f.method == 4 && other.method > Method::kPersistent)))
+        best = other;
       return;
     }
     // TUNING END
@@ -317,7 +325,8 @@ std::int64_t Tiling::choose_tail_start() const {
     const Choice whole{true, tile, 1};
     const Tile& shape = whole.shape();
     if (bf16x6_blocks_per_sm(shape) > 1) continue;
-    const std::int64_t in_full_waves = tile_count(whole) / gpu_.multiprocessors * gpu_.multiprocessors;
+    const std::int64_t in_full_waves =
+        tile_count(whole) / gpu_.multiprocessors * gpu_.multiprocessors;
     const std::int64_t rows = in_full_waves / divide_up(gemm.n, shape.columns) * shape.rows;
     const std::int64_t start = rows / unit * unit;
     if (start == 0 || start >= gemm.m) continue;
@@ -355,30 +364,34 @@ void Tiling::add_bf16x6(const TiledParams& params, CommandList& commands) const 
   const Tile& tile = choice_.shape();
   const int work_tiles = tile_count(choice_) * choice_.splits;
   const int resident = gpu_.multiprocessors * bf16x6_blocks_per_sm(tile);
-  const Launch launch{kernel(choice_), params.is_cluster ? work_tiles : std::min(work_tiles, resident),
-                bf16x6_threads(tile), shared_bytes(choice_), params.is_cluster ? choice_.splits : 1};
+  const Launch launch{
+      kernel(choice_), params.is_cluster ? work_tiles : std::min(work_tiles, resident),
+      bf16x6_threads(tile), shared_bytes(choice_), params.is_cluster ? choice_.splits : 1};
   const Quads& y = params.gemm.output.y;
-  Bf16x6Params all{.work_tiles = work_tiles, .uses_tma = tma_can_load_, .is_im2col = is_im2col_,
-                   .stores_rows = !params.is_cluster && y.dtype == TENON_FLOAT32 && y.is_vector && params.gemm.n % kQuad == 0,
+  Bf16x6Params all{.work_tiles = work_tiles,
+                   .uses_tma = tma_can_load_,
+                   .is_im2col = is_im2col_,
+                   .stores_rows = !params.is_cluster && y.dtype == TENON_FLOAT32 && y.is_vector &&
+                                  params.gemm.n % kQuad == 0,
                    .tiled = params};
   if (forced().flags & 1) all.stores_rows = false;  // TUNING
-  if (tma_can_load_) all.factors = make_factor_maps(params.gemm, image(), {tile.rows, tile.columns});
+  if (tma_can_load_)
+    all.factors = make_factor_maps(params.gemm, image(), {tile.rows, tile.columns});
   commands.add(launch, all);
 }
 
 void Tiling::add_tiled(const TiledParams& params, CommandList& commands) const {
   if (choice_.is_bf16x6) return add_bf16x6(params, commands);
   const Tile& tile = choice_.shape();
-  Launch launch{kernel(choice_), tile_count(choice_) * choice_.splits,
-                tile.threads(), shared_bytes(choice_),
-                params_.is_cluster ? choice_.splits : 1};
+  Launch launch{kernel(choice_), tile_count(choice_) * choice_.splits, tile.threads(),
+                shared_bytes(choice_), params_.is_cluster ? choice_.splits : 1};
   if (gains_from_one_block_per_sm(launch)) limit_to_one_block_per_sm(gpu_, launch);
   if (!uses_tma_) return commands.add(launch, params);
-  const FactorBoxes boxes{.rows = tile.rows, .columns = tile.columns, .has_short_edges = true,
+  const FactorBoxes boxes{.rows = tile.rows,
+                          .columns = tile.columns,
+                          .has_short_edges = true,
                           .rounds_to_tf32 = arithmetic_ == Arithmetic::kTf32};
-  commands.add(
-      launch,
-      TmaGemmParams{make_factor_maps(params.gemm, image(), boxes), params});
+  commands.add(launch, TmaGemmParams{make_factor_maps(params.gemm, image(), boxes), params});
 }
 
 void Tiling::add_tiles(void* workspace, CommandList& commands) const {
@@ -406,18 +419,27 @@ void Tiling::add_tiles(void* workspace, CommandList& commands) const {
 void Tiling::add(void* workspace, CommandList& commands) const {
   if (tail_start_ != 0) {
     head().add(workspace, commands);
-    const std::string first = std::getenv("TENON_CHOSEN") ? std::getenv("TENON_CHOSEN") : "";  // TUNING
+    const std::string first =
+        std::getenv("TENON_CHOSEN") ? std::getenv("TENON_CHOSEN") : "";  // TUNING
     tail().add(workspace, commands);
-    if (!first.empty()) setenv("TENON_CHOSEN", (first + "+" + std::getenv("TENON_CHOSEN")).c_str(), 1);  // TUNING
+    if (!first.empty())
+      setenv("TENON_CHOSEN", (first + "+" + std::getenv("TENON_CHOSEN")).c_str(), 1);  // TUNING
     return;
   }
   const Candidate best = fastest_method();
   // TUNING BEGIN
   if (std::getenv("TENON_CHOSEN")) {
     char text[64];
-    if (best.method == Method::kPersistent) std::snprintf(text, 64, "p%d", best.tile);
-    else if (best.method != Method::kTiles) std::snprintf(text, 64, "%s", best.method == Method::kHalo ? "halo" : "skinny");
-    else std::snprintf(text, 64, "%c%d/%d", choice_.is_bf16x6 ? 'x' : uses_tma_ ? 't' : 'c', choice_.tile, choice_.splits);
+    if (best.method == Method::kPersistent)
+      std::snprintf(text, 64, "p%d", best.tile);
+    else if (best.method != Method::kTiles)
+      std::snprintf(text, 64, "%s", best.method == Method::kHalo ? "halo" : "skinny");
+    else
+      std::snprintf(text, 64, "%c%d/%d",
+                    choice_.is_bf16x6 ? 'x'
+                    : uses_tma_       ? 't'
+                                      : 'c',
+                    choice_.tile, choice_.splits);
     setenv("TENON_CHOSEN", text, 1);
   }
   // TUNING END

@@ -1,5 +1,5 @@
-// The tiled GEMM for 16-bit or TF32 factors on Hopper, with TMA loads and wgmma. It is chosen when TMA can
-// address both factors, unless the persistent kernel applies and the cost model favours it.
+// The tiled GEMM for 16-bit or TF32 factors on Hopper, with TMA loads and wgmma. It is chosen when
+// TMA can address both factors, unless the persistent kernel applies and the cost model favours it.
 //
 // A block computes one tile of y over one split of K, and each warpgroup takes 64 rows of it. The
 // warps are not specialised: they take turns to issue the TMA loads.
@@ -23,8 +23,8 @@ class TmaGemm {
 
   __device__ void run() {
     if (threadIdx.x == 0) factors_.prefetch_map_of_a();
-    TileEpilogue<float, Shape, sizeof(Element) == 2> epilogue(p_, {}, own_.row * Shape::kRows,
-                                              own_.column * Shape::kColumns, own_.split);
+    TileEpilogue<float, Shape, sizeof(Element) == 2> epilogue(
+        p_, {}, own_.row * Shape::kRows, own_.column * Shape::kColumns, own_.split);
     // A constant b is loaded while the kernel that makes a is still running.
     if (!p_.has_constant_b) grid_dependency_sync();
     start_b();
@@ -144,7 +144,8 @@ Kernel find_kernel(int tile) {
 
 Kernel tma_gemm_kernel(Arithmetic arithmetic, int tile) {
   if (arithmetic == Arithmetic::kTf32) return find_kernel<Tf32>(tile);
-  return arithmetic == Arithmetic::kF16 ? find_kernel<__half>(tile) : find_kernel<__nv_bfloat16>(tile);
+  return arithmetic == Arithmetic::kF16 ? find_kernel<__half>(tile)
+                                        : find_kernel<__nv_bfloat16>(tile);
 }
 
 }  // namespace tenon::cuda

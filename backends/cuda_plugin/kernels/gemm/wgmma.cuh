@@ -32,17 +32,17 @@ inline constexpr int kWarpgroupWarps = 4;
   ", %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113" \
   ", %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127, %128, "   \
   "%129"
-#define TENON_WGMMA_OF(depth_and_types, transposes, columns, names, ...)                 \
+#define TENON_WGMMA_OF(depth_and_types, transposes, columns, names, ...)              \
   asm volatile("wgmma.mma_async.sync.aligned.m64n" columns depth_and_types " {" names \
-               "}, %0, %1, 1, 1, 1" transposes ";"                                             \
+               "}, %0, %1, 1, 1, 1" transposes ";"                                    \
                : "+l"(a), "+l"(b), __VA_ARGS__)
-#define TENON_WGMMA(...)                           \
-  if constexpr (std::is_same_v<Element, __half>) { \
-    TENON_WGMMA_OF("k16.f32.f16.f16", ", 0, 0", __VA_ARGS__);        \
-  } else if constexpr (std::is_same_v<Element, __nv_bfloat16>) {                                         \
-    TENON_WGMMA_OF("k16.f32.bf16.bf16", ", 0, 0", __VA_ARGS__);      \
-  } else {                                         \
-    TENON_WGMMA_OF("k8.f32.tf32.tf32", "", __VA_ARGS__);      \
+#define TENON_WGMMA(...)                                         \
+  if constexpr (std::is_same_v<Element, __half>) {               \
+    TENON_WGMMA_OF("k16.f32.f16.f16", ", 0, 0", __VA_ARGS__);    \
+  } else if constexpr (std::is_same_v<Element, __nv_bfloat16>) { \
+    TENON_WGMMA_OF("k16.f32.bf16.bf16", ", 0, 0", __VA_ARGS__);  \
+  } else {                                                       \
+    TENON_WGMMA_OF("k8.f32.tf32.tf32", "", __VA_ARGS__);         \
   }
 
 template <class Element, int kCount>

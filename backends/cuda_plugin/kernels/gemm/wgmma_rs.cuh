@@ -13,12 +13,13 @@ __device__ inline void fence_fragment(Fragment& fragment) {
   }
 }
 
-#define TENON_WGMMA_RS_OF(types, columns, names, a_names, ...)                             \
-  asm volatile("{ .reg .pred adds; setp.ne.b32 adds, %1, 0;"                               \
-               "  wgmma.mma_async.sync.aligned.m64n" columns "k16.f32." types " {" names "}, {" a_names \
-               "}, %0, adds, 1, 1, 0; }"                                                   \
-               : "+l"(b), "+r"(adds), __VA_ARGS__                                          \
-               : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]))
+#define TENON_WGMMA_RS_OF(types, columns, names, a_names, ...)                                 \
+  asm volatile(                                                                                \
+      "{ .reg .pred adds; setp.ne.b32 adds, %1, 0;"                                            \
+      "  wgmma.mma_async.sync.aligned.m64n" columns "k16.f32." types " {" names "}, {" a_names \
+      "}, %0, adds, 1, 1, 0; }"                                                                \
+      : "+l"(b), "+r"(adds), __VA_ARGS__                                                       \
+      : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]))
 #define TENON_WGMMA_RS(...)                        \
   if constexpr (std::is_same_v<Element, __half>) { \
     TENON_WGMMA_RS_OF("f16.f16", __VA_ARGS__);     \

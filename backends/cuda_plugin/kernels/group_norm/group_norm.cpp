@@ -41,7 +41,8 @@ std::optional<GroupMatrix> choose_matrix(const tenon_node& node) {
   const std::int64_t pixels = element_count(x, 2, x.rank);
   const GroupMatrix by_pixels{false, pixels, x.shape[1], group_channels};
   const GroupMatrix planar{true, group_channels * pixels / kQuad, groups * kQuad, kQuad};
-  const bool can_be_planar = pixels % kQuad == 0 && planar.fits() && group_channels <= kMostSlabColumns;
+  const bool can_be_planar =
+      pixels % kQuad == 0 && planar.fits() && group_channels <= kMostSlabColumns;
   if (by_pixels.fits() && (backend::prefers_pixel_rows(node) || !can_be_planar)) return by_pixels;
   return can_be_planar ? std::optional(planar) : std::nullopt;
 }
@@ -68,8 +69,9 @@ SlabCut choose_cut(const GpuInfo& gpu, const tenon_operand& x, const GroupMatrix
   // One launch is quickest for a few rows. Its slabs are narrow, unless that leaves threads idle or
   // makes more blocks than can run.
   const std::int64_t sector = kSectorBytes / size_of(x.dtype);
-  const std::int64_t whole = at_least(std::max({sector / tuning("T_NARROW", 2), kMostSlabColumns / matrix.rows,
-                                                x.shape[0] * matrix.columns / resident_blocks}));
+  const std::int64_t whole =
+      at_least(std::max({sector / tuning("T_NARROW", 2), kMostSlabColumns / matrix.rows,
+                         x.shape[0] * matrix.columns / resident_blocks}));
   const std::int64_t quads = matrix.rows * divide_up(whole, kQuad);
   if (quads <= kMostQuadsForOneLaunch) return {whole, matrix.rows};
 
@@ -98,7 +100,8 @@ GroupNormParams describe_group_norm(const tenon_node& node, const GroupMatrix& m
   const tenon_operand& x = node.inputs[0];
   const int slab_quads = static_cast<int>(divide_up(cut.slab_columns, kQuad));
   const int slab_groups = static_cast<int>(cut.slab_columns / matrix.group_columns);
-  const int lanes = static_cast<int>(std::bit_floor<unsigned>(std::max(kBlockSize / slab_groups, 1)));
+  const int lanes =
+      static_cast<int>(std::bit_floor<unsigned>(std::max(kBlockSize / slab_groups, 1)));
   const int group_channels = static_cast<int>(x.shape[1] / asked.groups);
   GroupNormParams params{
       .x = describe_slabs(x, matrix, cut),
@@ -147,8 +150,7 @@ bool query_group_normalize(const GpuInfo& gpu, const tenon_node& node, tenon_nee
   if (node.outputs[0].dtype == TENON_FLOAT64) needs.outputs[0].dtype = TENON_FLOAT32;
   backend::want_group_layout(node, needs, !matrix->is_planar);
   const std::int64_t splits = divide_up(matrix->rows, choose_cut(gpu, x, *matrix).split_rows);
-  if (splits > 1)
-    needs.workspace_bytes = x.shape[0] * asked.groups * splits * sizeof(GroupTotals);
+  if (splits > 1) needs.workspace_bytes = x.shape[0] * asked.groups * splits * sizeof(GroupTotals);
   return backend::is_known_activation(asked.epilogue.activation);
 }
 
@@ -159,7 +161,8 @@ void emit_group_normalize(const GpuInfo& gpu, const tenon_node& node, CommandLis
   const std::size_t shared_bytes = sizeof(GroupTotals) * params.slab_groups * params.group_warps +
                                    sizeof(float) * kChannelArrays * params.array_pitch;
   const Launch launch{group_norm_kernel(x.dtype),
-                      x.shape[0] * params.splits.value * params.slabs.value, kBlockSize, static_cast<int>(shared_bytes)};
+                      x.shape[0] * params.splits.value * params.slabs.value, kBlockSize,
+                      static_cast<int>(shared_bytes)};
   params.measures = true;
   if (params.splits.value > 1) {
     commands.add(launch, params);

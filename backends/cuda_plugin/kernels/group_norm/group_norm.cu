@@ -2,8 +2,9 @@
 //
 // A block takes a slab of whole groups in one image, and one split of its rows (see
 // group_norm.hpp). A thread keeps to a quad of columns, whose moments it finds by Welford's method,
-// and those of each group are then summed in float64. If the rows are one split, the same block goes
-// on to normalise them. Otherwise a second launch does, whose blocks each sum the splits' totals.
+// and those of each group are then summed in float64. If the rows are one split, the same block
+// goes on to normalise them. Otherwise a second launch does, whose blocks each sum the splits'
+// totals.
 #include "backends/cuda_plugin/kernels/group_norm/group_norm.hpp"
 #include "backends/cuda_plugin/kernels/pixel_quads.cuh"
 
@@ -78,8 +79,12 @@ class SlabNormalizer {
   __device__ int slab_columns() const {
     return min(p_.slab_columns, p_.columns - slab_ * p_.slab_columns);
   }
-  __device__ int slab_groups() const { return p_.group_columns.divide(slab_columns()).quotient; }
-  __device__ int split_rows() const { return min(p_.split_rows, p_.rows - split_ * p_.split_rows); }
+  __device__ int slab_groups() const {
+    return p_.group_columns.divide(slab_columns()).quotient;
+  }
+  __device__ int split_rows() const {
+    return min(p_.split_rows, p_.rows - split_ * p_.split_rows);
+  }
 
   // Dynamic shared memory holds each group's totals, in parts, and then arrays by channel.
   __device__ GroupTotals* parts_of(int group) const {
@@ -185,7 +190,9 @@ class SlabNormalizer {
     }
   }
 
-  __device__ int slab_channels() const { return slab_groups() * p_.group_channels.value; }
+  __device__ int slab_channels() const {
+    return slab_groups() * p_.group_channels.value;
+  }
 
   __device__ void fetch_terms(int in_slab) {
     const int channel = slab_ * p_.slab_groups * p_.group_channels.value + in_slab;

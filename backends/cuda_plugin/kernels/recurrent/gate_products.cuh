@@ -26,7 +26,9 @@ class GateProducts {
   using Sums = GateSums[kCells];
 
   // The unit within the warp's chunk, and the sequence within the octet, of a lane's cells.
-  __device__ static int unit() { return kUsesMma ? lane_index() / kLanesPerUnit : lane_index() % kUnits; }
+  __device__ static int unit() {
+    return kUsesMma ? lane_index() / kLanesPerUnit : lane_index() % kUnits;
+  }
   __device__ static int row(int cell) { return part() + cell * kLanesPerUnit; }
 
   // What lies outside the weights is zero.
@@ -54,7 +56,8 @@ class GateProducts {
   __device__ static void add(Sums& sums, const char* hidden, int pitch, int rows,
                              ForEachSlice for_each_slice) {
     const auto read = [&](int row, int slice) {
-      const auto* const chunks = reinterpret_cast<const uint4*>(hidden + min(row, rows - 1) * pitch);
+      const auto* const chunks =
+          reinterpret_cast<const uint4*>(hidden + min(row, rows - 1) * pitch);
       return chunks[slice * kLanesPerUnit + part()];
     };
     if constexpr (kUsesMma) {
@@ -74,7 +77,9 @@ class GateProducts {
 
   // The lane's chunk of a slice. Without mma, neighbouring lanes read the same hidden states, which
   // shared memory serves twice as fast.
-  __device__ static int part() { return kUsesMma ? lane_index() % kLanesPerUnit : lane_index() / kUnits; }
+  __device__ static int part() {
+    return kUsesMma ? lane_index() % kLanesPerUnit : lane_index() / kUnits;
+  }
 
   // The bits of one word of a chunk that belong to its first `count` elements.
   __device__ static uint32_t word_mask(int count, int word) {

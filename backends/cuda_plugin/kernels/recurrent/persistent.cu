@@ -39,9 +39,8 @@ class PersistentBlock {
       typename Products::Sums sums = {};
       multiply(sums, hidden(turn));
       float factors[kCells] = {};
-      for_each_cell([&](Cell& cell, int i) {
-        factors[i] = cell.advance(p_.shape.cell, phase, sums[i]);
-      });
+      for_each_cell(
+          [&](Cell& cell, int i) { factors[i] = cell.advance(p_.shape.cell, phase, sums[i]); });
       if (ends_step && ++step == steps) break;
       send(factors, turn + 1);
       // The traffic with global memory overlaps the exchange.
@@ -64,11 +63,14 @@ class PersistentBlock {
   using Cell = RecurrentCell<Element>;
   static constexpr int kCells = Products::kCells;
   static constexpr int kStepsAhead = 4;
-  static constexpr bool kHasSharedSlices =
-      kRegisterSlices == most_register_slices(sizeof(Element));
+  static constexpr bool kHasSharedSlices = kRegisterSlices == most_register_slices(sizeof(Element));
 
-  __device__ bool is_cluster() const { return kArchitecture >= kHopper && split_.blocks > 1; }
-  __device__ int unit() const { return chunk_ * Products::kUnits + Products::unit(); }
+  __device__ bool is_cluster() const {
+    return kArchitecture >= kHopper && split_.blocks > 1;
+  }
+  __device__ int unit() const {
+    return chunk_ * Products::kUnits + Products::unit();
+  }
 
   __device__ typename Cell::Place place(int cell) const {
     const int row = Products::row(cell);
@@ -89,7 +91,9 @@ class PersistentBlock {
   __device__ char* hidden(int turn) const {
     return shared_memory<char>() + split_.hidden_offset() + (turn & 1) * kOctet * split_.pitch;
   }
-  __device__ static Mbarrier& barrier(int turn) { return shared_memory<Mbarrier>()[turn & 1]; }
+  __device__ static Mbarrier& barrier(int turn) {
+    return shared_memory<Mbarrier>()[turn & 1];
+  }
 
   __device__ uint4& shared_weights(int slice, int chunk) const {
     uint4* const all = reinterpret_cast<uint4*>(shared_memory<char>() + split_.weights_offset());
@@ -125,9 +129,8 @@ class PersistentBlock {
               : 0.0F;
       reinterpret_cast<Element*>(hidden(1))[i] = 0.0F;
     }
-    for_each_cell([&](Cell& cell, int i) {
-      cell.start(p_, place(i), 0, Cell::first_state(p_, place(i)));
-    });
+    for_each_cell(
+        [&](Cell& cell, int i) { cell.start(p_, place(i), 0, Cell::first_state(p_, place(i))); });
     if (!is_cluster()) return __syncthreads();
     if constexpr (kArchitecture >= kHopper) {
       if (threadIdx.x < 2) barrier(threadIdx.x).initialise(1);

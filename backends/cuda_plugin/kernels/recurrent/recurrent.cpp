@@ -89,8 +89,7 @@ StepRecurrence choose_steps(const GpuInfo& gpu, const RecurrentShape& shape, int
   split.parts = std::min<int>(divide_up(shape.units, kStepSlices * kSliceDepth), kStepWarps);
   split.teams = std::min(kStepWarps / split.parts, octets);
   const int most_octets = element_bytes == 2 ? 4 : 2;  // Two blocks then fit a multiprocessor.
-  split.octets = std::min({divide_up(octets, split.teams), split.parts,
-                           most_octets});
+  split.octets = std::min({divide_up(octets, split.teams), split.parts, most_octets});
   while (split.parts * split.teams * split.warp_bytes(element_bytes) > gpu.shared_bytes) {
     --split.octets;
   }
@@ -138,8 +137,8 @@ void add_persistent(const GpuInfo& gpu, const RecurrentOperands& operands,
                     const PersistentRecurrence& split, CommandList& commands) {
   const RecurrentShape& shape = operands.shape;
   Launch launch{persistent_recurrence_kernel(operands.projected.dtype, split.register_slices),
-                cluster_count(shape, split) * split.blocks,
-                split.warps * kWarpSize, split.shared_bytes(), split.blocks};
+                cluster_count(shape, split) * split.blocks, split.warps * kWarpSize,
+                split.shared_bytes(), split.blocks};
   if (is_one_wave(gpu, shape, split)) limit_to_one_block_per_sm(gpu, launch);
   commands.add(launch, PersistentRecurrenceParams{operands, split});
 }
@@ -152,13 +151,14 @@ void add_steps(const GpuInfo& gpu, const RecurrentOperands& operands, void* work
   const int padded_units = round_up(shape.units, kSliceDepth);
   const int warps = split.parts * split.teams;
   Launch launch{step_recurrence_kernel(operands.projected.dtype),
-                      shape.directions * divide_up(shape.batch, split.rows()) *
-                          (padded_units * element_bytes / kChunkBytes),
-                      warps * kWarpSize, warps * split.warp_bytes(element_bytes)};
+                shape.directions * divide_up(shape.batch, split.rows()) *
+                    (padded_units * element_bytes / kChunkBytes),
+                warps * kWarpSize, warps * split.warp_bytes(element_bytes)};
   const auto array = [&](int number) {
     return static_cast<char*>(workspace) + number * step_state_count(shape) * element_bytes;
   };
-  if (tuning("SEQ_ONE", 0) && launch.blocks <= gpu.multiprocessors) limit_to_one_block_per_sm(gpu, launch);
+  if (tuning("SEQ_ONE", 0) && launch.blocks <= gpu.multiprocessors)
+    limit_to_one_block_per_sm(gpu, launch);
   for (int turn = -1; turn < shape.steps * shape.phases(); ++turn) {
     commands.add(launch, StepRecurrenceParams{operands, split, turn, padded_units, array(turn & 1),
                                               array((turn + 1) & 1), array(2)});

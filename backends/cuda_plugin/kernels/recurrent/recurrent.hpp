@@ -37,10 +37,10 @@ struct RecurrentOperands {
 
 // How the persistent kernel divides a layer. A cluster takes some sequences of one direction.
 struct PersistentRecurrence {
-  int blocks;  // In a cluster.
+  int blocks;         // In a cluster.
   int lanes_per_row;  // A power of two that is no less: the lanes that send one sequence.
-  int warps;   // In a block.
-  int rows;    // The sequences of a cluster: at most an octet.
+  int warps;          // In a block.
+  int rows;           // The sequences of a cluster: at most an octet.
   int register_slices, shared_slices;
   int pitch;  // The bytes between the hidden states of two sequences in shared memory.
 

@@ -95,7 +95,8 @@ class StepBlock {
     return shared_memory<char>() + warp * split_.warp_bytes(sizeof(Element));
   }
   __device__ float4& partial_sums(int warp, int octet, int cell) const {
-    auto* const all = reinterpret_cast<float4*>(staging(warp) + split_.sums_offset(sizeof(Element)));
+    auto* const all =
+        reinterpret_cast<float4*>(staging(warp) + split_.sums_offset(sizeof(Element)));
     return all[(octet * kCells + cell) * kWarpSize + lane_index()];
   }
 
