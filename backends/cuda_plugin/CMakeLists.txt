@@ -51,8 +51,8 @@ add_library(tenon_cuda MODULE
   kernels/gemm/gemm_norm.cpp
   kernels/gemm/gemm_norm.cu
   kernels/gemm/gemv_fusion.cpp
-  kernels/gemm/halo.cpp
-  kernels/gemm/halo.cu
+  kernels/gemm/patch.cpp
+  kernels/gemm/patch.cu
   kernels/gemm/matmul.cpp
   kernels/gemm/mma_gemv.cpp
   kernels/gemm/mma_gemv.cu

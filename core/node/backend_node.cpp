@@ -117,6 +117,7 @@ void BackendNode::set_params(const Node& node) {
         mapped_ = {abi_program(reduction.program), reduction.combiner};
         return &mapped_;
       },
+      [](const Resample&) -> const void* { return nullptr; },
       [](const Transfer& transfer) -> const void* { return &transfer.direction; },
       [](const Custom& custom) -> const void* { return &custom.call; },
       []<class AbiParams>(const AbiParams& params) -> const void* {

@@ -14,7 +14,7 @@
 
 namespace tenon::core {
 
-// Most kinds keep their parameters in the ABI's own struct. These four need more.
+// Most kinds keep their parameters in the ABI's own struct. These are the exceptions.
 
 // An elementwise program with one output, and so one store, at its end. Copies are programs too.
 using ElementwiseProgram = std::vector<tenon_instruction>;
@@ -24,6 +24,9 @@ struct MapReduce {
   ElementwiseProgram program;
   tenon_combiner combiner;
 };
+
+// All that a resampling needs is in its tables, which are inputs.
+struct Resample {};
 
 // Moves a flat tensor between the host and the node's device.
 struct Transfer {
@@ -127,7 +130,7 @@ inline constexpr KindTable kKinds{
     kind_row<tenon_recurrent_params>({
         .name = "recurrent", .abi_kind = TENON_NODE_RECURRENT,
         .low_precision = LowPrecision::preferred, .factor_count = 1}),
-    kind_row<tenon_resample_params>({
+    kind_row<Resample>({
         .name = "resample", .abi_kind = TENON_NODE_RESAMPLE,
         .low_precision = LowPrecision::follows, .factor_count = 1}),
     kind_row<tenon_weighted_gather_params>({
@@ -222,6 +225,9 @@ inline auto fields_of(const MapReduce& params) {
 inline auto fields_of(const tenon_attention_params& params) {
   const auto& [scale, causal, zero_rows] = params;
   return std::tie(scale, causal, zero_rows);
+}
+inline auto fields_of(const Resample& /*params*/) {
+  return std::tie();
 }
 inline auto fields_of(const Transfer& transfer) {
   return std::tie(transfer.direction);

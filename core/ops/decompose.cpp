@@ -288,7 +288,7 @@ void decompose(const Node& node) {
                  [&](const tenon_compact_params& p) { spell_compact(node, p); },
                  [&](const tenon_suppress_params& p) { spell_suppress(node, p); },
                  [&](const tenon_pool_params& p) { spell_pool(node, p); },
-                 [&](const tenon_resample_params&) { spell_resample(node); },
+                 [&](const Resample&) { spell_resample(node); },
                  [&](const tenon_weighted_gather_params& p) { spell_weighted_gather(node, p); },
                  [&](const tenon_softmax_params& p) { spell_softmax(node, p); },
                  [&](const tenon_normalize_params& p) { spell_normalize(node, p); },

@@ -17,8 +17,6 @@
 #include "backends/cpu/kernels/family.hpp"
 #include "backends/cpu/kernels/image.hpp"
 
-#define TENON_POOL_MAX_BYTES 4  // TEMPORARY
-
 namespace tenon::cpu {
 namespace {
 

@@ -51,7 +51,7 @@ std::vector<Tensor> operands_laid_alike(const Node& node) {
   std::vector<Tensor> operands;
   if (node.is<ElementwiseProgram>()) {
     for_each_operand(node, [&](const Tensor& operand) { operands.push_back(operand); });
-  } else if (node.is<tenon_pool_params>() || node.is<tenon_resample_params>() ||
+  } else if (node.is<tenon_pool_params>() || node.is<Resample>() ||
              node.is<tenon_weighted_gather_params>() || node.is<tenon_group_normalize_params>() ||
              node.is<tenon_gather_params>()) {
     operands = {node.inputs.front(), node.outputs.front()};

@@ -180,8 +180,7 @@ Tensor lowered_like(Draft& draft, const Tensor& x, DType dtype) {
 }
 
 bool result_has_type_of_factors(const Node& node) {
-  return !node.epilogue() && !node.is<tenon_resample_params>() &&
-         is_floating(node.outputs.front().dtype);
+  return !node.epilogue() && !node.is<Resample>() && is_floating(node.outputs.front().dtype);
 }
 
 void append_with_conversions(Draft& draft, Node node, DType dtype) {

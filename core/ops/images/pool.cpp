@@ -18,8 +18,6 @@
 #include "core/support/error.hpp"
 #include "core/tensor/views.hpp"
 
-#define TENON_POOL_MAX_BYTES 4  // TEMPORARY
-
 namespace tenon::core {
 namespace {
 

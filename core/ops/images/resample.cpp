@@ -126,7 +126,7 @@ Tensor run_pass(std::string_view op, const Tensor& x, Pass pass, int channel_dim
   }
 
   const Dims order = batch + Dims{channel_dim, pass[0].dim, pass[1].dim};
-  Node node{std::string(op), tenon_resample_params{}, {permute(x, order)}, {permute(y, order)}};
+  Node node{std::string(op), Resample{}, {permute(x, order)}, {permute(y, order)}};
   for (const AxisTaps& axis : pass) {
     node.inputs.push_back(axis.first);
     node.inputs.push_back(axis.weights);

@@ -54,8 +54,8 @@ enum {
    * (y[N, O, space...]), with two or three dimensions of space. Floats, typed as for a matmul. */
   TENON_NODE_CONVOLUTION = 6,
 
-  /* (x[N, C, space...]) -> (y[N, C, space...]), of one floating type, with two or three
-   * dimensions of space. */
+  /* (x[N, C, space...]) -> (y[N, C, space...]), with two or three dimensions of space. They have
+   * one floating type unless the mode says otherwise; TENON_POOL_ARGMAX also takes bytes. */
   TENON_NODE_POOL = 7,
 
   /* (x) -> (y), of one shape and floating type, along the last dimension. */
@@ -159,8 +159,9 @@ enum {
    * stores, which is never held in memory. The inputs have one shape and any types. */
   TENON_NODE_MAP_REDUCE = 23,
 
-  /* (x[N, C, space...], weight[C]?, bias[C]?) -> (y[N, C, space...]), each of any floating type.
-   * Each image's groups of neighbouring channels are centred and normalised, over all of space. */
+  /* (x[N, C, space...], weight[N, C]?, bias[N, C]?, scale[N, C]?, shift[N, C]?) ->
+   * (y[N, C, space...]), each of any floating type. Each image's groups of neighbouring channels
+   * are centred and normalised, over all of space. */
   TENON_NODE_GROUP_NORMALIZE = 24,
 
   /* (x[batch..., I, P], window[I]?) -> (y[batch..., O, Q]), all float32 or all float64: a discrete
@@ -194,13 +195,32 @@ enum {
    * float32. The limit is not negative, and an overlap of NaN is never too large. */
   TENON_NODE_SUPPRESS = 28,
 
-  /* A separable resampling of images, by a table of taps for each dimension of space. */
+  /* (x[batch..., C, H, W], int32 first_rows[I]?, row_weights[S, I]?, int32 first_columns[J]?,
+   * column_weights[T, J]?) -> (y[batch..., C, I, J]). No parameters. Along each of the last two
+   * dimensions, output o is the sum over t of weights[t, o] times the element at first[o] + t, or
+   * at the nearest end if that lies outside. A tap whose weight is zero is left out. Without
+   * weights the element at first[o] is picked, and a dimension with neither table is kept.
+   *
+   * x and y are each of a floating type or uint8, which is rounded to nearest even and saturated.
+   * Weights and sums are float64 if x is, and otherwise float32. Sizes and the magnitudes of
+   * positions are below 2^30. */
   TENON_NODE_RESAMPLE = 29,
 
-  /* Weighted sums of gathered rows, which share their indices and weights among all channels. */
+  /* (x[N, C, space...], then for each of one to three dimensions of space: int32 indices[T, N,
+   * positions...], weights[T, N, positions...]) -> (y[N, C, positions...]). Each output combines a
+   * term for every choice of one tap in each dimension: that pixel of x, times the taps' weights.
+   * A pixel outside x gives no term, a weight of zero gives zero, and so does having no terms.
+   * x and y have one floating type. The weights are float64 if x is, and otherwise float32. */
   TENON_NODE_WEIGHTED_GATHER = 30,
 
-  /* All the steps of a recurrent layer, whose inputs have been projected already. */
+  /* (weights[H, D * G * H], projected[T, B, D * G * H], candidate_bias[D, H]?, int32 lengths[B]?,
+   * hidden[B, D, H]?, memory[B, D, H]?) -> (all_hidden[T, B, D, H], last_hidden[B, D, H], and for
+   * an LSTM last_memory[B, D, H]): the T steps of B sequences in D directions, with G gates of H
+   * units. Each float operand may be of any floating type.
+   *
+   * A gate's argument is its columns of `projected`, plus the hidden state times its columns of
+   * `weights`. The gates and their order are ONNX's, with the default activations. States that are
+   * left out start at zero. From its length on, a sequence keeps its states and gives zeros. */
   TENON_NODE_RECURRENT = 31
 };
 
@@ -305,7 +325,8 @@ enum {
   TENON_POOL_MAX = 0,            /* NaN wins; padding is minus infinity. */
   TENON_POOL_AVERAGE = 1,        /* Divides by the taps inside x. */
   TENON_POOL_AVERAGE_PADDED = 2, /* Divides by the taps inside x and its padding. */
-  TENON_POOL_ARGMAX = 3          /* y is int64: the first maximum's row-major place in space. */
+  TENON_POOL_ARGMAX = 3,         /* y is int64: the first maximum's row-major place in space. */
+  TENON_POOL_MAX_BYTES = 4       /* Of int8 or uint8; padding is the type's least value. */
 };
 
 typedef struct tenon_pool_params {
@@ -323,7 +344,7 @@ typedef struct tenon_normalize_params {
   int32_t center;
 } tenon_normalize_params;
 
-/* y = activation(normalised * weight + bias) */
+/* y = activation((normalised * weight + bias) * scale + shift) */
 typedef struct tenon_group_normalize_params {
   double epsilon;
   int64_t groups;
@@ -377,10 +398,6 @@ typedef struct tenon_fft_params {
   int32_t inverse; /* The inverse transform divides by the length. */
 } tenon_fft_params;
 
-typedef struct tenon_resample_params {
-  int32_t rounds; /* Whether a result of integers is rounded to nearest, and not truncated. */
-} tenon_resample_params;
-
 typedef struct tenon_weighted_gather_params {
   tenon_combiner combiner; /* Of the weighted taps: a sum or a maximum. */
 } tenon_weighted_gather_params;
@@ -390,7 +407,7 @@ enum {
   TENON_CELL_TANH = 0,
   TENON_CELL_RELU = 1,
   TENON_CELL_LSTM = 2,
-  TENON_CELL_GRU = 3,            /* The reset gate scales the recurrent product. */
+  TENON_CELL_GRU = 3,            /* The reset gate scales the product plus candidate_bias. */
   TENON_CELL_GRU_RESET_FIRST = 4 /* It scales the state, before that product. */
 };
 
@@ -474,7 +491,6 @@ typedef struct tenon_node {
     const tenon_top_k_params* top_k;
     const tenon_compact_params* compact;
     const tenon_suppress_params* suppress;
-    const tenon_resample_params* resample;
     const tenon_weighted_gather_params* weighted_gather;
     const tenon_recurrent_params* recurrent;
   } params;

@@ -10,7 +10,7 @@
 #include <cstdlib>  // TUNING
 #include <string>   // TUNING
 #include "backends/cuda_plugin/kernels/gemm/bf16x6.hpp"
-#include "backends/cuda_plugin/kernels/gemm/halo.hpp"
+#include "backends/cuda_plugin/kernels/gemm/patch.hpp"
 #include "backends/cuda_plugin/kernels/gemm/persistent.hpp"
 #include "backends/cuda_plugin/kernels/gemm/skinny.hpp"
 
@@ -285,7 +285,7 @@ Tiling::Candidate Tiling::fastest_method() const {
     }
   }
   if (is_im2col_) {
-    consider({Method::kHalo, halo_microseconds(gpu_, params_)});
+    consider({Method::kPatch, patch_microseconds(gpu_, params_)});
   } else {
     consider({Method::kSkinny, skinny_microseconds(gpu_, gemm)});
   }
@@ -433,7 +433,7 @@ void Tiling::add(void* workspace, CommandList& commands) const {
     if (best.method == Method::kPersistent)
       std::snprintf(text, 64, "p%d", best.tile);
     else if (best.method != Method::kTiles)
-      std::snprintf(text, 64, "%s", best.method == Method::kHalo ? "halo" : "skinny");
+      std::snprintf(text, 64, "%s", best.method == Method::kPatch ? "halo" : "skinny");
     else
       std::snprintf(text, 64, "%c%d/%d",
                     choice_.is_bf16x6 ? 'x'
@@ -447,7 +447,7 @@ void Tiling::add(void* workspace, CommandList& commands) const {
     case Method::kTiles: return add_tiles(workspace, commands);
     case Method::kPersistent:
       return add_persistent_gemm(gpu_, params_.gemm, image(), best.tile, commands);
-    case Method::kHalo: return add_halo_convolution(gpu_, params_, commands);
+    case Method::kPatch: return add_patch_convolution(gpu_, params_, commands);
     case Method::kSkinny: return add_skinny_gemm(params_.gemm, params_.has_constant_bias, commands);
   }
 }

@@ -56,7 +56,7 @@ class Tiling {
   };
 
   // The kernels for 16-bit factors that compete with the chosen tiles. None of them splits K.
-  enum class Method { kTiles, kPersistent, kHalo, kSkinny };
+  enum class Method { kTiles, kPersistent, kPatch, kSkinny };
   struct Candidate {
     Method method;
     double microseconds;

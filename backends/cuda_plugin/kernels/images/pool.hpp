@@ -7,8 +7,6 @@
 #include "backends/cuda_plugin/kernels/images/channels.hpp"
 #include "backends/cuda_plugin/kernels/indexer.hpp"
 
-#define TENON_POOL_MAX_BYTES 4  // TEMPORARY
-
 namespace tenon::cuda {
 
 struct PoolAxis {

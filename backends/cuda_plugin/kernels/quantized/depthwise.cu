@@ -6,7 +6,7 @@ namespace tenon::cuda {
 namespace {
 
 __global__ void __launch_bounds__(kBlockSize, 2)
-    integer_depthwise(const __grid_constant__ DepthwiseParams p) {
+    integer_depthwise(const __grid_constant__ QuantizedDepthwiseParams p) {
   const Im2colImage& image = p.image;
   const auto [run, quad] = p.quads_per_pixel.divide(thread_index());
   const int first_pixel = run * kDepthwisePixels;

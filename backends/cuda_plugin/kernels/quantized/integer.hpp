@@ -118,7 +118,7 @@ Kernel integer_gemv_kernel(bool has_floats);
 
 inline constexpr int kDepthwisePixels = 4;  // For each thread.
 
-struct DepthwiseParams : IntegerParams {
+struct QuantizedDepthwiseParams : IntegerParams {
   FastDivmod<std::int64_t> quads_per_pixel;
 };
 

@@ -67,7 +67,7 @@ void add_depthwise(const IntegerParams& product, CommandList& commands) {
   const std::int64_t quads = divide_up(product.n, kQuad);
   const std::int64_t threads = divide_up(product.m, kDepthwisePixels) * quads;
   commands.add({integer_depthwise_kernel(), divide_up(threads, kBlockSize), kBlockSize},
-               DepthwiseParams{product, FastDivmod<std::int64_t>(quads)});
+               QuantizedDepthwiseParams{product, FastDivmod<std::int64_t>(quads)});
 }
 
 class IntegerProduct {

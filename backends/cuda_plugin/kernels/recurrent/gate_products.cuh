@@ -21,7 +21,7 @@ class GateProducts {
   static constexpr bool kIsCompiled = sizeof(Element) == 4 || kHasMma<Element>;
   static constexpr int kUnits = kChunkBytes / sizeof(Element);  // Of a warp.
   static constexpr int kLanesPerUnit = kWarpSize / kUnits;
-  static constexpr int kCells = kOctet / kLanesPerUnit;  // Of a lane.
+  static constexpr int kCells = kSequenceOctet / kLanesPerUnit;  // Of a lane.
 
   using Sums = GateSums[kCells];
 

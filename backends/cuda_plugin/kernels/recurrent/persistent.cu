@@ -89,7 +89,8 @@ class PersistentBlock {
   // Two buffers are enough: a warp can send for turn t + 2 only after it has heard from every warp
   // for turn t + 1, by when they have all read turn t.
   __device__ char* hidden(int turn) const {
-    return shared_memory<char>() + split_.hidden_offset() + (turn & 1) * kOctet * split_.pitch;
+    return shared_memory<char>() + split_.hidden_offset() +
+           (turn & 1) * kSequenceOctet * split_.pitch;
   }
   __device__ static Mbarrier& barrier(int turn) {
     return shared_memory<Mbarrier>()[turn & 1];
@@ -166,8 +167,8 @@ class PersistentBlock {
     char* const target = hidden(turn) + chunk_ * kChunkBytes;
     if (!is_cluster()) return put(factors, target, split_.pitch);
     if constexpr (kArchitecture >= kHopper) {
-      char* const outgoing =
-          shared_memory<char>() + split_.outgoing_offset() + warp_index() * kOctet * kChunkBytes;
+      char* const outgoing = shared_memory<char>() + split_.outgoing_offset() +
+                             warp_index() * kSequenceOctet * kChunkBytes;
       put(factors, outgoing, kChunkBytes);
       __syncwarp();
       const int block = lane_index() & (split_.lanes_per_row - 1);

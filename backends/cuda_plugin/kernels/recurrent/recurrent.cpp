@@ -68,7 +68,7 @@ std::optional<PersistentRecurrence> fit_clusters(const GpuInfo& gpu, const Recur
   split.pitch = round_up(width, 2 * kChunkBytes) + kChunkBytes;  // Against bank conflicts.
   const std::int64_t clusters =
       std::max<std::int64_t>(resident_clusters(gpu, split.blocks) / shape.directions, 1);
-  split.rows = std::min<std::int64_t>(divide_up(shape.batch, clusters), kOctet);
+  split.rows = std::min<std::int64_t>(divide_up(shape.batch, clusters), kSequenceOctet);
   if (split.shared_bytes() > gpu.shared_bytes) return std::nullopt;
   return split;
 }
@@ -84,7 +84,7 @@ std::optional<PersistentRecurrence> choose_persistent(const GpuInfo& gpu,
 }
 
 StepRecurrence choose_steps(const GpuInfo& gpu, const RecurrentShape& shape, int element_bytes) {
-  const int octets = divide_up(shape.batch, kOctet);
+  const int octets = divide_up(shape.batch, kSequenceOctet);
   StepRecurrence split{};
   split.parts = std::min<int>(divide_up(shape.units, kStepSlices * kSliceDepth), kStepWarps);
   split.teams = std::min(kStepWarps / split.parts, octets);

@@ -10,7 +10,7 @@ namespace tenon::cuda {
 
 // A warp computes every gate of one chunk of hidden units, for an octet of sequences. It holds
 // their weights in slices of the depth, each of which is a chunk for each lane and gate.
-inline constexpr int kOctet = 8;
+inline constexpr int kSequenceOctet = 8;
 inline constexpr int kSliceDepth = 32;
 inline constexpr int kSliceBytes = kWarpSize * backend::kMostGates * kChunkBytes;
 
@@ -48,9 +48,11 @@ struct PersistentRecurrence {
   // and the weights that the registers have no room for.
   TENON_HOST_DEVICE int outgoing_offset() const { return kChunkBytes; }
   TENON_HOST_DEVICE int hidden_offset() const {
-    return outgoing_offset() + warps * kOctet * kChunkBytes;
+    return outgoing_offset() + warps * kSequenceOctet * kChunkBytes;
   }
-  TENON_HOST_DEVICE int weights_offset() const { return hidden_offset() + 2 * kOctet * pitch; }
+  TENON_HOST_DEVICE int weights_offset() const {
+    return hidden_offset() + 2 * kSequenceOctet * pitch;
+  }
   int shared_bytes() const { return weights_offset() + warps * shared_slices * kSliceBytes; }
 };
 
@@ -79,17 +81,17 @@ struct StepRecurrence {
   int teams;   // They divide a block's sequences.
   int octets;  // Of one team, and no more than `parts`.
 
-  TENON_HOST_DEVICE int rows() const { return teams * octets * kOctet; }
+  TENON_HOST_DEVICE int rows() const { return teams * octets * kSequenceOctet; }
   // Each warp stages its part of the hidden states, with rows padded against bank conflicts.
   TENON_HOST_DEVICE static constexpr int pitch(int element_bytes) {
     return kStepSlices * kSliceDepth * element_bytes + kChunkBytes;
   }
   // Its partial sums follow them.
   TENON_HOST_DEVICE int sums_offset(int element_bytes) const {
-    return octets * kOctet * pitch(element_bytes);
+    return octets * kSequenceOctet * pitch(element_bytes);
   }
   TENON_HOST_DEVICE int warp_bytes(int element_bytes) const {
-    const int cells = octets * kOctet * kChunkBytes / element_bytes;
+    const int cells = octets * kSequenceOctet * kChunkBytes / element_bytes;
     return sums_offset(element_bytes) + cells * backend::kMostGates * sizeof(float);
   }
 };

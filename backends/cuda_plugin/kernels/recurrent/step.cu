@@ -21,8 +21,8 @@ class StepBlock {
     direction_ = group % directions;
     part_ = warp_index() % split_.parts;
     const int team = warp_index() / split_.parts;
-    first_row_ = group / directions * split_.rows() + team * split_.octets * kOctet;
-    rows_ = min(split_.octets * kOctet, static_cast<int>(p_.shape.batch) - first_row_);
+    first_row_ = group / directions * split_.rows() + team * split_.octets * kSequenceOctet;
+    rows_ = min(split_.octets * kSequenceOctet, static_cast<int>(p_.shape.batch) - first_row_);
   }
 
   __device__ void run() {
@@ -63,7 +63,7 @@ class StepBlock {
   __device__ void for_each_cell(Visit visit) const {
 #pragma unroll
     for (int i = 0; i < kCells; ++i) {
-      const int row = part_ * kOctet + Products::row(i);
+      const int row = part_ * kSequenceOctet + Products::row(i);
       if (row < rows_) visit(i, Place{direction_, first_row_ + row, unit_, unit_ < p_.shape.units});
     }
   }
@@ -133,13 +133,13 @@ class StepBlock {
     cp_async_wait<0>();
     __syncwarp();
 #pragma unroll 1
-    for (int first = 0; first < rows_; first += kOctet) {
+    for (int first = 0; first < rows_; first += kSequenceOctet) {
       typename Products::Sums sums = {};
       Products::template add<kRowsAtOnce>(sums, staging(warp_index()) + first * kPitch, kPitch,
-                                          min(rows_ - first, kOctet), for_each_slice);
+                                          min(rows_ - first, kSequenceOctet), for_each_slice);
 #pragma unroll
       for (int i = 0; i < kCells; ++i) {
-        float4& kept = partial_sums(warp_index(), first / kOctet, i);
+        float4& kept = partial_sums(warp_index(), first / kSequenceOctet, i);
         if (!is_first) add_to(sums[i], kept);
         kept = {sums[i][0], sums[i][1], sums[i][2], sums[i][3]};
       }

@@ -54,8 +54,8 @@ enum {
    * (y[N, O, space...]), with two or three dimensions of space. Floats, typed as for a matmul. */
   TENON_NODE_CONVOLUTION = 6,
 
-  /* (x[N, C, space...]) -> (y[N, C, space...]), of one floating type, with two or three
-   * dimensions of space. */
+  /* (x[N, C, space...]) -> (y[N, C, space...]), with two or three dimensions of space. They have
+   * one floating type unless the mode says otherwise; TENON_POOL_ARGMAX also takes bytes. */
   TENON_NODE_POOL = 7,
 
   /* (x) -> (y), of one shape and floating type, along the last dimension. */
@@ -153,7 +153,75 @@ enum {
    * and the target is w. Sums are in float64.
    *
    * The core has checked that every index is in range, and that every walk ends. */
-  TENON_NODE_FOREST = 22
+  TENON_NODE_FOREST = 22,
+
+  /* (inputs[kept..., reduced...]...) -> (y[kept...]): a reduction of what an elementwise program
+   * stores, which is never held in memory. The inputs have one shape and any types. */
+  TENON_NODE_MAP_REDUCE = 23,
+
+  /* (x[N, C, space...], weight[N, C]?, bias[N, C]?, scale[N, C]?, shift[N, C]?) ->
+   * (y[N, C, space...]), each of any floating type. Each image's groups of neighbouring channels
+   * are centred and normalised, over all of space. */
+  TENON_NODE_GROUP_NORMALIZE = 24,
+
+  /* (x[batch..., I, P], window[I]?) -> (y[batch..., O, Q]), all float32 or all float64: a discrete
+   * Fourier transform of x times the window, whose length n is the larger of I and O. P and Q are 2
+   * for a real and an imaginary part, or 1 for a real part alone. Frames of x may overlap.
+   *
+   * If Q is 2, I is n, and y holds the first O bins. If P is 1 too, the imaginary parts of bins 0
+   * and n / 2 (for an even n) are exactly +0.
+   * If Q is 1, O is n, and x holds bins 0 to n / 2 of a spectrum whose other bins are their complex
+   * conjugates. The imaginary parts of those same two bins have no effect.
+   *
+   * Sums are in float64. A backend may decline lengths other than powers of two, and is then sent
+   * the same work in such lengths. */
+  TENON_NODE_FFT = 25,
+
+  /* (x[..., N]) -> (values[..., K], int64 positions[..., K]): the first K of a sort's results, with
+   * its order of equal elements and of NaN. K is at most N. */
+  TENON_NODE_TOP_K = 26,
+
+  /* (bool mask[N]) -> (int64 positions[K], int64 count[]): the positions of the first K true
+   * elements, in rising order, and how many are true in all. */
+  TENON_NODE_COMPACT = 27,
+
+  /* (float32 boxes[N, 4], int64 groups[N]) -> (int64 picks[G, K]): greedy non-maximum suppression.
+   * A box is its two low coordinates and then its two high ones. `groups` never falls, and stays
+   * within 0..G - 1. Each group takes its boxes in order, and keeps one unless its overlap with a
+   * box already kept is too large. picks[g] holds the positions of the first K that group g keeps,
+   * and then -1.
+   *
+   * The overlap is shared / (area + other area - shared), with each step and the limit rounded to
+   * float32. The limit is not negative, and an overlap of NaN is never too large. */
+  TENON_NODE_SUPPRESS = 28,
+
+  /* (x[batch..., C, H, W], int32 first_rows[I]?, row_weights[S, I]?, int32 first_columns[J]?,
+   * column_weights[T, J]?) -> (y[batch..., C, I, J]). No parameters. Along each of the last two
+   * dimensions, output o is the sum over t of weights[t, o] times the element at first[o] + t, or
+   * at the nearest end if that lies outside. A tap whose weight is zero is left out. Without
+   * weights the element at first[o] is picked, and a dimension with neither table is kept.
+   *
+   * x and y are each of a floating type or uint8, which is rounded to nearest even and saturated.
+   * Weights and sums are float64 if x is, and otherwise float32. Sizes and the magnitudes of
+   * positions are below 2^30. */
+  TENON_NODE_RESAMPLE = 29,
+
+  /* (x[N, C, space...], then for each of one to three dimensions of space: int32 indices[T, N,
+   * positions...], weights[T, N, positions...]) -> (y[N, C, positions...]). Each output combines a
+   * term for every choice of one tap in each dimension: that pixel of x, times the taps' weights.
+   * A pixel outside x gives no term, a weight of zero gives zero, and so does having no terms.
+   * x and y have one floating type. The weights are float64 if x is, and otherwise float32. */
+  TENON_NODE_WEIGHTED_GATHER = 30,
+
+  /* (weights[H, D * G * H], projected[T, B, D * G * H], candidate_bias[D, H]?, int32 lengths[B]?,
+   * hidden[B, D, H]?, memory[B, D, H]?) -> (all_hidden[T, B, D, H], last_hidden[B, D, H], and for
+   * an LSTM last_memory[B, D, H]): the T steps of B sequences in D directions, with G gates of H
+   * units. Each float operand may be of any floating type.
+   *
+   * A gate's argument is its columns of `projected`, plus the hidden state times its columns of
+   * `weights`. The gates and their order are ONNX's, with the default activations. States that are
+   * left out start at zero. From its length on, a sequence keeps its states and gives zeros. */
+  TENON_NODE_RECURRENT = 31
 };
 
 typedef struct tenon_elementwise_params {
@@ -179,6 +247,11 @@ typedef struct tenon_reduce_params {
   tenon_combiner combiner;
 } tenon_reduce_params;
 
+typedef struct tenon_map_reduce_params {
+  tenon_elementwise_params program; /* With one store, whose value is what is reduced. */
+  tenon_combiner combiner;
+} tenon_map_reduce_params;
+
 /* Inclusive, with a sum, product, maximum or minimum. */
 typedef struct tenon_scan_params {
   tenon_combiner combiner;
@@ -191,7 +264,9 @@ enum {
   TENON_ACTIVATION_CLAMP = 2, /* min(max(x, low), high), keeping NaN. */
   TENON_ACTIVATION_GELU = 3,
   TENON_ACTIVATION_GELU_TANH = 4,
-  TENON_ACTIVATION_SILU = 5
+  TENON_ACTIVATION_SILU = 5,
+  TENON_ACTIVATION_HARD_SWISH = 6, /* x * min(max(x + 3, 0), 6) / 6 */
+  TENON_ACTIVATION_LEAKY_RELU = 7  /* x where it is positive, and otherwise x * low. */
 };
 
 /* y = activation(product + bias + residual) */
@@ -247,9 +322,11 @@ typedef struct tenon_forest_params {
 
 typedef int32_t tenon_pool_mode;
 enum {
-  TENON_POOL_MAX = 0,           /* NaN wins; padding is minus infinity. */
-  TENON_POOL_AVERAGE = 1,       /* Divides by the taps inside x. */
-  TENON_POOL_AVERAGE_PADDED = 2 /* Divides by the taps inside x and its padding. */
+  TENON_POOL_MAX = 0,            /* NaN wins; padding is minus infinity. */
+  TENON_POOL_AVERAGE = 1,        /* Divides by the taps inside x. */
+  TENON_POOL_AVERAGE_PADDED = 2, /* Divides by the taps inside x and its padding. */
+  TENON_POOL_ARGMAX = 3,         /* y is int64: the first maximum's row-major place in space. */
+  TENON_POOL_MAX_BYTES = 4       /* Of int8 or uint8; padding is the type's least value. */
 };
 
 typedef struct tenon_pool_params {
@@ -266,6 +343,13 @@ typedef struct tenon_normalize_params {
   double epsilon;
   int32_t center;
 } tenon_normalize_params;
+
+/* y = activation((normalised * weight + bias) * scale + shift) */
+typedef struct tenon_group_normalize_params {
+  double epsilon;
+  int64_t groups;
+  tenon_epilogue epilogue;
+} tenon_group_normalize_params;
 
 /* Which rows of attention give zeros instead of NaN. */
 typedef int32_t tenon_zero_rows;
@@ -297,6 +381,40 @@ typedef struct tenon_append_params {
 typedef struct tenon_sort_params {
   int32_t descending;
 } tenon_sort_params;
+
+typedef struct tenon_top_k_params {
+  int32_t descending;
+} tenon_top_k_params;
+
+typedef struct tenon_compact_params {
+  int32_t filler; /* For the positions that are left over, if fewer than K are true. */
+} tenon_compact_params;
+
+typedef struct tenon_suppress_params {
+  double max_overlap; /* The intersection over union above which a box is dropped. */
+} tenon_suppress_params;
+
+typedef struct tenon_fft_params {
+  int32_t inverse; /* The inverse transform divides by the length. */
+} tenon_fft_params;
+
+typedef struct tenon_weighted_gather_params {
+  tenon_combiner combiner; /* Of the weighted taps: a sum or a maximum. */
+} tenon_weighted_gather_params;
+
+typedef int32_t tenon_cell;
+enum {
+  TENON_CELL_TANH = 0,
+  TENON_CELL_RELU = 1,
+  TENON_CELL_LSTM = 2,
+  TENON_CELL_GRU = 3,            /* The reset gate scales the product plus candidate_bias. */
+  TENON_CELL_GRU_RESET_FIRST = 4 /* It scales the state, before that product. */
+};
+
+typedef struct tenon_recurrent_params {
+  tenon_cell cell;
+  int32_t last_is_reversed; /* Whether the last direction takes the steps from last to first. */
+} tenon_recurrent_params;
 
 typedef int32_t tenon_distribution;
 enum { TENON_RANDOM_UNIFORM = 0, TENON_RANDOM_NORMAL = 1, TENON_RANDOM_BITS = 2 };
@@ -367,6 +485,14 @@ typedef struct tenon_node {
     const tenon_quantized_convolution_params* quantized_convolution;
     const tenon_block_matmul_params* block_matmul;
     const tenon_forest_params* forest;
+    const tenon_map_reduce_params* map_reduce;
+    const tenon_group_normalize_params* group_normalize;
+    const tenon_fft_params* fft;
+    const tenon_top_k_params* top_k;
+    const tenon_compact_params* compact;
+    const tenon_suppress_params* suppress;
+    const tenon_weighted_gather_params* weighted_gather;
+    const tenon_recurrent_params* recurrent;
   } params;
 
   /* The scratch memory that the query asked for, aligned like an allocation. It holds rubbish. */

@@ -1,5 +1,5 @@
-// Decides whether the halo convolution can run an implicit GEMM, and sets up its launch.
-#include "backends/cuda_plugin/kernels/gemm/halo.hpp"
+// Decides whether the patch convolution can run an implicit GEMM, and sets up its launch.
+#include "backends/cuda_plugin/kernels/gemm/patch.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -21,19 +21,19 @@ std::int64_t patch_side(const Im2colImage::Axis& axis, int outputs, std::int64_t
   return outputs + (taps - 1) * axis.dilation;
 }
 
-std::optional<HaloShape> choose_halo_shape(const GpuInfo& gpu, const TiledParams& params) {
+std::optional<PatchShape> choose_patch_shape(const GpuInfo& gpu, const TiledParams& params) {
   const GemmParams& gemm = params.gemm;
   const Im2colImage& image = params.image;
   if (!gpu.has_wgmma || size_of(gemm.a.elements.dtype) != kHalfBytes || gemm.batch.count != 1 ||
-      gemm.n > kWideHaloColumns || image.height.stride != 1 || image.width.stride != 1 ||
+      gemm.n > kWidePatchColumns || image.height.stride != 1 || image.width.stride != 1 ||
       !tma_can_load_patches(gemm, image)) {
     return std::nullopt;
   }
-  HaloShape shape{};
-  shape.columns = gemm.n <= kNarrowHaloColumns ? kNarrowHaloColumns : kWideHaloColumns;
+  PatchShape shape{};
+  shape.columns = gemm.n <= kNarrowPatchColumns ? kNarrowPatchColumns : kWidePatchColumns;
   shape.panels = divide_up(image.channel_bytes, kKTileBytes);
   shape.tile_height = image.height.outputs.value == 1 ? 1 : kWarpsPerTile;
-  shape.tile_width = kWarpsPerTile / shape.tile_height * kHaloWarpPixels;
+  shape.tile_width = kWarpsPerTile / shape.tile_height * kPatchWarpPixels;
 
   const std::int64_t height = patch_side(image.height, shape.tile_height, image.window_height);
   const std::int64_t width = patch_side(image.width, shape.tile_width, image.window_width.value);
@@ -45,15 +45,15 @@ std::optional<HaloShape> choose_halo_shape(const GpuInfo& gpu, const TiledParams
   const std::int64_t weight_bytes = std::int64_t{image.window_height} * image.window_width.value *
                                     shape.panels * shape.columns * kKTileBytes;
   const std::int64_t room =
-      (gpu.shared_bytes - kBarrierBytes - weight_bytes) / (kHaloStages * shape.stage_bytes);
+      (gpu.shared_bytes - kBarrierBytes - weight_bytes) / (kPatchStages * shape.stage_bytes);
   if (room < kLeastWarpgroups) return std::nullopt;
   shape.weight_bytes = weight_bytes;
-  shape.warpgroups = std::min<std::int64_t>(room, kMostHaloWarpgroups);
+  shape.warpgroups = std::min<std::int64_t>(room, kMostPatchWarpgroups);
   return shape;
 }
 
-struct HaloTiles {
-  HaloTiles(const TiledParams& params, const HaloShape& shape)
+struct PatchTiles {
+  PatchTiles(const TiledParams& params, const PatchShape& shape)
       : down(divide_up(params.image.height.outputs.value, shape.tile_height)),
         across(divide_up(params.image.width.outputs.value, shape.tile_width)),
         count(params.gemm.m / params.image.outputs() * down * across) {}
@@ -63,23 +63,24 @@ struct HaloTiles {
 
 }  // namespace
 
-double halo_microseconds(const GpuInfo& gpu, const TiledParams& params) {
-  const std::optional<HaloShape> shape = choose_halo_shape(gpu, params);
+double patch_microseconds(const GpuInfo& gpu, const TiledParams& params) {
+  const std::optional<PatchShape> shape = choose_patch_shape(gpu, params);
   if (!shape) return std::numeric_limits<double>::infinity();
   return 1e9;
 }
 
-void add_halo_convolution(const GpuInfo& gpu, const TiledParams& params, CommandList& commands) {
+void add_patch_convolution(const GpuInfo& gpu, const TiledParams& params, CommandList& commands) {
   const GemmParams& gemm = params.gemm;
-  const HaloShape shape = choose_halo_shape(gpu, params).value();
-  const HaloTiles tiles(params, shape);
-  commands.add({halo_convolution_kernel(gemm.a.elements.dtype, shape.columns),
-                std::min(tiles.count, gpu.multiprocessors), shape.warpgroups * kWarpgroupThreads,
-                shape.shared_bytes()},
-               HaloParams{make_patch_map(gemm, params.image, shape.patch_height, shape.patch_width),
-                          shape, params.image, FastDivmod<int>(tiles.across),
-                          FastDivmod<int>(tiles.down), tiles.count, static_cast<int>(gemm.n),
-                          params.has_constant_b, has_whole_octets(gemm), gemm.b, gemm.output});
+  const PatchShape shape = choose_patch_shape(gpu, params).value();
+  const PatchTiles tiles(params, shape);
+  commands.add(
+      {patch_convolution_kernel(gemm.a.elements.dtype, shape.columns),
+       std::min(tiles.count, gpu.multiprocessors), shape.warpgroups * kWarpgroupThreads,
+       shape.shared_bytes()},
+      PatchParams{make_patch_map(gemm, params.image, shape.patch_height, shape.patch_width), shape,
+                  params.image, FastDivmod<int>(tiles.across), FastDivmod<int>(tiles.down),
+                  tiles.count, static_cast<int>(gemm.n), params.has_constant_b,
+                  has_whole_octets(gemm), gemm.b, gemm.output});
 }
 
 }  // namespace tenon::cuda

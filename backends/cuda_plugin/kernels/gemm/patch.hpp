@@ -1,17 +1,17 @@
-// The parameters and launch of the halo convolution in halo.cu.
+// The parameters and launch of the patch convolution in patch.cu.
 #pragma once
 
 #include "backends/cuda_plugin/kernels/gemm/tensor_maps.hpp"
 
 namespace tenon::cuda {
 
-inline constexpr int kHaloWarpPixels = 16;  // A warp's outputs, which are neighbours in one row.
-inline constexpr int kHaloStages = 2;       // The patches that each warpgroup has room for.
-inline constexpr int kMostHaloWarpgroups = 4;
-inline constexpr int kNarrowHaloColumns = 32;
-inline constexpr int kWideHaloColumns = 64;
+inline constexpr int kPatchWarpPixels = 16;  // A warp's outputs, which are neighbours in one row.
+inline constexpr int kPatchStages = 2;       // The patches that each warpgroup has room for.
+inline constexpr int kMostPatchWarpgroups = 4;
+inline constexpr int kNarrowPatchColumns = 32;
+inline constexpr int kWidePatchColumns = 64;
 
-struct HaloShape {
+struct PatchShape {
   int columns;                    // The output channels, rounded up to one of the two widths.
   int panels;                     // The slices of 64 input channels.
   int tile_height, tile_width;    // The outputs of one warpgroup.
@@ -20,12 +20,12 @@ struct HaloShape {
   int weight_bytes;
   int warpgroups;
 
-  int shared_bytes() const { return weight_bytes + warpgroups * kHaloStages * stage_bytes; }
+  int shared_bytes() const { return weight_bytes + warpgroups * kPatchStages * stage_bytes; }
 };
 
-struct HaloParams {
+struct PatchParams {
   CUtensorMap x;
-  HaloShape shape;
+  PatchShape shape;
   Im2colImage image;
   FastDivmod<int> tiles_across, tiles_down;
   int tiles;
@@ -36,14 +36,14 @@ struct HaloParams {
   GemmOutput output;
 };
 
-Kernel halo_convolution_kernel(tenon_dtype dtype, int columns);
+Kernel patch_convolution_kernel(tenon_dtype dtype, int columns);
 
 class CommandList;
 struct GpuInfo;
 
 // The estimated time, which is infinite if the kernel cannot run this implicit GEMM.
-double halo_microseconds(const GpuInfo& gpu, const TiledParams& params);
+double patch_microseconds(const GpuInfo& gpu, const TiledParams& params);
 
-void add_halo_convolution(const GpuInfo& gpu, const TiledParams& params, CommandList& commands);
+void add_patch_convolution(const GpuInfo& gpu, const TiledParams& params, CommandList& commands);
 
 }  // namespace tenon::cuda

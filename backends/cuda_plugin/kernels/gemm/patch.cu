@@ -6,8 +6,8 @@
 // warpgroups takes tile after tile of 64 output pixels. TMA loads a tile's patch, which is its
 // pixels and the halo around them, in panels of 64 channels. For each tap, ldmatrix then reads a
 // shifted part of the patch as wgmma's a.
-#include "backends/cuda_plugin/kernels/gemm/halo.hpp"
 #include "backends/cuda_plugin/kernels/gemm/octet_epilogue.cuh"
+#include "backends/cuda_plugin/kernels/gemm/patch.hpp"
 #include "backends/cuda_plugin/kernels/gemm/tma.cuh"
 #include "backends/cuda_plugin/kernels/gemm/wgmma_rs.cuh"
 
@@ -16,7 +16,7 @@ namespace {
 
 // Starts to copy the weights to shared memory, as a k-tile for each panel and tap.
 template <int kColumns>
-__device__ void load_weights(const HaloParams& p) {
+__device__ void load_weights(const PatchParams& p) {
   const int taps = p.image.window_height * p.image.window_width.value;
   const int chunks_per_tap = p.image.chunks_per_tap.value;
   for (int i = threadIdx.x; i < kColumns * kChunksPerKTile; i += blockDim.x) {
@@ -39,7 +39,7 @@ __device__ void load_weights(const HaloParams& p) {
 
 // The first output pixel of a tile.
 struct TileCorner {
-  __device__ TileCorner(const HaloParams& p, int tile) {
+  __device__ TileCorner(const PatchParams& p, int tile) {
     const auto [tile_row, across] = p.tiles_across.divide(tile);
     const auto [image, down] = p.tiles_down.divide(tile_row);
     number = image;
@@ -53,11 +53,11 @@ struct TileCorner {
 // One warpgroup's circular buffer of patches. The panels of all its tiles pass through it in turn.
 class Patches {
  public:
-  __device__ Patches(const HaloParams& p, int warp, Mbarrier* barriers)
+  __device__ Patches(const PatchParams& p, int warp, Mbarrier* barriers)
       : p_(p),
         warpgroup_(warp / kWarpgroupWarps),
         is_first_warp_(warp % kWarpgroupWarps == 0),
-        full_(barriers + warpgroup_ * kHaloStages),
+        full_(barriers + warpgroup_ * kPatchStages),
         next_tile_(first_tile()) {}
 
   __device__ int first_tile() const { return warpgroup_ * gridDim.x + blockIdx.x; }
@@ -66,32 +66,32 @@ class Patches {
   // A barrier of the whole block must follow, before any other call.
   __device__ void start() {
     if (is_first_warp_ && elect_one()) {
-      for (int stage = 0; stage < kHaloStages; ++stage) {
+      for (int stage = 0; stage < kPatchStages; ++stage) {
         full_[stage].initialise(1);
       }
       fence_proxy_async();
     }
-    for (int stage = 0; stage < kHaloStages; ++stage) {
+    for (int stage = 0; stage < kPatchStages; ++stage) {
       load_next(stage);
     }
   }
 
   // Waits for the next panel, and returns its address.
   __device__ uint32_t acquire() const {
-    full_[taken_ % kHaloStages].wait(taken_ / kHaloStages);
-    return address(taken_ % kHaloStages);
+    full_[taken_ % kPatchStages].wait(taken_ / kPatchStages);
+    return address(taken_ % kPatchStages);
   }
 
   // Waits until the whole warpgroup has read the panel, and loads another in its place.
   __device__ void release() {
     asm volatile("bar.sync %0, %1;" ::"r"(1 + warpgroup_), "n"(kWarpgroupThreads) : "memory");
-    load_next(taken_++ % kHaloStages);
+    load_next(taken_++ % kPatchStages);
   }
 
  private:
   __device__ uint32_t address(int stage) const {
     return shared_address(shared_memory<char>()) + p_.shape.weight_bytes +
-           (warpgroup_ * kHaloStages + stage) * p_.shape.stage_bytes;
+           (warpgroup_ * kPatchStages + stage) * p_.shape.stage_bytes;
   }
 
   __device__ void load_next(int stage) {
@@ -113,7 +113,7 @@ class Patches {
     }
   }
 
-  const HaloParams& p_;
+  const PatchParams& p_;
   const int warpgroup_;
   const bool is_first_warp_;
   Mbarrier* const full_;
@@ -133,10 +133,10 @@ __device__ __noinline__ void write_one(const GemmOutput& output, int row, int co
 template <class Element, int kColumns>
 class PixelStrip {
  public:
-  __device__ PixelStrip(const HaloParams& p, int warp)
+  __device__ PixelStrip(const PatchParams& p, int warp)
       : p_(p),
         down_(warp % kWarpgroupWarps % p.shape.tile_height),
-        across_(warp % kWarpgroupWarps / p.shape.tile_height * kHaloWarpPixels) {
+        across_(warp % kWarpgroupWarps / p.shape.tile_height * kPatchWarpPixels) {
 #pragma unroll
     for (int block = 0; block < kBlocks; ++block) {
       bias_[block].load(p.output.bias, 0, column(block), p.n);
@@ -273,7 +273,7 @@ class PixelStrip {
     });
   }
 
-  const HaloParams& p_;
+  const PatchParams& p_;
   const int down_, across_;  // The warp's place in a tile.
   int row_, pixels_left_;    // The lane's first row of y, and the pixels from there to the edge.
   OctetBias bias_[kBlocks];
@@ -282,10 +282,10 @@ class PixelStrip {
 };
 
 template <class Element, int kColumns>
-__global__ void __launch_bounds__(kMostHaloWarpgroups* kWarpgroupThreads, 1)
-    halo_convolution(const __grid_constant__ HaloParams p) {
+__global__ void __launch_bounds__(kMostPatchWarpgroups* kWarpgroupThreads, 1)
+    patch_convolution(const __grid_constant__ PatchParams p) {
   if constexpr (kHasWgmma) {
-    __shared__ Mbarrier barriers[kMostHaloWarpgroups * kHaloStages];
+    __shared__ Mbarrier barriers[kMostPatchWarpgroups * kPatchStages];
     if (threadIdx.x == 0) prefetch_tensor_map(p.x);
     const int warp = uniform_warp_index();
     // Constant weights are loaded while the kernel that makes x is still running.
@@ -306,13 +306,14 @@ __global__ void __launch_bounds__(kMostHaloWarpgroups* kWarpgroupThreads, 1)
 
 template <class Element>
 Kernel find_kernel(int columns) {
-  return columns == kNarrowHaloColumns ? address_of(halo_convolution<Element, kNarrowHaloColumns>)
-                                       : address_of(halo_convolution<Element, kWideHaloColumns>);
+  return columns == kNarrowPatchColumns
+             ? address_of(patch_convolution<Element, kNarrowPatchColumns>)
+             : address_of(patch_convolution<Element, kWidePatchColumns>);
 }
 
 }  // namespace
 
-Kernel halo_convolution_kernel(tenon_dtype dtype, int columns) {
+Kernel patch_convolution_kernel(tenon_dtype dtype, int columns) {
   return dtype == TENON_FLOAT16 ? find_kernel<__half>(columns)
                                 : find_kernel<__nv_bfloat16>(columns);
 }
