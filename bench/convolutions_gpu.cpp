@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
-#include <cstdlib>  // TUNING
 #include <exception>
 #include <functional>
 #include <string>
@@ -133,26 +132,8 @@ class Bench {
       const Tensor bias = zeros({outputs}, {dtype, gpu()});
       const Layer layer = make(dtype);
       std::printf(" %8.1f us", microseconds(layer, inputs, bias));
-      // TUNING BEGIN
-      const char* sweep =
-          std::getenv(("SWEEP_" + name + (dtype == DType::float16 ? "" : "32")).c_str());
-      if (sweep == nullptr) continue;
-      std::printf(" {");
-      int v[5], used = 0;
-      while (std::sscanf(sweep, "%d,%d,%d,%d,%d%n", v, v + 1, v + 2, v + 3, v + 4, &used) == 5) {
-        sweep += used;
-        const char* names[] = {"T_RUN", "T_SLAB", "T_ITEMS", "T_THREADS", "T_NARROW"};
-        for (int i = 0; i < 5; ++i)
-          setenv(names[i], std::to_string(v[i]).c_str(), 1);
-        std::printf(" %.1f", microseconds(layer, inputs, bias));
-        for (const char* each : names)
-          unsetenv(each);
-      }
-      std::printf(" }");
-      // TUNING END
     }
     std::printf("\n");
-    std::fflush(stdout);  // TUNING
   }
 
   std::string filter_;

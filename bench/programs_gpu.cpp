@@ -4,7 +4,6 @@
 //   programs_gpu [PART_OF_A_NAME]
 #include <tenon/tenon.hpp>
 
-#include <unistd.h>  // TUNE
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -154,17 +153,6 @@ void time_case(const Case& timed, Device device) {
   const double seconds = measure();
   std::printf("%-22s %8.2f us %6.0f GB/s", timed.name.c_str(), seconds * 1e6,
               bytes / seconds * 1e-9);
-  // TUNE BEGIN
-  std::string list = std::getenv(("V_" + timed.name.substr(0, 3)).c_str()) ?: "";
-  for (std::size_t at = 0; at < list.size();) {
-    const std::size_t eq = list.find('=', at), end = list.find(' ', at);
-    const std::string name = "T_" + list.substr(at, eq - at);
-    setenv(name.c_str(), list.substr(eq + 1, end - eq - 1).c_str(), 1);
-    std::printf(" %7.2f", measure() * 1e6);
-    unsetenv(name.c_str());
-    at = end + 1;
-  }
-  // TUNE END
   std::printf("\n");
 }
 
@@ -173,56 +161,6 @@ void time_case(const Case& timed, Device device) {
 int main(int argc, char** argv) {
   const std::string wanted = argc > 1 ? argv[1] : "";
   const Device device("cuda");
-  // TUNE BEGIN
-  if (wanted == "busy") {
-    const Tensor big = rand({16384, 16384}, device), x = rand({300, 256}, device);
-    Tensor z = softmax(big);
-    for (int f = 7; f < 27; ++f)
-      detail::map(f, x);
-    const Graph heavy = capture(device, [&] {
-      z = big;
-      for (int i = 0; i < 40; ++i)
-        z = softmax(z);
-    });
-    heavy.replay();
-    device.synchronize();
-    for (int i = 0; i < 8; ++i)
-      heavy.replay();
-    double worst = 0;
-    const double all = bench::seconds_for([&] {
-      for (int i = 0; i < 20; ++i) {
-        for (int f = 7; f < 27; ++f)
-          worst = std::max(worst, bench::seconds_for([&] { detail::map(f, x); }));
-        usleep(5000);
-      }
-    });
-    std::printf("busy: worst launch %.0f us in %.0f ms, then waited %.0f ms\n", worst * 1e6,
-                all * 1e3, 1e3 * bench::seconds_for([&] { device.synchronize(); }));
-    return 0;
-  }
-  if (wanted == "stall") {
-    const Tensor x = rand({300, 256}, device);
-    Tensor y;
-    const Graph graph = capture(device, [&] {
-      y = x;
-      for (int f = 7; f < 27; ++f)
-        y = softmax(detail::map(f, y) * y + 1);
-    });
-    double worst = 0, total = 0;
-    int slow = 0;
-    for (int i = 0; total < 0.35; ++i) {
-      const double t = bench::seconds_for([&] {
-        graph.replay();
-        device.synchronize();
-      });
-      if (i > 0) worst = std::max(worst, t), slow += t > 1e-3;
-      if (total < 0.3 && int((total + t) * 50) != int(total * 50)) std::printf("%.0f ", t * 1e6);
-      total += t;
-    }
-    std::printf("| worst %.0f us, %d above 1 ms\n", worst * 1e6, slow);
-    return 0;
-  }
-  // TUNE END
   for (const std::int64_t batch : {1, 32}) {
     std::printf("batch %d\n", static_cast<int>(batch));
     for (const Case& timed : cases_at(batch)) {

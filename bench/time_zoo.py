@@ -89,6 +89,8 @@ def measure_on_gpu(library: c_api.Library, arguments: argparse.Namespace) -> Ite
 
 def main() -> int:
     arguments = parse_arguments()
+    # Like the peer, Tenon is timed once its kernels have been compiled.
+    os.environ.setdefault("TENON_CUDA_JIT", "wait")
     library = c_api.Library(arguments.library, arguments.threads, arguments.device)
     export_missing(arguments)
     print(library.describe_device(), flush=True)

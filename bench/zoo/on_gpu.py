@@ -31,10 +31,8 @@ def measure(
 ) -> list[Result]:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         graphs = list(pool.map(lambda case: prepare(library, case), cases))
-    # The first round does not count: kernels may still be compiling.
-    _, *times = [
-        [median_us(graph.replay_and_wait, TURN_SECONDS) for graph in graphs]
-        for _ in range(1 + rounds)
+    times = [
+        [median_us(graph.replay_and_wait, TURN_SECONDS) for graph in graphs] for _ in range(rounds)
     ]
     results = []
     for case, graph, *own_times in zip(cases, graphs, *times, strict=True):

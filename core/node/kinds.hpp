@@ -142,7 +142,8 @@ inline constexpr KindTable kKinds{
         .name = "attention", .abi_kind = TENON_NODE_ATTENTION,
         .low_precision = LowPrecision::preferred, .factor_count = 3}),
     kind_row<tenon_gather_params>({
-        .name = "gather", .abi_kind = TENON_NODE_GATHER}),
+        .name = "gather", .abi_kind = TENON_NODE_GATHER,
+        .low_precision = LowPrecision::follows, .factor_count = 1}),
     kind_row<tenon_scatter_params>({
         .name = "scatter", .abi_kind = TENON_NODE_SCATTER,
         .updated_output = 0, .iterates_over_input = true}),

@@ -245,6 +245,31 @@ TEST_P(Convolutions, KeepInfinitiesAndNansInTheirOwnGroupsAndWindows) {
   }
 }
 
+// Padding counts as zeros, even for the kernels that skip it.
+TEST_P(Convolutions, GiveNanWhereAnInfiniteWeightMeetsPadding) {
+  const Layer layers[] = {{{2, 8, 4, 8}, {8, 1, 3, 3}, {1}, {1}},
+                          {{2, 12, 5, 5}, {12, 3, 3, 3}, {2}, {1}},
+                          {{1, 16, 12, 12}, {16, 16, 3, 3}, {1}, {1}},
+                          {{2, 64, 6, 6}, {5, 64, 3, 3}, {1}, {4}, {4}},
+                          {{2, 64, 6, 6}, {5, 64, 3, 3}, {1}, {6}, {6}}};
+  for (const Layer& layer : layers) {
+    const Tensor x = abs(whole(layer.x)) + 1;
+    const Tensor weight = whole(layer.weight);
+    weight[1][0][1][0].fill(kInfinity);
+    weight[-1][-1][2][2].fill(kNan);
+    const std::int64_t margin = layer.padding[0];
+    const Tensor padded =
+        zeros({x.size(0), x.size(1), x.size(2) + 2 * margin, x.size(3) + 2 * margin});
+    padded.narrow(2, margin, x.size(2)).narrow(3, margin, x.size(3)).copy_from(x);
+    const std::vector<double> sums = convolve_plainly(
+        {padded.shape(), layer.weight, layer.stride, {0}, layer.dilation}, padded, weight);
+    for (const DType dtype : {DType::float16, DType::float32, DType::float64}) {
+      EXPECT_TRUE(is_within(layer(x.to(device(), dtype), weight.to(device(), dtype)), sums, 0))
+          << to_string(layer.weight) << " padded by " << margin;
+    }
+  }
+}
+
 // TF32 alone would be off by 1e-3.
 TEST_P(Convolutions, KeepAllOfFloat32) {
   const Layer layers[] = {{{2, 32, 12, 12}, {32, 1, 7, 7}, {1}, {3}},

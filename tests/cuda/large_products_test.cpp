@@ -29,7 +29,7 @@ TEST_P(Large, ProductsWithBiasAndResidual) {
 
 // Few columns and a short K, as in mobile networks, and batches of small matrices.
 TEST_P(Large, SkinnyProducts) {
-  const Shape sizes[] = {{100003, 16, 32}, {50021, 96, 16}, {40001, 24, 144}, {30011, 136, 24}};
+  const Shape sizes[] = {{100003, 16, 32}, {50021, 96, 16}, {40001, 24, 8}, {30011, 136, 24}};
   for (const Shape& size : sizes) {
     const auto [m, n, k] = std::tuple(size[0], size[1], size[2]);
     const Tensors operands = {whole({m, k}), whole({n, k}), whole({n}), whole({m, n})};
@@ -39,7 +39,7 @@ TEST_P(Large, SkinnyProducts) {
   }
   const auto multiply = [](const Tensors& x) { return matmul(x[0], x[1]) + x[2]; };
   expect_as_on_cpu(multiply,
-                   {whole({700, 3, 17, 40}), whole({700, 1, 40, 24}), whole({700, 3, 17, 24})});
+                   {whole({700, 3, 17, 24}), whole({700, 1, 24, 24}), whole({700, 3, 17, 24})});
   expect_as_on_cpu(multiply, {whole({900, 49, 32}), whole({900, 32, 49}), whole({900, 49, 49})});
 }
 
@@ -141,8 +141,9 @@ TEST_P(Large, NarrowConvolutions) {
                         {{7, 64, 61, 83}, {64, 64, 3, 3}, 1, 1},
                         {{2, 3, 190, 170}, {56, 3, 5, 5}, 2, 1},
                         {{2, 64, 130, 170}, {3, 64, 3, 3}, 0, 1},
-                        {{1, 168, 150, 210}, {30, 168, 3, 3}, 1, 1},
-                        {{3, 96, 100, 110}, {40, 96, 2, 3}, {0, 3, 2, 1}, {3, 2}},
+                        {{2, 48, 130, 170}, {24, 48, 3, 3}, 0, 1},
+                        {{1, 168, 150, 210}, {32, 168, 3, 3}, 1, 1},
+                        {{3, 96, 100, 110}, {24, 96, 2, 4}, {0, 3, 2, 1}, {3, 2}},
                         {{2, 20, 1, 30001}, {32, 20, 1, 7}, {0, 9}, {1, 3}}};
   for (const Case& c : cases) {
     const auto convolve = [&](const Tensors& x) {

@@ -30,6 +30,11 @@ struct Slide {
   std::int64_t span() const { return (outputs - 1) * stride + (taps - 1) * dilation + 1; }
   bool leaves_input() const { return pad_before > 0 || span() > inputs; }
 
+  // Outside the input where the tap lies in the padding.
+  std::int64_t input_of(std::int64_t output, std::int64_t tap) const {
+    return output * stride + tap * dilation - pad_before;
+  }
+
   // The outputs for which a tap falls inside the input.
   struct Outputs {
     std::int64_t first;
@@ -122,6 +127,13 @@ struct Image {
     return result;
   }
   std::int64_t batch_stride() const { return stride(-1); }
+
+  std::int64_t output_pixels() const {
+    return batch * slides[kDepth].outputs * slides[kHeight].outputs * slides[kWidth].outputs;
+  }
+  std::int64_t taps() const {
+    return slides[kDepth].taps * slides[kHeight].taps * slides[kWidth].taps;
+  }
 
   const T* data;
   std::int64_t batch;

@@ -90,6 +90,14 @@ bool shares_rows(const Product<T>& product) {
   return kept_rows(product) != 0 || (product.packed && product.rows.count > product.columns);
 }
 
+// Whether the matrices of the batch lie side by side in the same rows, as a convolution's groups
+// do.
+template <class T>
+bool is_interleaved(const Product<T>& product) {
+  return product.batch.count > 1 && product.packed &&
+         inner_stride(product.batch, kResult) < product.destination.pitch;
+}
+
 // The most tasks that are each large enough to repay a hand-over to another thread. Rows are
 // rounded up, since a few cost as much as a whole strip.
 template <class T>
@@ -175,8 +183,12 @@ class Tasks {
 
   Block block_of(std::int64_t task) const {
     const std::int64_t blocks = rows_.parts() * columns_.parts();
-    const Cursor<kProductOperands> batch(product_.batch, task / blocks);
-    task %= blocks;
+    const std::int64_t matrices = product_.batch.count;
+    // Interleaved matrices take turns at the same rows, while those are in cache.
+    const bool takes_turns = shares_rows_ && is_interleaved(product_);
+    const Cursor<kProductOperands> batch(product_.batch,
+                                         takes_turns ? task % matrices : task / blocks);
+    task = takes_turns ? task / matrices : task % blocks;
     if (shares_rows_) return {batch.offsets(), task / columns_.parts(), task % columns_.parts()};
     return {batch.offsets(), task % rows_.parts(), task / rows_.parts()};
   }

@@ -1,9 +1,12 @@
 #include "backends/cpu/kernels/tapwise.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
+#include <span>
 
 #include "backends/cpu/kernels/image.hpp"
+#include "backends/cpu/kernels/padding.hpp"
 #include "backends/cpu/kernels/product.hpp"
 #include "backends/cpu/runtime/thread_pool.hpp"
 
@@ -21,25 +24,25 @@ class Tapwise {
         destination_(convolution_destination<T>(node)),
         workspace_(static_cast<T*>(node.workspace)) {}
 
-  std::uint64_t workspace_bytes() const { return pixel_count() * outputs_ * sizeof(T); }
+  // It also has room for one pixel of padding.
+  std::uint64_t workspace_bytes() const {
+    return (image_.output_pixels() * outputs_ + image_.channels) * sizeof(T);
+  }
 
   void run() const {
-    for_each_pixel(pixel_count(), [&](std::int64_t pixel) {
+    for_each_pixel(image_.output_pixels(), [&](std::int64_t pixel) {
       std::fill_n(destination_.at(pixel, 0).y, outputs_, 0);
     });
     for (std::int64_t row = 0; row < image_.slides[kHeight].taps; ++row) {
       for (std::int64_t column = 0; column < image_.slides[kWidth].taps; ++column) {
-        add_tap(row, column);
+        if (!add_tap(row, column)) add_padding(row * image_.slides[kWidth].taps + column);
       }
     }
-    for_each_pixel(pixel_count(), [&](std::int64_t pixel) { finish(destination_.at(pixel, 0)); });
+    for_each_pixel(image_.output_pixels(),
+                   [&](std::int64_t pixel) { finish(destination_.at(pixel, 0)); });
   }
 
  private:
-  std::int64_t pixel_count() const {
-    return image_.batch * image_.slides[kHeight].outputs * image_.slides[kWidth].outputs;
-  }
-
   template <class Body>
   void for_each_pixel(std::int64_t count, const Body& body) const {
     parallel_ranges(count, outputs_, [&](std::int64_t begin, std::int64_t end) {
@@ -55,34 +58,48 @@ class Tapwise {
 
   // The offset of the input that a tap reads for an output, along one dimension.
   std::int64_t input_offset(int dimension, std::int64_t output, std::int64_t tap) const {
-    const Slide& slide = image_.slides[dimension];
-    const std::int64_t input = output * slide.stride + tap * slide.dilation - slide.pad_before;
-    return input * image_.stride(dimension);
+    return image_.slides[dimension].input_of(output, tap) * image_.stride(dimension);
   }
 
-  void add_tap(std::int64_t row, std::int64_t column) const {
+  // Multiplies some pixels by a tap's weights, into the workspace.
+  void multiply(const T* first_pixel, const Dimensions<1>& pixels, std::int64_t tap) const {
+    const Product<T> product{.left = first_pixel,
+                             .rows = pixels,
+                             .depth = dimensions_of<1>({{image_.channels, {1}}}),
+                             .right = {weights_},
+                             .packed = true,
+                             .columns = outputs_,
+                             .destination = {workspace_, outputs_},
+                             .batch = dimensions_of<kProductOperands>({{1, {}}}),
+                             .depth_before = tap * image_.channels,
+                             .depth_after = (image_.taps() - 1 - tap) * image_.channels};
+    product.run(nullptr);
+  }
+
+  std::span<const T> first_products() const { return {workspace_, workspace_ + outputs_}; }
+
+  void add_padding(std::int64_t tap) const {
+    T* const zeros = workspace_ + outputs_;
+    std::fill_n(zeros, image_.channels, 0);
+    multiply(zeros, dimensions_of<1>({{1, {}}}), tap);
+    spread_nans(image_, tap, first_products(), destination_);
+  }
+
+  // Adds a tap wherever it lies inside the image. Says whether that showed its weights to be
+  // finite.
+  bool add_tap(std::int64_t row, std::int64_t column) const {
     const Slide& height = image_.slides[kHeight];
     const Slide& width = image_.slides[kWidth];
     const Slide::Outputs down = height.outputs_reached_by(row);
     const Slide::Outputs across = width.outputs_reached_by(column);
-    if (down.count == 0 || across.count == 0) return;
+    if (down.count == 0 || across.count == 0) return false;
 
-    const std::int64_t tap = row * width.taps + column;
-    const Product<T> product{
-        .left = image_.data + input_offset(kHeight, down.first, row) +
-                input_offset(kWidth, across.first, column),
-        .rows = dimensions_of<1>({{image_.batch, {image_.batch_stride()}},
-                                  {down.count, {height.stride * image_.stride(kHeight)}},
-                                  {across.count, {width.stride * image_.stride(kWidth)}}}),
-        .depth = dimensions_of<1>({{image_.channels, {1}}}),
-        .right = {weights_},
-        .packed = true,
-        .columns = outputs_,
-        .destination = {workspace_, outputs_},
-        .batch = dimensions_of<kProductOperands>({{1, {}}}),
-        .depth_before = tap * image_.channels,
-        .depth_after = (height.taps * width.taps - 1 - tap) * image_.channels};
-    product.run(nullptr);
+    multiply(image_.data + input_offset(kHeight, down.first, row) +
+                 input_offset(kWidth, across.first, column),
+             dimensions_of<1>({{image_.batch, {image_.batch_stride()}},
+                               {down.count, {height.stride * image_.stride(kHeight)}},
+                               {across.count, {width.stride * image_.stride(kWidth)}}}),
+             row * width.taps + column);
 
     const Dimensions<1> pixels = dimensions_of<1>({{image_.batch, {height.outputs * width.outputs}},
                                                    {down.count, {width.outputs}},
@@ -91,6 +108,7 @@ class Tapwise {
     for_each_pixel(pixels.count, [&](std::int64_t i) {
       add_row(workspace_ + i * outputs_, destination_.at(corner + Cursor<1>(pixels, i)[0], 0).y);
     });
+    return std::ranges::all_of(first_products(), [](T product) { return std::isfinite(product); });
   }
 
   void finish(const Destination<T>& pixel) const {

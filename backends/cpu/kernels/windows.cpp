@@ -1,9 +1,11 @@
 // Sliding windows that keep channels apart: pooling and depthwise convolution. Vectors run along
 // the channels, and threads take rows of output pixels.
 #include <algorithm>
+#include <cmath>
 
 #include "backends/cpu/kernels/family.hpp"
 #include "backends/cpu/kernels/image.hpp"
+#include "backends/cpu/kernels/padding.hpp"
 #include "backends/cpu/runtime/thread_pool.hpp"
 
 namespace tenon::cpu {
@@ -29,18 +31,36 @@ class Windows {
 
   void run() const {
     const auto& [depth, height, width] = image_.slides;
-    const std::int64_t taps = depth.taps * height.taps * width.taps;
     parallel_ranges(image_.batch * depth.outputs * height.outputs,
-                    width.outputs * image_.channels * ceil_div(taps, 2),
+                    width.outputs * image_.channels * ceil_div(image_.taps(), 2),
                     [this](std::int64_t begin, std::int64_t end) {
                       for (std::int64_t row = begin; row < end; ++row) {
                         run_row(row);
                       }
                     });
+    if (weights_ != nullptr && !has_moderate_weights()) add_padding();
   }
 
  private:
   static bool is_pool(const tenon_node& node) { return node.kind == TENON_NODE_POOL; }
+
+  // If the sum of their squares is finite, so is each.
+  bool has_moderate_weights() const {
+    T squares = 0;
+    routines<T>().dot_rows({.vector = weights_,
+                            .matrix = weights_,
+                            .depth = image_.taps() * image_.channels,
+                            .count = 1,
+                            .result = &squares});
+    return std::isfinite(squares);
+  }
+
+  void add_padding() const {
+    for (std::int64_t tap = 0; tap < image_.taps(); ++tap) {
+      const std::span weights(weights_ + tap * image_.channels, image_.channels);
+      spread_nans(image_, tap, weights, destination_);
+    }
+  }
 
   // One row of output pixels. Those whose windows lie wholly inside the width form a single run.
   void run_row(std::int64_t row) const {

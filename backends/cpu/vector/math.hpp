@@ -290,15 +290,23 @@ HWY_INLINE V sigmoid(V x) {
   return hn::Div(hn::IfThenElse(hn::Lt(x, splat<T>(0)), e, one), hn::Add(one, e));
 }
 
-// x * weight, but minus infinity times a weight of zero gives zero and not NaN.
-template <class V, class T = hn::TFromV<V>>
-HWY_INLINE V gate(V x, V weight) {
-  return hn::Mul(at_least(splat(std::numeric_limits<T>::lowest()), x), weight);
+// x * sigmoid(z). Minus infinity times a sigmoid of zero gives zero, and not NaN.
+HWY_INLINE Doubles gate(Doubles x, Doubles z) {
+  return hn::Mul(at_least(splat(std::numeric_limits<double>::lowest()), x), sigmoid(z));
+}
+
+// The same as x / (1 + exp(-z)), in half the instructions. At the lower bound the power of two is
+// infinite, and at the upper one it is lost in the sum.
+HWY_INLINE Floats gate(Floats x, Floats z) {
+  const ExpParts parts = split_exp(hn::Neg(at_most(splat(20.0F), at_least(splat(-88.7F), z))));
+  const Floats scale = from_bits(hn::ShiftLeft<kFractionBits>(parts.exponent));
+  return hn::Div(at_least(splat(std::numeric_limits<float>::lowest()), x),
+                 hn::MulAdd(parts.fraction, scale, splat(1.0F)));
 }
 
 template <class V>
 HWY_INLINE V silu(V x) {
-  return gate(x, sigmoid(x));
+  return gate(x, x);
 }
 
 // The two GELUs, of float32.
@@ -311,7 +319,7 @@ HWY_INLINE Floats gelu(Floats x) {
 HWY_INLINE Floats gelu_tanh(Floats x) {
   const Floats slope = polynomial(hn::Mul(x, x), static_cast<float>(backend::kGeluCubic),
                                   static_cast<float>(backend::kGeluLinear));
-  return gate(x, sigmoid(hn::Mul(x, slope)));
+  return gate(x, hn::Mul(x, slope));
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -13,6 +13,9 @@
 namespace tenon::cuda {
 namespace {
 
+// With more than these, a gather's threads would queue for the multiprocessors.
+constexpr std::int64_t kManyWordsPerMultiprocessor = 4096;
+
 // One thread walks a line this short in less time than a sort takes.
 constexpr std::int64_t kLongestUnsortedLine = 32;
 
@@ -69,7 +72,7 @@ const char* lasting_label(const tenon_node& node) {
   return (known != labels->end() ? known : labels->emplace(node.label).first)->c_str();
 }
 
-void emit_gather(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& commands) {
+void emit_gather(const GpuInfo& gpu, const tenon_node& node, CommandList& commands) {
   const int axis = node.params.gather->axis;
   const tenon_operand& x = node.inputs[0];
   const tenon_operand& indices = node.inputs[1];
@@ -89,8 +92,11 @@ void emit_gather(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& co
       word_bytes = wide_bytes;
     }
   }
+  const bool is_large = dimensions.count > gpu.multiprocessors * kManyWordsPerMultiprocessor;
+  const int words = is_large ? kManyGatheredWords : 1;
   commands.allow_faults();
-  commands.add({gather_kernel(word_bytes), divide_up(dimensions.count, kBlockSize), kBlockSize},
+  commands.add({gather_kernel(word_bytes, words), divide_up(dimensions.count, words * kBlockSize),
+                kBlockSize},
                GatherParams{x.data, y.data, elements_of(indices), x.shape[axis],
                             axis_bytes / word_bytes, Indexer(dimensions), lasting_label(node)});
 }

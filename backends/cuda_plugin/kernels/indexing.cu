@@ -1,9 +1,9 @@
 // Gather and scatter along one axis, for any shapes. Scatter uses no atomics, so it is
 // deterministic.
 //
-// In gather a thread moves one word. In scatter a thread applies a whole line of up to 32 updates
-// or, after longer lines have been sorted by index, one run of equal indices. scatter_by_search is
-// for long lines with few targets: a block takes one element of y.
+// In gather a thread moves one word or a few. In scatter a thread applies a whole line of up to 32
+// updates or, after longer lines have been sorted by index, one run of equal indices.
+// scatter_by_search is for long lines with few targets: a block takes one element of y.
 #include "backends/cuda_plugin/kernels/combine.cuh"
 #include "backends/cuda_plugin/kernels/elements.cuh"
 #include "backends/cuda_plugin/kernels/fault.hpp"
@@ -12,16 +12,33 @@
 namespace tenon::cuda {
 namespace {
 
-template <class Word>
+template <class Word, int kWords>
 __global__ void gather(const __grid_constant__ GatherParams p, Fault* fault) {
-  const Offsets at = p.words.offsets(thread_index());
+  const auto own_word = [](int i) {
+    return (int64_t{blockIdx.x} * kWords + i) * kBlockSize + threadIdx.x;
+  };
+  Offsets<3> at[kWords];
+#pragma unroll
+  for (int i = 0; i < kWords; ++i) {
+    at[i] = p.words.offsets(min(own_word(i), p.words.count - 1));
+  }
   grid_dependency_sync();
-  if (thread_index() >= p.words.count) return;
-  const int64_t position =
-      checked_position(load_index(p.indices, at[2]), p.axis_size, p.label, fault);
-  Word word{};
-  if (position >= 0) word = static_cast<const Word*>(p.x)[at[0] + position * p.axis_stride];
-  static_cast<Word*>(p.y)[at[1]] = word;
+  int64_t indices[kWords];
+#pragma unroll
+  for (int i = 0; i < kWords; ++i) {
+    indices[i] = load_index(p.indices, at[i][2]);
+  }
+  Word words[kWords] = {};
+#pragma unroll
+  for (int i = 0; i < kWords; ++i) {
+    const int64_t position = checked_position(indices[i], p.axis_size, p.label, fault);
+    if (position >= 0)
+      words[i] = static_cast<const Word*>(p.x)[at[i][0] + position * p.axis_stride];
+  }
+#pragma unroll
+  for (int i = 0; i < kWords; ++i) {
+    if (own_word(i) < p.words.count) static_cast<Word*>(p.y)[at[i][1]] = words[i];
+  }
 }
 
 template <class T>
@@ -101,8 +118,10 @@ __global__ void route_faults(Fault* from, Fault* to) {
 
 }  // namespace
 
-Kernel gather_kernel(int word_bytes) {
-  return for_word_size(word_bytes, [](auto word) { return address_of(gather<decltype(word)>); });
+Kernel gather_kernel(int word_bytes, int words_per_thread) {
+  return for_word_size(word_bytes, [&]<class Word>(Word) {
+    return address_of(words_per_thread == 1 ? gather<Word, 1> : gather<Word, kManyGatheredWords>);
+  });
 }
 
 Kernel scatter_kernel(tenon_dtype value_type) {

@@ -32,7 +32,10 @@ struct ScatterParams {
   const char* label;
 };
 
-Kernel gather_kernel(int word_bytes);
+// A thread of a large gather has this many words in flight, and otherwise one.
+inline constexpr int kManyGatheredWords = 4;
+Kernel gather_kernel(int word_bytes, int words_per_thread);
+
 Kernel scatter_kernel(tenon_dtype value_type);
 
 // A scatter for few targets, and not for assignments: a block takes one element of y and searches

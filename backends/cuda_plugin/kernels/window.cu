@@ -12,19 +12,12 @@ class Taps {
  public:
   __device__ Taps(const SlidingWindow& sliding, const Offsets<kPlaceCount>& place, int axis)
       : axis_(sliding.axes[axis]),
-        origin_(place[kPlaceSpace + axis] * axis_.stride - axis_.pad_before) {
-    while (first_ < end_ && position(first_) < 0) {
-      ++first_;
-    }
-    while (first_ < end_ && position(end_ - 1) >= axis_.size) {
-      --end_;
-    }
+        origin_(place[kPlaceSpace + axis] * axis_.stride - axis_.pad_before) {}
+
+  __device__ int64_t count() const { return axis_.taps; }
+  __device__ bool is_inside(int64_t tap) const {
+    return position(tap) >= 0 && position(tap) < axis_.size;
   }
-
-  // The range of taps that lie inside x.
-  __device__ int64_t first() const { return first_; }
-  __device__ int64_t end() const { return end_; }
-
   __device__ int64_t offset(int64_t tap) const { return position(tap) * axis_.x_stride; }
 
  private:
@@ -32,8 +25,6 @@ class Taps {
 
   const WindowAxis& axis_;
   int64_t origin_;
-  int64_t first_ = 0;
-  int64_t end_ = axis_.taps;
 };
 
 template <class Element, class T>
@@ -52,14 +43,15 @@ __global__ void convolve_directly(const __grid_constant__ DirectConvolutionParam
   const Element* const filter = static_cast<const Element*>(p.weight) + channel * strides[0];
 
   T sum = 0;
-  for (int64_t d = depth.first(); d < depth.end(); ++d) {
-    for (int64_t h = height.first(); h < height.end(); ++h) {
-      for (int64_t w = width.first(); w < width.end(); ++w) {
+  for (int64_t d = 0; d < depth.count(); ++d) {
+    for (int64_t h = 0; h < height.count(); ++h) {
+      for (int64_t w = 0; w < width.count(); ++w) {
+        const bool is_inside = depth.is_inside(d) && height.is_inside(h) && width.is_inside(w);
         const Element* const x = planes + depth.offset(d) + height.offset(h) + width.offset(w);
         const Element* const weight = filter + d * strides[2] + h * strides[3] + w * strides[4];
         for (int64_t c = 0; c < p.group_inputs; ++c) {
-          sum += static_cast<T>(x[c * sliding.x_channel_stride]) *
-                 static_cast<T>(weight[c * strides[1]]);
+          const T input = is_inside ? static_cast<T>(x[c * sliding.x_channel_stride]) : 0;
+          sum += input * static_cast<T>(weight[c * strides[1]]);
         }
       }
     }

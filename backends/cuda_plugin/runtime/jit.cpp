@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <string>
 
-#include "backends/cuda_plugin/kernels/generated/launch.hpp"  // TUNE
 #include "backends/cuda_plugin/kernels/generated/source.hpp"
 #include "backends/cuda_plugin/runtime/explain.hpp"
 #include "backends/cuda_plugin/runtime/workers.hpp"
@@ -92,7 +91,7 @@ Jit::Jit(Context& context, const GpuInfo& gpu)
 }
 
 std::shared_ptr<GeneratedKernel> Jit::find(const KernelSpec& spec) {
-  if (!is_available_ || tune("T_OFF", 0)) return nullptr;
+  if (!is_available_) return nullptr;
   const std::lock_guard lock(mutex_);
   std::shared_ptr<GeneratedKernel> kernel = find_or_add(spec);
   if (kernel == nullptr || kernel->state == KernelState::kFailed) return nullptr;

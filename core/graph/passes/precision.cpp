@@ -25,14 +25,17 @@ bool decodes_from_cache(const Node& node) {
          node.inputs[kQuery].size(-2) == 1 && backend_accepts(node);
 }
 
+DType requested_type(const Node& node) {
+  if (node.precision == Precision::float16) return TENON_FLOAT16;
+  return node.precision == Precision::bfloat16 ? TENON_BFLOAT16 : TENON_DTYPE_NONE;
+}
+
 // The 16-bit type that a node is to compute with, if any.
 DType lowered_type(const Node& node) {
-  const bool is_float16 = node.precision == Precision::float16;
-  if (!is_float16 && node.precision != Precision::bfloat16) return TENON_DTYPE_NONE;
   if (node.traits().factor_count == 0) return TENON_DTYPE_NONE;
   if (node.inputs.front().dtype != TENON_FLOAT32) return TENON_DTYPE_NONE;
   if (is_outer_product(node) || decodes_from_cache(node)) return TENON_DTYPE_NONE;
-  return is_float16 ? TENON_FLOAT16 : TENON_BFLOAT16;
+  return requested_type(node);
 }
 
 bool follows_neighbours(const Node& node) {
@@ -66,6 +69,7 @@ class Narrowing {
     }
     narrow_copies_of_narrowed();
     narrow_sources_of_narrowed();
+    narrow_normalized_sources();
   }
 
   void apply() const {
@@ -91,8 +95,10 @@ class Narrowing {
   bool is_narrowed(const Tensor& tensor) const { return narrowed_.contains(tensor.storage); }
   DType type_of(const Tensor& narrowed) const { return narrowed_.at(narrowed.storage).dtype; }
 
+  // A gather may read little of a large table, which is not worth converting.
   bool touches_narrowed(const Node& node) const {
-    return is_narrowed(node.inputs.front()) || is_narrowed(node.outputs.front());
+    if (is_narrowed(node.inputs.front())) return true;
+    return is_narrowed(node.outputs.front()) && !node.is<tenon_gather_params>();
   }
 
   void propose(const Tensor& operand, DType dtype) {
@@ -129,6 +135,31 @@ class Narrowing {
       if (!node.is_copy() || !is_narrowed(node.outputs.front())) continue;
       const Tensor& source = node.inputs.front();
       if (--wide_readers[source.storage.get()] == 0) propose(source, type_of(node.outputs.front()));
+    }
+  }
+
+  // Whether its results are small, whatever its input.
+  bool is_bounded_normalization(const Node& node) const {
+    const auto is_small = [&](const Tensor& term) {
+      return !term.defined() || is_ordinary_addend(draft_.constants, term);
+    };
+    return node.is<tenon_normalize_params>() && is_small(node.inputs[kScale]) &&
+           is_small(node.inputs[kShift]);
+  }
+
+  // So may a normalisation's result that only programs with 16-bit results read, as where it is
+  // rotated or modulated.
+  void narrow_normalized_sources() {
+    std::unordered_set<const Storage*> needed_wide;
+    for (const Node& node : draft_.nodes) {
+      if (node.is<ElementwiseProgram>() && is_narrowed(node.outputs.front())) continue;
+      for_each_input(node, [&](const Tensor& input) { needed_wide.insert(input.storage.get()); });
+    }
+    for (const Node& node : draft_.nodes) {
+      const Tensor& result = node.outputs.front();
+      const DType dtype = requested_type(node);
+      if (dtype == TENON_DTYPE_NONE || needed_wide.contains(result.storage.get())) continue;
+      if (covers_storage(result) && is_bounded_normalization(node)) propose(result, dtype);
     }
   }
 

@@ -55,7 +55,6 @@ Kernel kernel_for(const tenon_node& node, const AttentionShape& shape) {
 bool is_little_work(const GpuInfo& gpu, const tenon_node& node, const AttentionShape& by_queries) {
   const tenon_operand& q = node.inputs[backend::kQuery];
   if (q.shape[2] <= kQueriesPerWarp) return true;
-  if (const char* forced = std::getenv("SEQ_KEYS")) return *forced == '1';
   const bool is_slow = by_queries.element_bytes == 4 && by_queries.head_dim <= 64 &&
                        node.inputs[backend::kKey].shape[2] >= 4 * kKeysPerTile;
   return 2 * block_count(q, by_queries) <= (is_slow ? 3 : 1) * gpu.multiprocessors;
@@ -66,7 +65,6 @@ bool is_little_work(const GpuInfo& gpu, const tenon_node& node, const AttentionS
 int count_interleaved_heads(const tenon_node& node) {
   constexpr std::int64_t kCachedBytes = 16 << 20;
   constexpr std::int64_t kMostHeads = 256;
-  if (std::getenv("SEQ_PLAIN")) return 1;
   const tenon_operand& q = node.inputs[backend::kQuery];
   const tenon_operand& k = node.inputs[backend::kKey];
   const std::int64_t head_bytes = 2 * k.shape[2] * head_dim_of(node) * size_of(k.dtype);
@@ -83,6 +81,10 @@ AttentionShape choose_shape(const GpuInfo& gpu, const tenon_node& node) {
   const int head_dim = std::bit_ceil<unsigned>(std::max<int>(head_dim_of(node), kLeastHeadDim));
   const AttentionShape by_queries{size_of(q.dtype), head_dim, WorkSplit::kQueries};
   const AttentionShape by_keys{by_queries.element_bytes, head_dim, WorkSplit::kKeys};
+  if (const char* f = std::getenv("SEQ_SHAPE")) {                                    // TUNING
+    const AttentionShape s{by_queries.element_bytes, head_dim, WorkSplit(atoi(f))};  // TUNING
+    if (s.shared_bytes() <= gpu.shared_bytes && kernel_for(node, s)) return s;       // TUNING
+  }                                                                                  // TUNING
   const bool can_split_keys =
       by_keys.shared_bytes() <= gpu.shared_bytes && kernel_for(node, by_keys) != nullptr;
   if (can_split_keys && is_little_work(gpu, node, by_queries)) return by_keys;

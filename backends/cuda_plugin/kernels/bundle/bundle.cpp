@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/cuda_plugin/kernels/generated/launch.hpp"  // TUNE
-
 namespace tenon::cuda {
 namespace {
 
@@ -49,9 +47,6 @@ Bundle::Bundle(const GpuInfo& gpu, Nodes nodes, std::size_t first) {
 // How many of the first members save most by sharing a kernel. Tasks are interpreted, so they win
 // against generated kernels only if they are short or run side by side.
 std::size_t Bundle::best_size() const {
-  if (tune("T_BUNDLE", 1) == 2) return size();  // TUNE
-  if (tune("T_BUNDLE", 1) == 0 && size() > 0)
-    return can_be_generated(members_[0].node.task) ? 0 : 1;  // TUNE
   std::vector<int> ends;
   int apart = 0;
   int most_saved = 0;

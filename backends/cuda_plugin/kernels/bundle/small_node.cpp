@@ -5,7 +5,6 @@
 #include "backends/cuda_plugin/kernels/bundle/bundle.hpp"
 #include "backends/cuda_plugin/kernels/fault.hpp"
 #include "backends/cuda_plugin/kernels/gemm/operands.hpp"
-#include "backends/cuda_plugin/kernels/generated/launch.hpp"  // TUNE
 
 namespace tenon::cuda {
 namespace {
@@ -177,8 +176,7 @@ std::optional<SmallNode> small_reduce(const GpuInfo& gpu, const tenon_node& node
   std::optional<SmallNode> small = builder.finish_sum();
   // A generated kernel is quicker for more. It sums in another order, so the choice must not
   // depend on the node's neighbours.
-  if (small && y.dtype == TENON_FLOAT32 && small->task.blocks > 1 && tune("T_BUNDLE", 1) != 2)
-    return {};
+  if (small && y.dtype == TENON_FLOAT32 && small->task.blocks > 1) return {};
   return small;
 }
 

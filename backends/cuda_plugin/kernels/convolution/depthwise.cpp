@@ -43,10 +43,10 @@ Preference prefer(const GpuInfo& gpu, const tenon_node& node) {
     if (quads >= least_quads && wastes_little) run = longer;
   };
   consider(kMiddleRun, kLeastQuadsForMiddleRuns);
-  consider(kLongRun, kLeastQuadsForLongRuns);
-  return {tuning("T_RUN", run),
-          tuning("T_SLAB", kSlabChannels / elements_per_chunk(node.inputs[0])),
-          tuning("T_ITEMS", kMostDepthwiseThreads * (quads >= kLeastQuadsForTwoRunsEach ? 2 : 1))};
+  // With a stride, the longest runs would need too wide a tile.
+  if (node.params.convolution->window.stride[1] == 1) consider(kLongRun, kLeastQuadsForLongRuns);
+  return {run, kSlabChannels / elements_per_chunk(node.inputs[0]),
+          kMostDepthwiseThreads * (quads >= kLeastQuadsForTwoRunsEach ? 2 : 1)};
 }
 
 // Pads the rows so that the slabs of neighbouring rows of outputs follow each other in the banks.
@@ -76,7 +76,7 @@ std::optional<DepthwisePlan> try_tiles(const tenon_node& node, const Preference&
   if (bytes > most_bytes) return std::nullopt;
 
   const int runs = shape.rows * shape.columns / wanted.run;
-  const int runs_at_once = even_part(runs, tuning("T_THREADS", kMostDepthwiseThreads) / slab_quads);
+  const int runs_at_once = even_part(runs, kMostDepthwiseThreads / slab_quads);
   share_out_load(halo, runs_at_once * slab_quads);
   return DepthwisePlan{{depthwise_convolution_kernel(x.dtype, wanted.run), block_count(node, halo),
                         runs_at_once * slab_quads, static_cast<int>(bytes)},

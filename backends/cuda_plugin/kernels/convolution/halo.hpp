@@ -8,17 +8,11 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdlib>
 
 #include "backends/cuda_plugin/kernels/gemm/gemm.hpp"
 #include "backends/cuda_plugin/kernels/indexer.hpp"
 
 namespace tenon::cuda {
-
-inline int tuning(const char* name, int fallback) {                     // TUNING
-  const char* text = std::getenv(name);                                 // TUNING
-  return text != nullptr && *text != '0' ? std::atoi(text) : fallback;  // TUNING
-}  // TUNING
 
 struct HaloAxis {
   int inputs, outputs;

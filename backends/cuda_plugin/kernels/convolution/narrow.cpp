@@ -15,6 +15,8 @@ namespace tenon::cuda {
 namespace {
 
 constexpr int kMostBandBytes = 96 << 10;
+constexpr int kMostTileBytes = 112 << 10;  // Two blocks share one of Hopper's multiprocessors.
+constexpr int kSlabChunks = 4;
 
 struct NarrowPlan {
   Launch launch;
@@ -27,7 +29,7 @@ bool has_tensor_cores(const GpuInfo& gpu, tenon_dtype dtype) {
 
 bool is_better_unfolded(const tenon_operand& weight, std::int64_t groups) {
   constexpr std::int64_t kMostChannels = 4;
-  const std::int64_t kMostInputs = tuning("T_NARROW", 0) == 3 ? 160 : 64;
+  constexpr std::int64_t kMostInputs = 64;
   return groups == 1 && weight.shape[1] <= kMostChannels && element_count(weight, 2, 4) > 1 &&
          element_count(weight, 1, 4) <= kMostInputs;
 }
@@ -38,7 +40,6 @@ bool is_narrow(const tenon_node& node) {
   const std::int64_t groups = node.params.convolution->groups;
   const std::int64_t outputs = weight.shape[0] / groups;
   if (element_count(weight) / groups > kMostBandBytes) return false;
-  if (const int forced = tuning("T_NARROW", 0)) return forced != 2;  // TUNING
   if (groups > 1)
     return outputs <= 2 * kPanelColumns || weight.shape[1] % elements_per_chunk(weight) != 0;
   return is_better_unfolded(weight, groups) ||
@@ -48,7 +49,6 @@ bool is_narrow(const tenon_node& node) {
 struct NarrowCut {
   int slab_bands;
   int pixels;  // The most in a tile.
-  int strip;
 };
 
 // Nothing if a tile would take more shared memory than `most_bytes`.
@@ -67,7 +67,7 @@ std::optional<NarrowPlan> try_tiles(const tenon_node& node, const BandLayout& la
                       .window_width = FastDivmod<int>(node.inputs[1].shape[3]),
                       .window_taps = FastDivmod<int>(element_count(node.inputs[1], 2, 4)),
                       .tile_pixels = FastDivmod<int>(tile_pixels),
-                      .tasks = slab_panels * divide_up(tile_pixels, cut.strip * kMmaRows),
+                      .tasks = slab_panels * divide_up(tile_pixels, kStripFragments * kMmaRows),
                       .x_channel_bytes = stride_of(x, 1) * size_of(x.dtype)};
   HaloParams& halo = params.halo;
   halo.output = convolution_output(node, layout.bands > 1 ? layout.outputs : kQuad);
@@ -90,28 +90,35 @@ std::optional<NarrowPlan> try_tiles(const tenon_node& node, const BandLayout& la
   halo.row_bytes = static_cast<int>(columns * halo.pixel_bytes);
   params.window_row_bytes = halo.row_bytes * (layout.is_unfolded ? 1 : halo.down.stride);
   params.window_column_bytes = halo.pixel_bytes * (layout.is_unfolded ? 1 : halo.across.stride);
-  const int threads =
-      kWarpSize * std::max(even_part(params.tasks, tuning("T_THREADS", kBlockSize) / kWarpSize), 4);
+  const int threads = kWarpSize * std::max(even_part(params.tasks, kBlockSize / kWarpSize), 4);
   share_out_load(halo, threads);
   const bool allows_tf32 = (node.flags & TENON_NODE_ALLOW_TF32) != 0;
-  return NarrowPlan{{narrow_convolution_kernel(x.dtype, allows_tf32, cut.strip),
-                     block_count(node, halo), threads, static_cast<int>(bytes)},
+  return NarrowPlan{{narrow_convolution_kernel(x.dtype, allows_tf32), block_count(node, halo),
+                     threads, static_cast<int>(bytes)},
                     params};
+}
+
+// Small tiles fill the GPU, and large ones have less halo. With a stride, their inputs soon take
+// too much shared memory.
+int tile_pixels_for(const GpuInfo& gpu, const tenon_node& node, const BandLayout& layout) {
+  constexpr int kSmallTile = 64;
+  constexpr int kLargeTile = 256;
+  constexpr std::int64_t kLeastFragmentsForLargeTiles = 64;  // On each multiprocessor.
+  const tenon_operand& y = node.outputs[0];
+  const std::int64_t fragments =
+      element_count(y) / y.shape[1] / kMmaRows * layout.bands * layout.panels;
+  const bool is_compact = layout.is_unfolded || node.params.convolution->window.stride[1] == 1;
+  const bool is_large = fragments >= kLeastFragmentsForLargeTiles * gpu.multiprocessors;
+  return is_large && is_compact ? kLargeTile : kSmallTile;
 }
 
 std::optional<NarrowPlan> plan_narrow(const GpuInfo& gpu, const tenon_node& node) {
   const BandLayout layout(node.inputs[1], node.params.convolution->groups);
   if (layout.band_bytes() > kMostBandBytes) return std::nullopt;
-  const tenon_operand& y = node.outputs[0];
-  // The fragments of 16 pixels by a panel that each multiprocessor computes.
-  const std::int64_t fragments =
-      element_count(y) / y.shape[1] * layout.bands * layout.panels / kMmaRows / gpu.multiprocessors;
-  const bool is_large = fragments >= 32;
-  NarrowCut cut{even_part(layout.bands, tuning("T_SLAB", is_large ? 8 : 4) / layout.chunks),
-                tuning("T_ITEMS", is_large ? 128 : 64),
-                tuning("T_RUN", is_large ? kHighStrip : kLowStrip)};
+  NarrowCut cut{even_part(layout.bands, kSlabChunks / layout.chunks),
+                tile_pixels_for(gpu, node, layout)};
   for (; cut.pixels >= kMmaRows; cut.pixels /= 2) {
-    if (auto plan = try_tiles(node, layout, cut, std::min(gpu.shared_bytes, 112 << 10)))
+    if (auto plan = try_tiles(node, layout, cut, std::min(gpu.shared_bytes, kMostTileBytes)))
       return plan;
     cut.slab_bands = 1;
   }

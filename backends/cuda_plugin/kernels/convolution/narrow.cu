@@ -154,14 +154,14 @@ __device__ void unfold_tile(const NarrowParams& p, const HaloTile& tile) {
   }
 }
 
-template <class Element, int kStrip>
+template <class Element>
 __device__ void multiply_strip(const NarrowParams& p, int band, int slab_panel, int first_pixel,
-                               Accumulators (&sums)[kStrip][2]) {
+                               Accumulators (&sums)[kStripFragments][2]) {
   const char* const shared = shared_memory<char>();
   const LdmatrixCoord own = a_coord();
-  uint32_t windows[kStrip];
+  uint32_t windows[kStripFragments];
 #pragma unroll
-  for (int i = 0; i < kStrip; ++i) {
+  for (int i = 0; i < kStripFragments; ++i) {
     const int pixel = min(first_pixel + i * kMmaRows + own.row, p.tile_pixels.value - 1);
     windows[i] = shared_address(shared) + p.tile_start + window_offset(p, pixel) +
                  band * p.layout.chunks * kChunkBytes;
@@ -174,23 +174,23 @@ __device__ void multiply_strip(const NarrowParams& p, int band, int slab_panel, 
     const int offset = offsets[2 * step];
     const auto b = detail::bit_cast<Fragment>(panel[step * kWarpSize]);
 #pragma unroll
-    for (int i = 0; i < kStrip; ++i) {
+    for (int i = 0; i < kStripFragments; ++i) {
       multiply_step<Element>(sums[i], ldmatrix(windows[i] + offset), b);
     }
   }
 }
 
-template <class Element, int kStrip>
+template <class Element>
 __device__ void run_task(const NarrowParams& p, const HaloTile& tile, int task) {
-  constexpr int kQuads = 2 * kStrip;  // A lane has two rows of each fragment.
+  constexpr int kQuads = 2 * kStripFragments;  // A lane has two rows of each fragment.
   constexpr int kRowsApart = kMmaRows / 2;
   const auto [strip, slab_panel] = p.slab_panels.divide(task);
   const auto [band, panel] = p.band_panels.divide(slab_panel);
   const int first_channel = (tile.slab() * p.slab_bands + band) * p.layout.outputs;
   const int outputs = min(p.layout.outputs, p.halo.channels - first_channel);
   if (outputs <= 0) return;
-  const int first_pixel = strip * kStrip * kMmaRows;
-  Accumulators sums[kStrip][2] = {};
+  const int first_pixel = strip * kStripFragments * kMmaRows;
+  Accumulators sums[kStripFragments][2] = {};
   multiply_strip<Element>(p, band, slab_panel, first_pixel, sums);
 
   const int output = panel * kPanelColumns + lane_index() % 4 * kQuad;
@@ -227,9 +227,8 @@ __device__ void run_task(const NarrowParams& p, const HaloTile& tile, int task) 
                          {bias[0], bias[1], bias[2], bias[3]}, pixels, quads);
 }
 
-template <class Element, int kStrip>
-__global__ void __launch_bounds__(kBlockSize, kStrip == kHighStrip ? (sizeof(Element) == 2 ? 3 : 2)
-                                                                   : (sizeof(Element) == 2 ? 4 : 3))
+template <class Element>
+__global__ void __launch_bounds__(kBlockSize, (sizeof(Element) == 2 ? 4 : 3))
     convolve_narrow(const __grid_constant__ NarrowParams p) {
   if constexpr (kHasMma<Multiplied<Element>>) {
     const HaloTile tile(p.halo);
@@ -252,7 +251,7 @@ __global__ void __launch_bounds__(kBlockSize, kStrip == kHighStrip ? (sizeof(Ele
     __syncthreads();
 #pragma unroll 1
     for (int task = uniform_warp_index(); task < p.tasks; task += blockDim.x / kWarpSize) {
-      run_task<Element, kStrip>(p, tile, task);
+      run_task<Element>(p, tile, task);
       __syncwarp();
     }
   }
@@ -277,12 +276,8 @@ __global__ void pack_bands(const __grid_constant__ PackBandsParams p) {
 
 }  // namespace
 
-Kernel narrow_convolution_kernel(tenon_dtype dtype, bool allows_tf32, int strip) {
-  const auto pick = [&]<class Element>(Element) {
-    if (strip == kMiddleStrip) return address_of(convolve_narrow<Element, kMiddleStrip>);  // TUNING
-    return strip == kLowStrip ? address_of(convolve_narrow<Element, kLowStrip>)
-                              : address_of(convolve_narrow<Element, kHighStrip>);
-  };
+Kernel narrow_convolution_kernel(tenon_dtype dtype, bool allows_tf32) {
+  const auto pick = []<class Element>(Element) { return address_of(convolve_narrow<Element>); };
   return dtype == TENON_FLOAT32 && allows_tf32 ? pick(Tf32{}) : for_float_type(dtype, pick);
 }
 

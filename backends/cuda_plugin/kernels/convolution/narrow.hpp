@@ -68,12 +68,10 @@ struct NarrowParams {
   int tile_start;
 };
 
-// The heights of a strip, in fragments of kMmaRows pixels.
-inline constexpr int kLowStrip = 1;
-inline constexpr int kMiddleStrip = 2;  // TUNING
-inline constexpr int kHighStrip = 4;
+// A warp's strip is this many fragments of kMmaRows pixels.
+inline constexpr int kStripFragments = 2;
 
-Kernel narrow_convolution_kernel(tenon_dtype dtype, bool allows_tf32, int strip);
+Kernel narrow_convolution_kernel(tenon_dtype dtype, bool allows_tf32);
 
 struct PackBandsParams {
   BandLayout layout;

@@ -1,9 +1,8 @@
-// Decides whether the patch convolution can run an implicit GEMM, and sets up its launch.
+// Decides whether the patch convolution suits an implicit GEMM, and sets up its launch.
 #include "backends/cuda_plugin/kernels/gemm/patch.hpp"
 
 #include <algorithm>
 #include <cstdint>
-#include <limits>
 #include <optional>
 
 #include "backends/cuda_plugin/kernels/command_list.hpp"
@@ -26,7 +25,7 @@ std::optional<PatchShape> choose_patch_shape(const GpuInfo& gpu, const TiledPara
   const Im2colImage& image = params.image;
   if (!gpu.has_wgmma || size_of(gemm.a.elements.dtype) != kHalfBytes || gemm.batch.count != 1 ||
       gemm.n > kWidePatchColumns || image.height.stride != 1 || image.width.stride != 1 ||
-      !tma_can_load_patches(gemm, image)) {
+      !has_whole_octets(gemm) || !tma_can_load_patches(gemm, image)) {
     return std::nullopt;
   }
   PatchShape shape{};
@@ -61,26 +60,39 @@ struct PatchTiles {
   int down, across, count;
 };
 
-}  // namespace
-
-double patch_microseconds(const GpuInfo& gpu, const TiledParams& params) {
-  const std::optional<PatchShape> shape = choose_patch_shape(gpu, params);
-  if (!shape) return std::numeric_limits<double>::infinity();
-  return 1e9;
+// Each block loads all the weights, which takes more than one tile to repay. Over a whole panel of
+// channels, an implicit GEMM is as fast for a few taps.
+bool beats_implicit_gemm(const GpuInfo& gpu, const TiledParams& params, const PatchTiles& tiles) {
+  constexpr double kLeastTilesPerBlock = 1.25;
+  constexpr int kLeastTapsForWholePanels = 7;
+  const Im2colImage& image = params.image;
+  const int taps = image.window_height * image.window_width.value;
+  const int least_taps = image.channel_bytes < kKTileBytes ? 2 : kLeastTapsForWholePanels;
+  const bool fills_half =
+      2 * params.gemm.m >= std::int64_t{tiles.count} * kWarpsPerTile * kPatchWarpPixels;
+  return fills_half && taps >= least_taps &&
+         tiles.count >= kLeastTilesPerBlock * gpu.multiprocessors;
 }
 
-void add_patch_convolution(const GpuInfo& gpu, const TiledParams& params, CommandList& commands) {
+}  // namespace
+
+bool try_to_add_patch_convolution(const GpuInfo& gpu, const TiledParams& params,
+                                  CommandList& commands) {
   const GemmParams& gemm = params.gemm;
-  const PatchShape shape = choose_patch_shape(gpu, params).value();
+  const std::optional<PatchShape> fitting = choose_patch_shape(gpu, params);
+  if (!fitting) return false;
+  const PatchShape& shape = *fitting;
   const PatchTiles tiles(params, shape);
+  if (!beats_implicit_gemm(gpu, params, tiles)) return false;
   commands.add(
       {patch_convolution_kernel(gemm.a.elements.dtype, shape.columns),
        std::min(tiles.count, gpu.multiprocessors), shape.warpgroups * kWarpgroupThreads,
        shape.shared_bytes()},
       PatchParams{make_patch_map(gemm, params.image, shape.patch_height, shape.patch_width), shape,
                   params.image, FastDivmod<int>(tiles.across), FastDivmod<int>(tiles.down),
-                  tiles.count, static_cast<int>(gemm.n), params.has_constant_b,
-                  has_whole_octets(gemm), gemm.b, gemm.output});
+                  tiles.count, static_cast<int>(gemm.n), params.has_constant_b, gemm.b,
+                  gemm.output});
+  return true;
 }
 
 }  // namespace tenon::cuda

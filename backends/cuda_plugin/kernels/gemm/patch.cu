@@ -122,13 +122,6 @@ class Patches {
   unsigned taken_ = 0;
 };
 
-// The rest of the epilogue for one sum, in an output of any type and layout.
-__device__ __noinline__ void write_one(const GemmOutput& output, int row, int column, float sum) {
-  const int64_t residual_offset = row * output.residual_pitch + column * output.residual.step;
-  store(output.y, row * output.y_pitch + column * output.y.step,
-        apply_epilogue(sum, {}, 0, output.residual, residual_offset, output.epilogue));
-}
-
 // One warp's 16 pixels of each tile.
 template <class Element, int kColumns>
 class PixelStrip {
@@ -145,7 +138,7 @@ class PixelStrip {
 
   __device__ void compute(int tile, Patches& patches) {
     locate(TileCorner(p_, tile));
-    if (p_.has_whole_octets && p_.output.residual.data != nullptr) fetch_residuals();
+    if (p_.output.residual.data != nullptr) fetch_residuals();
 #pragma unroll
     for (int block = 0; block < kBlocks; ++block) {
       bias_[block].start(blocks_[block]);
@@ -165,11 +158,7 @@ class PixelStrip {
       }
       patches.release();
     }
-    if (p_.has_whole_octets) {
-      write_octets();
-    } else {
-      write_elements();
-    }
+    write_octets();
   }
 
  private:
@@ -259,17 +248,6 @@ class PixelStrip {
     for_each_octet([&](int block, int pixel) {
       octet_at<Element>(output.y, row(pixel) * output.y_pitch + column(block)) =
           pack_octet<Element>(blocks_[block], pixel);
-    });
-  }
-
-  __device__ void write_elements() {
-    for_each_octet([&](int block, int pixel) {
-#pragma unroll
-      for (int i = 0; i < kOctet; ++i) {
-        if (column(block) + i >= p_.n) break;
-        write_one(p_.output, row(pixel), column(block) + i,
-                  octet_element(blocks_[block], pixel, i));
-      }
     });
   }
 

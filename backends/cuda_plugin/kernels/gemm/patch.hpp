@@ -31,7 +31,6 @@ struct PatchParams {
   int tiles;
   int n;
   bool has_constant_weights;
-  bool has_whole_octets;
   Factor weights;
   GemmOutput output;
 };
@@ -41,9 +40,8 @@ Kernel patch_convolution_kernel(tenon_dtype dtype, int columns);
 class CommandList;
 struct GpuInfo;
 
-// The estimated time, which is infinite if the kernel cannot run this implicit GEMM.
-double patch_microseconds(const GpuInfo& gpu, const TiledParams& params);
-
-void add_patch_convolution(const GpuInfo& gpu, const TiledParams& params, CommandList& commands);
+// Appends the kernel, if it suits the implicit GEMM.
+bool try_to_add_patch_convolution(const GpuInfo& gpu, const TiledParams& params,
+                                  CommandList& commands);
 
 }  // namespace tenon::cuda

@@ -1,5 +1,5 @@
-// The GEMM for 16-bit factors of which b is small, such as the pointwise convolutions of a mobile
-// network, and batches of small matrices. These are bound by memory, and would leave most of a
+// The GEMM for 16-bit factors with many rows and a K of up to 32, such as the pointwise
+// convolutions of a mobile network. These are bound by memory, and would leave most of a
 // pipeline's tiles and k-tiles empty.
 //
 // A warp computes 32 by 32 outputs with mma.sync, with no shared memory and no barrier. Its lanes
@@ -31,39 +31,21 @@ class SkinnyTile {
   }
 
   __device__ void multiply() {
-    const uint4* rows[kLaneRows];
-    const uint4* columns[kFragments];
+    uint4 a[kLaneRows];
 #pragma unroll
     for (int i = 0; i < kLaneRows; ++i) {
-      rows[i] = chunks(gemm_.a, at_[kOperandA], row(i), gemm_.m);
+      a[i] = own_chunk(gemm_.a, at_[kOperandA], row(i), gemm_.m);
     }
 #pragma unroll
     for (int j = 0; j < kFragments; ++j) {
       const int column = column_ + dealt_column(8 * j + lane_index() / 4);
-      columns[j] = chunks(gemm_.b, at_[kOperandB], column, gemm_.n);
-    }
-    const int chunk_count = static_cast<int>(gemm_.k) / kOctet;
-#pragma unroll 1
-    for (int first = 0; first < chunk_count; first += kSkinnyStep / kOctet) {
-      const int chunk = first + lane_index() % 4;
-      const auto load = [&](const uint4* from) {
-        return chunk < chunk_count ? from[chunk] : uint4{};
-      };
-      uint4 a[kLaneRows];
+      const uint4 b = own_chunk(gemm_.b, at_[kOperandB], column, gemm_.n);
 #pragma unroll
-      for (int i = 0; i < kLaneRows; ++i) {
-        a[i] = load(rows[i]);
-      }
-#pragma unroll
-      for (int j = 0; j < kFragments; ++j) {
-        const uint4 b = load(columns[j]);
-#pragma unroll
-        for (int strip = 0; strip < kStrips; ++strip) {
-          const uint4& upper = a[2 * strip];
-          const uint4& lower = a[2 * strip + 1];
-          mma<Element>(strips_[strip][j], {upper.x, lower.x, upper.y, lower.y}, b.x, b.y);
-          mma<Element>(strips_[strip][j], {upper.z, lower.z, upper.w, lower.w}, b.z, b.w);
-        }
+      for (int strip = 0; strip < kStrips; ++strip) {
+        const uint4& upper = a[2 * strip];
+        const uint4& lower = a[2 * strip + 1];
+        mma<Element>(strips_[strip][j], {upper.x, lower.x, upper.y, lower.y}, b.x, b.y);
+        mma<Element>(strips_[strip][j], {upper.z, lower.z, upper.w, lower.w}, b.z, b.w);
       }
     }
   }
@@ -101,11 +83,12 @@ class SkinnyTile {
     return row(i) < static_cast<int>(gemm_.m);
   }
 
-  // A row of a or a column of b. Past the last of `count`, that one stands in.
-  __device__ static const uint4* chunks(const Factor& factor, int64_t offset, int index,
-                                        int count) {
-    return reinterpret_cast<const uint4*>(
-        &element<Element>(factor.elements, offset + min(index, count - 1) * factor.pitch));
+  // The lane's chunk of a row of a or a column of b. Past the last of `count`, that one stands in.
+  __device__ uint4 own_chunk(const Factor& factor, int64_t offset, int index, int count) const {
+    const int k = lane_index() % 4 * kOctet;
+    if (k >= gemm_.k) return {};
+    return reinterpret_cast<const uint4&>(
+        element<Element>(factor.elements, offset + min(index, count - 1) * factor.pitch + k));
   }
 
   const GemmParams& gemm_;

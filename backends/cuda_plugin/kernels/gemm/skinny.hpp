@@ -7,7 +7,7 @@ namespace tenon::cuda {
 
 inline constexpr int kSkinnyRows = 32;  // A warp's tile has these, and kOctetBlockColumns columns.
 inline constexpr int kSkinnyWarps = 4;
-inline constexpr int kSkinnyStep = 32;  // The elements of K that a warp loads at a time.
+inline constexpr int kMostSkinnyK = 32;  // A chunk for each of the four lanes of a row.
 
 struct SkinnyParams {
   FastDivmod<int> row_tiles, column_tiles;
@@ -21,9 +21,7 @@ Kernel skinny_gemm_kernel(tenon_dtype dtype);
 class CommandList;
 struct GpuInfo;
 
-// The estimated time, which is infinite if the kernel cannot run this GEMM.
-double skinny_microseconds(const GpuInfo& gpu, const GemmParams& gemm);
-
-void add_skinny_gemm(const GemmParams& gemm, bool has_constant_bias, CommandList& commands);
+// Appends the kernel, if it suits the GEMM.
+bool try_to_add_skinny_gemm(const GpuInfo& gpu, const TiledParams& params, CommandList& commands);
 
 }  // namespace tenon::cuda

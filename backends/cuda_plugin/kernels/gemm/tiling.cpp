@@ -6,9 +6,6 @@
 #include <limits>
 #include <utility>
 
-#include <cstdio>   // TUNING
-#include <cstdlib>  // TUNING
-#include <string>   // TUNING
 #include "backends/cuda_plugin/kernels/gemm/bf16x6.hpp"
 #include "backends/cuda_plugin/kernels/gemm/patch.hpp"
 #include "backends/cuda_plugin/kernels/gemm/persistent.hpp"
@@ -16,18 +13,6 @@
 
 namespace tenon::cuda {
 namespace {
-
-// TUNING BEGIN
-struct Forced {
-  int method = -1, tile = 0, splits = 1, flags = 0;
-};
-Forced forced() {
-  Forced f;
-  if (const char* text = std::getenv("TENON_FORCE"))
-    std::sscanf(text, "%d %d %d %d", &f.method, &f.tile, &f.splits, &f.flags);
-  return f;
-}
-// TUNING END
 
 constexpr int kSplitCounts[] = {1, 2, 3, 4, 6, 8, 16, 32, 64, 128};
 
@@ -54,7 +39,6 @@ Arithmetic arithmetic_of(const GpuInfo& gpu, const tenon_node& node) {
     case TENON_BFLOAT16: return Arithmetic::kBf16;
     case TENON_FLOAT64: return Arithmetic::kF64;
     default:
-      if (forced().flags & 8) return Arithmetic::kTf32;  // TUNING
       return (node.flags & TENON_NODE_ALLOW_TF32) != 0 && gpu.architecture >= kAmpere
                  ? Arithmetic::kTf32
                  : Arithmetic::kF32;
@@ -78,7 +62,7 @@ Tiling::Tiling(const GpuInfo& gpu, const tenon_node& node, const GemmParams& gem
       arithmetic_(arithmetic_of(gpu, node)),
       acc_type_(backend::widened(node.inputs[0].dtype)),
       is_im2col_(image != nullptr),
-      tma_can_load_(gpu.has_wgmma && tma_can_load_factors(gemm, image) && !(forced().flags & 2)),
+      tma_can_load_(gpu.has_wgmma && tma_can_load_factors(gemm, image)),
       uses_tma_(tma_can_load_ && !is_simt()) {
   params_.gemm = gemm;
   if (is_im2col_) params_.image = *image;
@@ -92,14 +76,6 @@ Tiling::Tiling(const GpuInfo& gpu, const tenon_node& node, const GemmParams& gem
 void Tiling::choose_tiles() {
   const GemmParams& gemm = params_.gemm;
   choice_ = recall_or_choose();
-  // TUNING BEGIN
-  if (const Forced f = forced(); f.method >= 0) {
-    choice_ = choose();
-    const Choice c{f.method == 1, f.tile,
-                   divide_up(params_.k_tiles, divide_up(params_.k_tiles, f.splits))};
-    if ((f.method == 0 && kernel(c) != nullptr) || (f.method == 1 && can_use_bf16x6())) choice_ = c;
-  }
-  // TUNING END
   params_.k_tiles_per_split = divide_up(params_.k_tiles, choice_.splits);
   params_.is_cluster = is_cluster(choice_.splits);
   params_.splits = FastDivmod<int>(choice_.splits);
@@ -216,7 +192,7 @@ Tiling::Choice Tiling::choose() const {
   for (int tile = 0; tile < kTileCount; ++tile) {
     consider(false, tile);
   }
-  if (can_use_bf16x6() && forced().method != 3) {
+  if (can_use_bf16x6()) {
     for (int tile = 0; tile < kBf16x6TileCount; ++tile) {
       consider(true, tile);
     }
@@ -263,31 +239,17 @@ double Tiling::persistent_microseconds(int tile) const {
   return kPersistentCosts[tile].of(divide_up(tiles, gpu_.multiprocessors), params_.k_tiles);
 }
 
-Tiling::Candidate Tiling::fastest_method() const {
+std::optional<int> Tiling::faster_persistent_tile() const {
   const GemmParams& gemm = params_.gemm;
-  Candidate best{Method::kTiles, microseconds(choice_)};
-  if (size_of(gemm.a.elements.dtype) != kHalfBytes) return best;
-  const auto consider = [&](const Candidate& other) {
-    // TUNING BEGIN
-    if (const Forced f = forced(); f.method >= 0) {
-      if (other.microseconds < 1e12 &&
-          ((f.method == 2 && other.method == Method::kPersistent && other.tile == f.tile) ||
-           (f.method == 4 && other.method > Method::kPersistent)))
-        best = other;
-      return;
+  if (size_of(gemm.a.elements.dtype) != kHalfBytes || !uses_tma_ || !tma_can_move_output(gemm))
+    return std::nullopt;
+  std::optional<int> best;
+  double least = microseconds(choice_);
+  for (int tile = 0; tile < kPersistentTileCount; ++tile) {
+    if (const double time = persistent_microseconds(tile); time < least) {
+      least = time;
+      best = tile;
     }
-    // TUNING END
-    if (other.microseconds < best.microseconds) best = other;
-  };
-  if (uses_tma_ && tma_can_move_output(gemm)) {
-    for (int tile = 0; tile < kPersistentTileCount; ++tile) {
-      consider({Method::kPersistent, persistent_microseconds(tile), tile});
-    }
-  }
-  if (is_im2col_) {
-    consider({Method::kPatch, patch_microseconds(gpu_, params_)});
-  } else {
-    consider({Method::kSkinny, skinny_microseconds(gpu_, gemm)});
   }
   return best;
 }
@@ -317,7 +279,6 @@ Tiling Tiling::of_rows(std::int64_t first, std::int64_t end) const {
 std::int64_t Tiling::choose_tail_start() const {
   const GemmParams& gemm = params_.gemm;
   if (!choice_.is_bf16x6 || gemm.batch.count > 1) return 0;
-  if (forced().method >= 0 && forced().method != 3) return 0;  // TUNING
   const std::int64_t unit = is_im2col_ ? params_.image.outputs() : 1;
   std::int64_t best = 0;
   double least = microseconds(choice_) - kSecondKernelCost;
@@ -340,8 +301,9 @@ std::int64_t Tiling::choose_tail_start() const {
 }
 
 double Tiling::microseconds() const {
-  if (tail_start_ == 0) return fastest_method().microseconds;
-  return head().microseconds() + tail().microseconds();
+  if (tail_start_ != 0) return head().microseconds() + tail().microseconds();
+  const std::optional<int> tile = faster_persistent_tile();
+  return tile ? persistent_microseconds(*tile) : microseconds(choice_);
 }
 
 std::int64_t Tiling::workspace_bytes() const {
@@ -374,7 +336,6 @@ void Tiling::add_bf16x6(const TiledParams& params, CommandList& commands) const 
                    .stores_rows = !params.is_cluster && y.dtype == TENON_FLOAT32 && y.is_vector &&
                                   params.gemm.n % kQuad == 0,
                    .tiled = params};
-  if (forced().flags & 1) all.stores_rows = false;  // TUNING
   if (tma_can_load_)
     all.factors = make_factor_maps(params.gemm, image(), {tile.rows, tile.columns});
   commands.add(launch, all);
@@ -419,37 +380,13 @@ void Tiling::add_tiles(void* workspace, CommandList& commands) const {
 void Tiling::add(void* workspace, CommandList& commands) const {
   if (tail_start_ != 0) {
     head().add(workspace, commands);
-    const std::string first =
-        std::getenv("TENON_CHOSEN") ? std::getenv("TENON_CHOSEN") : "";  // TUNING
-    tail().add(workspace, commands);
-    if (!first.empty())
-      setenv("TENON_CHOSEN", (first + "+" + std::getenv("TENON_CHOSEN")).c_str(), 1);  // TUNING
-    return;
+    return tail().add(workspace, commands);
   }
-  const Candidate best = fastest_method();
-  // TUNING BEGIN
-  if (std::getenv("TENON_CHOSEN")) {
-    char text[64];
-    if (best.method == Method::kPersistent)
-      std::snprintf(text, 64, "p%d", best.tile);
-    else if (best.method != Method::kTiles)
-      std::snprintf(text, 64, "%s", best.method == Method::kPatch ? "halo" : "skinny");
-    else
-      std::snprintf(text, 64, "%c%d/%d",
-                    choice_.is_bf16x6 ? 'x'
-                    : uses_tma_       ? 't'
-                                      : 'c',
-                    choice_.tile, choice_.splits);
-    setenv("TENON_CHOSEN", text, 1);
-  }
-  // TUNING END
-  switch (best.method) {
-    case Method::kTiles: return add_tiles(workspace, commands);
-    case Method::kPersistent:
-      return add_persistent_gemm(gpu_, params_.gemm, image(), best.tile, commands);
-    case Method::kPatch: return add_patch_convolution(gpu_, params_, commands);
-    case Method::kSkinny: return add_skinny_gemm(params_.gemm, params_.has_constant_bias, commands);
-  }
+  if (is_im2col_ && try_to_add_patch_convolution(gpu_, params_, commands)) return;
+  if (!is_im2col_ && try_to_add_skinny_gemm(gpu_, params_, commands)) return;
+  if (const std::optional<int> tile = faster_persistent_tile())
+    return add_persistent_gemm(gpu_, params_.gemm, image(), *tile, commands);
+  add_tiles(workspace, commands);
 }
 
 }  // namespace tenon::cuda

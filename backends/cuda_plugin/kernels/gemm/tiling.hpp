@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "backends/cuda_plugin/kernels/command_list.hpp"
 #include "backends/cuda_plugin/kernels/gemm/gemm.hpp"
@@ -55,14 +56,6 @@ class Tiling {
     const Tile& shape() const;
   };
 
-  // The kernels for 16-bit factors that compete with the chosen tiles. None of them splits K.
-  enum class Method { kTiles, kPersistent, kPatch, kSkinny };
-  struct Candidate {
-    Method method;
-    double microseconds;
-    int tile = 0;  // For kPersistent.
-  };
-
   Kernel kernel(const Choice& choice) const;
   int shared_bytes(const Choice& choice) const;
   std::int64_t tile_count(const Choice& choice) const;
@@ -77,7 +70,7 @@ class Tiling {
   Choice recall_or_choose() const;
   void choose_tiles();
   double persistent_microseconds(int tile) const;
-  Candidate fastest_method() const;
+  std::optional<int> faster_persistent_tile() const;  // If any beats the chosen tiles.
 
   Tiling of_rows(std::int64_t first, std::int64_t end) const;
   Tiling head() const { return of_rows(0, tail_start_); }

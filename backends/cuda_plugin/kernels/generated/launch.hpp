@@ -4,7 +4,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <span>
@@ -15,11 +14,6 @@
 #include "backends/cuda_plugin/kernels/generated/cache.hpp"
 
 namespace tenon::cuda {
-
-inline int tune(const char* name, int value) {  // TUNE
-  const char* text = std::getenv(name);         // TUNE
-  return text ? std::atoi(text) : value;        // TUNE
-}  // TUNE
 
 class GeneratedLaunch {
  public:

@@ -5,12 +5,12 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>  // TUNING
 #include <numeric>
 #include <optional>
 
 #include "backends/common/group_norm.hpp"
 #include "backends/common/scalar_ops.hpp"
-#include "backends/cuda_plugin/kernels/convolution/halo.hpp"  // TUNING
 #include "backends/cuda_plugin/kernels/families.hpp"
 #include "backends/cuda_plugin/kernels/layout.hpp"
 
@@ -50,12 +50,13 @@ std::optional<GroupMatrix> choose_matrix(const tenon_node& node) {
 struct SlabCut {
   std::int64_t slab_columns;
   std::int64_t split_rows;
+  bool is_cluster = false;
 };
 
 SlabCut choose_cut(const GpuInfo& gpu, const tenon_operand& x, const GroupMatrix& matrix) {
-  const std::int64_t kMostQuadsForOneLaunch = tuning("T_ITEMS", 16) * kBlockSize;
-  const std::int64_t kLeastQuadsToSplit = tuning("T_THREADS", 4) * kBlockSize;
-  const std::int64_t resident_blocks = tuning("T_RUN", kResidentGroupBlocks) * gpu.multiprocessors;
+  const std::int64_t kMostQuadsForOneLaunch = 16 * kBlockSize;
+  const std::int64_t kLeastQuadsToSplit = 4 * kBlockSize;
+  const std::int64_t resident_blocks = kResidentGroupBlocks * gpu.multiprocessors;
   const std::int64_t unit = matrix.narrowest_slab();
   const std::int64_t widest =
       matrix.is_planar ? unit : std::min(kMostSlabColumns / unit * unit, matrix.columns);
@@ -66,18 +67,25 @@ SlabCut choose_cut(const GpuInfo& gpu, const tenon_operand& x, const GroupMatrix
     return x.shape[0] * divide_up(matrix.columns, columns);
   };
 
+  if (const char* f = std::getenv("GN")) {  // TUNING
+    int c, s, k;
+    sscanf(f, "%d %d %d", &c, &s, &k);                                               // TUNING
+    const std::int64_t w = at_least(c);                                              // TUNING
+    if (k == 0) s = std::max<std::int64_t>(s * gpu.multiprocessors / blocks(w), 1);  // TUNING
+    const std::int64_t r = divide_up(matrix.rows, s);                                // TUNING
+    return {w, r, k && r < matrix.rows};                                             // TUNING
+  }                                                                                  // TUNING
   // One launch is quickest for a few rows. Its slabs are narrow, unless that leaves threads idle or
   // makes more blocks than can run.
   const std::int64_t sector = kSectorBytes / size_of(x.dtype);
-  const std::int64_t whole =
-      at_least(std::max({sector / tuning("T_NARROW", 2), kMostSlabColumns / matrix.rows,
-                         x.shape[0] * matrix.columns / resident_blocks}));
+  const std::int64_t whole = at_least(std::max(
+      {sector / 2, kMostSlabColumns / matrix.rows, x.shape[0] * matrix.columns / resident_blocks}));
   const std::int64_t quads = matrix.rows * divide_up(whole, kQuad);
   if (quads <= kMostQuadsForOneLaunch) return {whole, matrix.rows};
 
   // Each block of the second launch reads the moments of all its groups' splits, so slabs are only
   // as wide as streaming needs.
-  std::int64_t columns = at_least(tuning("T_SLAB", 32));
+  std::int64_t columns = at_least(32);
   if (columns % sector != 0 && 2 * columns <= widest) columns *= 2;
   const std::int64_t splits = std::min(resident_blocks / blocks(columns),
                                        matrix.rows * columns / kQuad / kLeastQuadsToSplit);
@@ -126,6 +134,7 @@ GroupNormParams describe_group_norm(const tenon_node& node, const GroupMatrix& m
       .array_pitch = round_up(slab_groups * group_channels, kQuad),
       .is_planar = matrix.is_planar,
       .channel_rows = FastDivmod<int>(divide_up(element_count(x, 2, x.rank), kQuad)),
+      .is_cluster = cut.is_cluster,
       .split_totals = static_cast<GroupTotals*>(node.workspace)};
   for (int t = 0; t < backend::kGroupTermCount; ++t) {
     const tenon_operand& term = backend::group_term(node, t);
@@ -149,8 +158,10 @@ bool query_group_normalize(const GpuInfo& gpu, const tenon_node& node, tenon_nee
   }
   if (node.outputs[0].dtype == TENON_FLOAT64) needs.outputs[0].dtype = TENON_FLOAT32;
   backend::want_group_layout(node, needs, !matrix->is_planar);
-  const std::int64_t splits = divide_up(matrix->rows, choose_cut(gpu, x, *matrix).split_rows);
-  if (splits > 1) needs.workspace_bytes = x.shape[0] * asked.groups * splits * sizeof(GroupTotals);
+  const SlabCut cut = choose_cut(gpu, x, *matrix);
+  const std::int64_t splits = divide_up(matrix->rows, cut.split_rows);
+  if (splits > 1 && !cut.is_cluster)
+    needs.workspace_bytes = x.shape[0] * asked.groups * splits * sizeof(GroupTotals);
   return backend::is_known_activation(asked.epilogue.activation);
 }
 
@@ -158,13 +169,14 @@ void emit_group_normalize(const GpuInfo& gpu, const tenon_node& node, CommandLis
   const tenon_operand& x = node.inputs[0];
   const GroupMatrix matrix = choose_matrix(node).value();
   GroupNormParams params = describe_group_norm(node, matrix, choose_cut(gpu, x, matrix));
-  const std::size_t shared_bytes = sizeof(GroupTotals) * params.slab_groups * params.group_warps +
-                                   sizeof(float) * kChannelArrays * params.array_pitch;
+  const std::size_t shared_bytes =
+      sizeof(GroupTotals) * params.slab_groups * (params.group_warps + 1) +
+      sizeof(float) * kChannelArrays * params.array_pitch;
   const Launch launch{group_norm_kernel(x.dtype),
                       x.shape[0] * params.splits.value * params.slabs.value, kBlockSize,
-                      static_cast<int>(shared_bytes)};
+                      static_cast<int>(shared_bytes), params.is_cluster ? params.splits.value : 1};
   params.measures = true;
-  if (params.splits.value > 1) {
+  if (params.splits.value > 1 && !params.is_cluster) {
     commands.add(launch, params);
     params.measures = false;
   }

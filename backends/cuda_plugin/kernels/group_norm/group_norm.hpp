@@ -53,9 +53,10 @@ struct GroupNormParams {
   bool is_planar;
   FastDivmod<int> channel_rows;  // If it is planar.
 
-  // With several splits, one launch measures and the next normalises.
+  // The splits of a slab are a cluster, or else one launch measures and the next normalises.
+  bool is_cluster;
   bool measures, normalizes;
-  GroupTotals* split_totals;  // [image, group, split]
+  GroupTotals* split_totals;  // [image, group, split], between two launches.
 };
 
 Kernel group_norm_kernel(tenon_dtype dtype);

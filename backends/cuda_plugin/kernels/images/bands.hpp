@@ -26,8 +26,7 @@ class Bands {
   Bands(const GpuInfo& gpu, const BandedShape& shape) : shape_(shape) {
     // Bands are long, as far as enough threads remain to hide the latency of their loads.
     constexpr std::int64_t kMostRows = 16;
-    const std::int64_t kThreadsPerMultiprocessor =
-        getenv("T_THREADS") ? atoi(getenv("T_THREADS")) : 1024;
+    constexpr std::int64_t kThreadsPerMultiprocessor = 1024;
     const std::int64_t across = shape.images * shape.channel_groups * shape.column_groups;
     const std::int64_t rows =
         across * shape.rows / (gpu.multiprocessors * kThreadsPerMultiprocessor);

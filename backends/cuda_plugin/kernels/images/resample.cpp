@@ -37,9 +37,11 @@ ResampleAxis resampled_axis(const tenon_node& node, int dimension) {
 }  // namespace
 
 bool query_resample(const GpuInfo& /*gpu*/, const tenon_node& node, tenon_needs& needs) {
-  // Kernels store float32, bytes, or the type of x.
+  // Kernels store their sums, bytes, or the type of x.
+  const tenon_dtype given = node.inputs[0].dtype;
   const tenon_dtype result = node.outputs[0].dtype;
-  if (size_of(result) == 2) needs.inputs[0].dtype = result;
+  if (result != given && result != TENON_UINT8)
+    needs.outputs[0].dtype = given == TENON_FLOAT64 ? TENON_FLOAT64 : TENON_FLOAT32;
   backend::want_dense_tables(node, needs);
   return true;
 }

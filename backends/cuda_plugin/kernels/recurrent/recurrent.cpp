@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <cstdlib>
 #include <optional>
 
 #include "backends/cuda_plugin/kernels/families.hpp"
@@ -15,11 +14,6 @@ namespace tenon::cuda {
 namespace {
 
 using backend::RecurrentShape;
-
-int tuning(const char* name, int fallback) {
-  const char* value = std::getenv(name);
-  return value ? std::atoi(value) : fallback;
-}
 
 // Sizes up to these leave room for the kernels' 32-bit arithmetic.
 constexpr std::int64_t kMostStepsOrSequences = 1 << 29;
@@ -78,7 +72,7 @@ std::optional<PersistentRecurrence> choose_persistent(const GpuInfo& gpu,
                                                       const RecurrentShape& shape,
                                                       int element_bytes) {
   const auto portable = fit_clusters(gpu, shape, element_bytes, gpu.max_cluster_size);
-  if (gpu.wide_clusters == 0 || !tuning("SEQ_WIDE", 1)) return portable;
+  if (gpu.wide_clusters == 0) return portable;
   const auto wide = fit_clusters(gpu, shape, element_bytes, kWideClusterBlocks);
   return wide && (!portable || is_one_wave(gpu, shape, *wide)) ? wide : portable;
 }
@@ -150,15 +144,13 @@ void add_steps(const GpuInfo& gpu, const RecurrentOperands& operands, void* work
   const StepRecurrence split = choose_steps(gpu, shape, element_bytes);
   const int padded_units = round_up(shape.units, kSliceDepth);
   const int warps = split.parts * split.teams;
-  Launch launch{step_recurrence_kernel(operands.projected.dtype),
-                shape.directions * divide_up(shape.batch, split.rows()) *
-                    (padded_units * element_bytes / kChunkBytes),
-                warps * kWarpSize, warps * split.warp_bytes(element_bytes)};
+  const Launch launch{step_recurrence_kernel(operands.projected.dtype),
+                      shape.directions * divide_up(shape.batch, split.rows()) *
+                          (padded_units * element_bytes / kChunkBytes),
+                      warps * kWarpSize, warps * split.warp_bytes(element_bytes)};
   const auto array = [&](int number) {
     return static_cast<char*>(workspace) + number * step_state_count(shape) * element_bytes;
   };
-  if (tuning("SEQ_ONE", 0) && launch.blocks <= gpu.multiprocessors)
-    limit_to_one_block_per_sm(gpu, launch);
   for (int turn = -1; turn < shape.steps * shape.phases(); ++turn) {
     commands.add(launch, StepRecurrenceParams{operands, split, turn, padded_units, array(turn & 1),
                                               array((turn + 1) & 1), array(2)});

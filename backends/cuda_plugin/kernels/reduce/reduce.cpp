@@ -1,6 +1,5 @@
 // The choice among the kernels for a reduction.
 #include "backends/cuda_plugin/kernels/families.hpp"
-#include "backends/cuda_plugin/kernels/generated/launch.hpp"  // TUNE
 #include "backends/cuda_plugin/kernels/layout.hpp"
 #include "backends/cuda_plugin/kernels/narrow_rows.hpp"
 #include "backends/cuda_plugin/kernels/reduce/columns.hpp"
@@ -43,8 +42,7 @@ bool try_to_add_short_rows(const GpuInfo& gpu, const Pass& pass, const Elements&
 
 // Whether the kernels of map_reduce.hpp take the place of the general one. If so, sets their needs.
 bool suits_map_reduce(const GpuInfo& gpu, const tenon_node& node, tenon_needs& needs) {
-  return tune("T_PLAIN", 1) && total_type(node.inputs[0].dtype) == TENON_FLOAT32 &&
-         query_map_reduce(gpu, node, needs);
+  return total_type(node.inputs[0].dtype) == TENON_FLOAT32 && query_map_reduce(gpu, node, needs);
 }
 
 }  // namespace
@@ -52,7 +50,7 @@ bool suits_map_reduce(const GpuInfo& gpu, const tenon_node& node, tenon_needs& n
 bool query_reduce(const GpuInfo& gpu, const tenon_node& node, tenon_needs& needs) {
   const Pass pass = pass_over(gpu, node);
   const auto columns = ColumnsFirst::in_place_of(gpu, pass, node.inputs[0].dtype);
-  if ((!columns || tune("T_PLAIN", 1) == 2) && suits_map_reduce(gpu, node, needs)) return true;
+  if (!columns && suits_map_reduce(gpu, node, needs)) return true;
   needs.workspace_bytes = columns ? columns->workspace_bytes() : pass.workspace_bytes();
   return pass.combiner() >= TENON_COMBINE_SUM && pass.combiner() <= TENON_COMBINE_MEAN;
 }
@@ -61,8 +59,6 @@ void emit_reduce(const GpuInfo& gpu, const tenon_node& node, CommandList& comman
   const Elements x = elements_of(node.inputs[0]);
   const Elements y = elements_of(node.outputs[0]);
   const Pass pass = pass_over(gpu, node);
-  if (tenon_needs unused{}; tune("T_PLAIN", 1) == 2 && suits_map_reduce(gpu, node, unused))
-    return emit_map_reduce(gpu, node, commands);  // TUNE
   if (try_to_add_short_rows(gpu, pass, x, y, commands)) return;
   if (const auto columns = ColumnsFirst::in_place_of(gpu, pass, x.dtype)) {
     return columns->add(x, y, node.workspace, commands);
