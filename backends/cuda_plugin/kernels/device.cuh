@@ -69,16 +69,6 @@ __device__ inline void cluster_wait() {
 #endif
 }
 
-// The same place in the shared memory of another block of the cluster.
-template <class T>
-__device__ T* in_cluster_block(T* own, [[maybe_unused]] int rank) {
-#if __CUDA_ARCH__ >= 900
-  return static_cast<T*>(__cluster_map_shared_rank(own, rank));
-#else
-  return own;
-#endif
-}
-
 // Brings a kernel's parameters into the constant cache. Call it before grid_dependency_sync, where
 // the thread would only wait.
 template <class Params>

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <cstdlib>
 #include <numbers>
 
 #include "backends/cuda_plugin/kernels/attention/decode.hpp"
@@ -50,14 +49,17 @@ Kernel kernel_for(const tenon_node& node, const AttentionShape& shape) {
                           !scales_late(node) || is_present(node.inputs[backend::kKeyCounts]));
 }
 
-// Whether blocks of 64 queries would leave much of the GPU idle. A float32 warp takes so long over
-// many keys that smaller blocks pay for longer.
+// Whether blocks of 64 queries would leave much of the GPU idle. Smaller ones each read all the
+// keys, which pays for longer in float32, and less long for wide heads.
 bool is_little_work(const GpuInfo& gpu, const tenon_node& node, const AttentionShape& by_queries) {
   const tenon_operand& q = node.inputs[backend::kQuery];
   if (q.shape[2] <= kQueriesPerWarp) return true;
-  const bool is_slow = by_queries.element_bytes == 4 && by_queries.head_dim <= 64 &&
-                       node.inputs[backend::kKey].shape[2] >= 4 * kKeysPerTile;
-  return 2 * block_count(q, by_queries) <= (is_slow ? 3 : 1) * gpu.multiprocessors;
+  const bool has_many_keys = node.inputs[backend::kKey].shape[2] >= 4 * kKeysPerTile;
+  const bool is_float32 = by_queries.element_bytes == 4;
+  double share = 0.5;  // Of the multiprocessors.
+  if (has_many_keys && is_float32 && by_queries.head_dim <= 64) share = 1.5;
+  if (has_many_keys && !is_float32 && by_queries.head_dim > 64) share = 0.25;
+  return block_count(q, by_queries) <= share * gpu.multiprocessors;
 }
 
 // Where the blocks of a head differ in length, several heads go in step, so that the long blocks
@@ -81,16 +83,15 @@ AttentionShape choose_shape(const GpuInfo& gpu, const tenon_node& node) {
   const int head_dim = std::bit_ceil<unsigned>(std::max<int>(head_dim_of(node), kLeastHeadDim));
   const AttentionShape by_queries{size_of(q.dtype), head_dim, WorkSplit::kQueries};
   const AttentionShape by_keys{by_queries.element_bytes, head_dim, WorkSplit::kKeys};
-  if (const char* f = std::getenv("SEQ_SHAPE")) {                                    // TUNING
-    const AttentionShape s{by_queries.element_bytes, head_dim, WorkSplit(atoi(f))};  // TUNING
-    if (s.shared_bytes() <= gpu.shared_bytes && kernel_for(node, s)) return s;       // TUNING
-  }                                                                                  // TUNING
   const bool can_split_keys =
       by_keys.shared_bytes() <= gpu.shared_bytes && kernel_for(node, by_keys) != nullptr;
   if (can_split_keys && is_little_work(gpu, node, by_queries)) return by_keys;
   const AttentionShape with_wgmma{by_queries.element_bytes, head_dim, WorkSplit::kWgmma};
-  const bool suits_wgmma = gpu.has_wgmma && q.shape[2] > by_queries.queries() &&
-                           has_aligned_factors(node) && kernel_for(node, with_wgmma) != nullptr;
+  // Its blocks have twice the queries, which only pays once the others would share multiprocessors.
+  const bool is_much_work = q.shape[2] > by_queries.queries() &&
+                            (block_count(q, by_queries) > gpu.multiprocessors || head_dim > 128);
+  const bool suits_wgmma = gpu.has_wgmma && is_much_work && has_aligned_factors(node) &&
+                           kernel_for(node, with_wgmma) != nullptr;
   return suits_wgmma ? with_wgmma : by_queries;
 }
 
@@ -116,10 +117,7 @@ bool skips_hidden_keys(const GpuInfo& gpu, const tenon_node& node, const Attenti
   const tenon_operand& k = node.inputs[backend::kKey];
   const int chunk = elements_per_chunk(q);
   const std::int64_t least_keys = (shape.element_bytes == 2 ? 6 : 3) * kKeysPerTile;
-  const char* forced = std::getenv("SEQ_SKIP");
-  const bool pays = forced
-                        ? *forced == '1'
-                        : k.shape[2] >= least_keys && block_count(q, shape) > gpu.multiprocessors;
+  const bool pays = k.shape[2] >= least_keys && block_count(q, shape) > gpu.multiprocessors;
   return pays && node.params.attention->causal == 0 && has_aligned_factors(node) &&
          k.shape[3] % chunk == 0 && node.inputs[backend::kValue].shape[3] % chunk == 0 &&
          element_count(k, 0, 3) <= kMostRows;

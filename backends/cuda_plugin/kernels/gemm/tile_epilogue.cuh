@@ -146,7 +146,8 @@ class TileEpilogue {
       Quad<Acc> partial_sums[kMostClusterBlocks] = {};
 #pragma unroll
       for (int split = 0; split < kMostClusterBlocks; ++split) {
-        if (split < splits_) partial_sums[split] = *in_cluster_block(&own, split);
+        if (split < splits_)
+          partial_sums[split] = *static_cast<Quad<Acc>*>(__cluster_map_shared_rank(&own, split));
       }
 #pragma unroll
       for (int split = 1; split < kMostClusterBlocks; ++split) {

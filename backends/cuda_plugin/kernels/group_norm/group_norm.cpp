@@ -5,7 +5,6 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>  // TUNING
 #include <numeric>
 #include <optional>
 
@@ -50,47 +49,67 @@ std::optional<GroupMatrix> choose_matrix(const tenon_node& node) {
 struct SlabCut {
   std::int64_t slab_columns;
   std::int64_t split_rows;
-  bool is_cluster = false;
 };
 
-SlabCut choose_cut(const GpuInfo& gpu, const tenon_operand& x, const GroupMatrix& matrix) {
-  const std::int64_t kMostQuadsForOneLaunch = 16 * kBlockSize;
-  const std::int64_t kLeastQuadsToSplit = 4 * kBlockSize;
-  const std::int64_t resident_blocks = kResidentGroupBlocks * gpu.multiprocessors;
-  const std::int64_t unit = matrix.narrowest_slab();
-  const std::int64_t widest =
-      matrix.is_planar ? unit : std::min(kMostSlabColumns / unit * unit, matrix.columns);
-  const auto at_least = [&](std::int64_t columns) {
-    return std::min(round_up(columns, unit), widest);
-  };
-  const auto blocks = [&](std::int64_t columns) {
-    return x.shape[0] * divide_up(matrix.columns, columns);
-  };
+class SlabCutter {
+ public:
+  SlabCutter(const GpuInfo& gpu, const tenon_operand& x, const GroupMatrix& matrix)
+      : matrix_(matrix),
+        images_(x.shape[0]),
+        multiprocessors_(gpu.multiprocessors),
+        sector_(kSectorBytes / size_of(x.dtype)) {}
 
-  if (const char* f = std::getenv("GN")) {  // TUNING
-    int c, s, k;
-    sscanf(f, "%d %d %d", &c, &s, &k);                                               // TUNING
-    const std::int64_t w = at_least(c);                                              // TUNING
-    if (k == 0) s = std::max<std::int64_t>(s * gpu.multiprocessors / blocks(w), 1);  // TUNING
-    const std::int64_t r = divide_up(matrix.rows, s);                                // TUNING
-    return {w, r, k && r < matrix.rows};                                             // TUNING
-  }                                                                                  // TUNING
-  // One launch is quickest for a few rows. Its slabs are narrow, unless that leaves threads idle or
-  // makes more blocks than can run.
-  const std::int64_t sector = kSectorBytes / size_of(x.dtype);
-  const std::int64_t whole = at_least(std::max(
-      {sector / 2, kMostSlabColumns / matrix.rows, x.shape[0] * matrix.columns / resident_blocks}));
-  const std::int64_t quads = matrix.rows * divide_up(whole, kQuad);
-  if (quads <= kMostQuadsForOneLaunch) return {whole, matrix.rows};
+  // One launch is quickest for a few rows, and for somewhat more if its blocks fill the GPU.
+  SlabCut choose() const {
+    constexpr std::int64_t kMostQuadsInFewBlocks = 7 * kBlockSize;
+    constexpr std::int64_t kMostQuadsInManyBlocks = 16 * kBlockSize;
+    const std::int64_t columns = unsplit_columns();
+    const std::int64_t most = fills_gpu(columns) ? kMostQuadsInManyBlocks : kMostQuadsInFewBlocks;
+    return quads(columns) <= most ? SlabCut{columns, matrix_.rows} : cut_for_two_launches();
+  }
+
+ private:
+  // The narrowest slab of at least so many columns.
+  std::int64_t at_least(std::int64_t columns) const {
+    const std::int64_t unit = matrix_.narrowest_slab();
+    if (matrix_.is_planar) return unit;
+    return std::min({round_up(columns, unit), kMostSlabColumns / unit * unit, matrix_.columns});
+  }
+
+  std::int64_t quads(std::int64_t columns) const {
+    return matrix_.rows * divide_up(columns, kQuad);
+  }
+  std::int64_t slabs(std::int64_t columns) const {
+    return images_ * divide_up(matrix_.columns, columns);
+  }
+  bool fills_gpu(std::int64_t columns) const { return 2 * slabs(columns) >= multiprocessors_; }
+
+  // Slabs are narrow, unless that leaves threads idle or makes blocks crowd the multiprocessors.
+  std::int64_t unsplit_columns() const {
+    const std::int64_t least = fills_gpu(at_least(sector_)) ? sector_ : sector_ / 2;
+    return at_least(std::max({least, kMostSlabColumns / matrix_.rows,
+                              images_ * matrix_.columns / (2 * multiprocessors_)}));
+  }
 
   // Each block of the second launch reads the moments of all its groups' splits, so slabs are only
   // as wide as streaming needs.
-  std::int64_t columns = at_least(32);
-  if (columns % sector != 0 && 2 * columns <= widest) columns *= 2;
-  const std::int64_t splits = std::min(resident_blocks / blocks(columns),
-                                       matrix.rows * columns / kQuad / kLeastQuadsToSplit);
-  return {columns, divide_up(matrix.rows, std::max<std::int64_t>(splits, 1))};
-}
+  SlabCut cut_for_two_launches() const {
+    constexpr std::int64_t kStreamedColumns = 64;
+    constexpr std::int64_t kLeastQuadsToShareMultiprocessor = 6 * kBlockSize;
+    const std::int64_t columns = at_least(kStreamedColumns);
+    const std::int64_t work = slabs(columns) * quads(columns) / multiprocessors_;
+    const std::int64_t resident =
+        std::clamp<std::int64_t>(work / kLeastQuadsToShareMultiprocessor, 1, kResidentGroupBlocks);
+    const std::int64_t splits =
+        std::min(resident * multiprocessors_ / slabs(columns), quads(columns) / kBlockSize);
+    return {columns, divide_up(matrix_.rows, std::max<std::int64_t>(splits, 1))};
+  }
+
+  GroupMatrix matrix_;
+  std::int64_t images_;
+  std::int64_t multiprocessors_;
+  std::int64_t sector_;  // In elements.
+};
 
 SlabMatrix describe_slabs(const tenon_operand& image, const GroupMatrix& matrix,
                           const SlabCut& cut) {
@@ -134,7 +153,6 @@ GroupNormParams describe_group_norm(const tenon_node& node, const GroupMatrix& m
       .array_pitch = round_up(slab_groups * group_channels, kQuad),
       .is_planar = matrix.is_planar,
       .channel_rows = FastDivmod<int>(divide_up(element_count(x, 2, x.rank), kQuad)),
-      .is_cluster = cut.is_cluster,
       .split_totals = static_cast<GroupTotals*>(node.workspace)};
   for (int t = 0; t < backend::kGroupTermCount; ++t) {
     const tenon_operand& term = backend::group_term(node, t);
@@ -158,25 +176,23 @@ bool query_group_normalize(const GpuInfo& gpu, const tenon_node& node, tenon_nee
   }
   if (node.outputs[0].dtype == TENON_FLOAT64) needs.outputs[0].dtype = TENON_FLOAT32;
   backend::want_group_layout(node, needs, !matrix->is_planar);
-  const SlabCut cut = choose_cut(gpu, x, *matrix);
-  const std::int64_t splits = divide_up(matrix->rows, cut.split_rows);
-  if (splits > 1 && !cut.is_cluster)
-    needs.workspace_bytes = x.shape[0] * asked.groups * splits * sizeof(GroupTotals);
+  const std::int64_t splits =
+      divide_up(matrix->rows, SlabCutter(gpu, x, *matrix).choose().split_rows);
+  if (splits > 1) needs.workspace_bytes = x.shape[0] * asked.groups * splits * sizeof(GroupTotals);
   return backend::is_known_activation(asked.epilogue.activation);
 }
 
 void emit_group_normalize(const GpuInfo& gpu, const tenon_node& node, CommandList& commands) {
   const tenon_operand& x = node.inputs[0];
   const GroupMatrix matrix = choose_matrix(node).value();
-  GroupNormParams params = describe_group_norm(node, matrix, choose_cut(gpu, x, matrix));
-  const std::size_t shared_bytes =
-      sizeof(GroupTotals) * params.slab_groups * (params.group_warps + 1) +
-      sizeof(float) * kChannelArrays * params.array_pitch;
+  GroupNormParams params = describe_group_norm(node, matrix, SlabCutter(gpu, x, matrix).choose());
+  const std::size_t shared_bytes = sizeof(GroupTotals) * params.slab_groups * params.group_warps +
+                                   sizeof(float) * kChannelArrays * params.array_pitch;
   const Launch launch{group_norm_kernel(x.dtype),
                       x.shape[0] * params.splits.value * params.slabs.value, kBlockSize,
-                      static_cast<int>(shared_bytes), params.is_cluster ? params.splits.value : 1};
+                      static_cast<int>(shared_bytes)};
   params.measures = true;
-  if (params.splits.value > 1 && !params.is_cluster) {
+  if (params.splits.value > 1) {
     commands.add(launch, params);
     params.measures = false;
   }

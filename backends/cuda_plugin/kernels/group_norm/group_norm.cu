@@ -2,9 +2,9 @@
 //
 // A block takes a slab of whole groups in one image, and one split of its rows (see
 // group_norm.hpp). A thread keeps to a quad of columns, whose moments it finds by Welford's method,
-// and those of each group are then summed in float64. If the splits are few enough to be a cluster,
-// the same block goes on to normalise its rows. Otherwise a second launch does. Either way, each
-// block sums the totals of all the splits.
+// and those of each group are then summed in float64. If the rows are one split, the same block
+// goes on to normalise them. Otherwise a second launch does, whose blocks each sum the splits'
+// totals.
 #include "backends/cuda_plugin/kernels/group_norm/group_norm.hpp"
 #include "backends/cuda_plugin/kernels/pixel_quads.cuh"
 
@@ -35,16 +35,16 @@ class SlabNormalizer {
       : p_(p), moments_(moments) {
     // The second launch starts on what the first left in L2.
     const int block = p.measures ? blockIdx.x : gridDim.x - 1 - blockIdx.x;
-    const auto [rest, inner] = (p.is_cluster ? p.splits : p.slabs).divide(block);
-    const auto [image, outer] = (p.is_cluster ? p.slabs : p.splits).divide(rest);
+    const auto [image_split, slab] = p.slabs.divide(block);
+    const auto [image, split] = p.splits.divide(image_split);
     const auto [row, quad] = p.slab_quads.divide(threadIdx.x);
     image_ = image;
-    slab_ = p.is_cluster ? outer : inner;
-    split_ = p.is_cluster ? inner : outer;
+    slab_ = slab;
+    split_ = split;
     column_ = quad * kQuad;
     size_ = row < p.rows_at_once ? count_before(slab_columns(), column_, kQuad) : 0;
-    first_row_ = split_ * p.split_rows + row;
-    end_row_ = size_ > 0 ? split_ * p.split_rows + split_rows() : 0;
+    first_row_ = split * p.split_rows + row;
+    end_row_ = size_ > 0 ? split * p.split_rows + split_rows() : 0;
   }
 
   __device__ void run() {
@@ -60,7 +60,6 @@ class SlabNormalizer {
     p_.measures ? sum_threads() : sum_splits();
     __syncthreads();
     if (!p_.normalizes) return store_totals();
-    if (p_.is_cluster) sum_cluster();
     prepare_channels();
     __syncthreads();
 
@@ -70,7 +69,6 @@ class SlabNormalizer {
       if (batch != last_batch) fetch_batch(first_row_ + batch * batch_rows);
       normalize_batch(first_row_ + batch * batch_rows);
     }
-    if (p_.is_cluster) cluster_wait();  // Others may still be reading this block's totals.
   }
 
  private:
@@ -88,16 +86,12 @@ class SlabNormalizer {
     return min(p_.split_rows, p_.rows - split_ * p_.split_rows);
   }
 
-  // Dynamic shared memory holds each group's totals in parts, the same whole for the cluster to
-  // read, and then arrays by channel.
+  // Dynamic shared memory holds each group's totals, in parts, and then arrays by channel.
   __device__ GroupTotals* parts_of(int group) const {
     return shared_memory<GroupTotals>() + group * p_.group_warps;
   }
-  __device__ GroupTotals* shared_totals() const {
-    return parts_of(p_.slab_groups);
-  }
   __device__ float* by_channel(int array) const {
-    return reinterpret_cast<float*>(shared_totals() + p_.slab_groups) + array * p_.array_pitch;
+    return reinterpret_cast<float*>(parts_of(p_.slab_groups)) + array * p_.array_pitch;
   }
 
   __device__ QuadColumn own_column(const SlabMatrix& matrix) const {
@@ -151,22 +145,13 @@ class SlabNormalizer {
     });
   }
 
-  __device__ GroupTotals& split_totals(int group, int split) const {
-    if (p_.is_cluster) return *in_cluster_block(shared_totals() + group, split);
+  __device__ GroupTotals* splits_of(int group) const {
     const int64_t index = int64_t{image_} * p_.groups + slab_ * p_.slab_groups + group;
-    return p_.split_totals[index * p_.splits.value + split];
+    return p_.split_totals + index * p_.splits.value;
   }
 
   __device__ void sum_splits() const {
-    sum_groups(p_.splits.value, [&](int group, int split) { return split_totals(group, split); });
-  }
-
-  __device__ void sum_cluster() const {
-    store_totals();
-    cluster_sync();
-    sum_splits();
-    cluster_arrive_relaxed();
-    __syncthreads();
+    sum_groups(p_.splits.value, [&](int group, int split) { return splits_of(group)[split]; });
   }
 
   // Sums `count` terms for each group of the slab, into a part for each warp that it has.
@@ -201,7 +186,7 @@ class SlabNormalizer {
   __device__ void store_totals() const {
 #pragma unroll 1
     for (int group = threadIdx.x; group < slab_groups(); group += kBlockSize) {
-      split_totals(group, split_) = totals_of(group);
+      splits_of(group)[split_] = totals_of(group);
     }
   }
 

@@ -53,10 +53,9 @@ struct GroupNormParams {
   bool is_planar;
   FastDivmod<int> channel_rows;  // If it is planar.
 
-  // The splits of a slab are a cluster, or else one launch measures and the next normalises.
-  bool is_cluster;
+  // With several splits, one launch measures and the next normalises.
   bool measures, normalizes;
-  GroupTotals* split_totals;  // [image, group, split], between two launches.
+  GroupTotals* split_totals;  // [image, group, split]
 };
 
 Kernel group_norm_kernel(tenon_dtype dtype);

@@ -30,7 +30,9 @@ __device__ Summary cluster_reduce(Summary own, [[maybe_unused]] int blocks) {
   __shared__ Summary of_block;
   if (threadIdx.x == 0) of_block = own;
   cluster_sync();
-  own = lane_index() < blocks ? *in_cluster_block(&of_block, lane_index()) : Summary::of_nothing();
+  own = lane_index() < blocks
+            ? *static_cast<Summary*>(__cluster_map_shared_rank(&of_block, lane_index()))
+            : Summary::of_nothing();
   own.merge_across_warp();
   cluster_arrive_relaxed();
 #endif
