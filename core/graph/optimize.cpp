@@ -25,9 +25,11 @@ void run_passes(Draft& draft) {
   attend_to_capacity(draft);
   lower_precision(draft);
 
-  // The backend's layouts and types bring new copies, most of which cancel out.
+  // Once images have their channels last, they can be the residuals of products over their pixels.
   draft.separate_constants();
-  Dataflow::run(draft, {assign_layouts});
+  Dataflow::run(draft, {assign_layouts, absorb_epilogues});
+
+  // The backend's layouts and types bring new copies, most of which cancel out.
   draft.legalize_nodes();
   Dataflow::run(draft, {forward_copies, share_repeated_nodes, fuse_elementwise, forward_copies,
                         write_in_place_of_copies, drop_dead_nodes, normalize_in_place});

@@ -90,6 +90,16 @@ TEST_P(Optimiser, ImagesKeepTheirLayoutThroughConcatenationsAndSharedSteps) {
   EXPECT_EQ(graph.plan().find("copy"), std::string::npos) << graph.plan();
 }
 
+TEST_P(Optimiser, AnImageIsTheResidualOfAProductOverItsPixels) {
+  const Tensor image = input({2, 6, 8, 64}).permute({0, 3, 1, 2});
+  const Tensor mixing = weight({64, 64, 1, 1});
+  const Graph graph = optimise([&] {
+    const Tensor tokens = conv2d(image, mixing).flatten(2).transpose(1, 2);
+    return softmax(matmul(softmax(tokens), matrix_) + tokens);
+  });
+  EXPECT_TRUE(mentions(graph.plan(), {"matmul+residual"}));
+}
+
 TEST_P(Optimiser, DropsDeadWork) {
   EXPECT_TRUE(takes(1, [&] {
     const Tensor unused = softmax(matmul(x_, matrix_));

@@ -8,6 +8,7 @@ tenon_add_test(model ON_DEVICES ALSO_ON standin:0 LIBRARIES tenon_test_files SOU
   old_opsets_test.cpp
   operators_test.cpp
   pooling_test.cpp
+  precision_test.cpp
   random_test.cpp
   resize_test.cpp
   runner_test.cpp

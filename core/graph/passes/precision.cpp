@@ -62,6 +62,7 @@ class Narrowing {
       const Node& node = draft.nodes[i];
       if (follows_neighbours(node) && !touches_narrowed(node)) types[i] = TENON_DTYPE_NONE;
       if (types[i] != TENON_DTYPE_NONE) propose_result(node, types[i]);
+      if (adds_to_hidden_state(node)) propose(node.outputs.front(), requested_type(node));
     }
     for (std::size_t i = 0; i < types.size(); ++i) {
       if (types[i] != TENON_DTYPE_NONE || takes_any_float(draft.nodes[i])) continue;
@@ -185,6 +186,18 @@ class Narrowing {
              !is_ordinary_addend(draft_.constants, addend);
     };
     return may_be_mask(product.inputs[kResidual]) || may_be_mask(product.inputs[kBias]);
+  }
+
+  // The same for a residual that a product could not take over, as where windows are shifted.
+  bool adds_to_hidden_state(const Node& node) const {
+    const auto* program = node.as<ElementwiseProgram>();
+    if (!program || requested_type(node) == TENON_DTYPE_NONE) return false;
+    const auto only_adds = [](const tenon_instruction& instruction) {
+      return instruction.opcode <= TENON_OP_STORE || instruction.opcode == TENON_OP_ADD;
+    };
+    return normalized_.contains(node.outputs.front().storage) &&
+           std::ranges::all_of(*program, only_adds) &&
+           std::ranges::any_of(node.inputs, [&](const Tensor& x) { return is_narrowed(x); });
   }
 
   Draft& draft_;

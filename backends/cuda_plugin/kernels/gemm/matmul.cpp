@@ -25,6 +25,12 @@ bool has_aligned_columns(const tenon_operand& b) {
   return has_aligned_runs(b, -2, elements_per_chunk(b));
 }
 
+// Both ways give the same layout, but the node that makes b can only write it if it is not packed.
+void want_aligned_columns(const tenon_operand& b, tenon_operand_needs& needs) {
+  if (backend::is_constant(b)) return want_packed(b, needs, kPackedColumns);
+  AlignedLayout(b, b.rank - 2, b.rank - 2).wish(needs);
+}
+
 bool is_worth_rearranging(const GemmParams& gemm) {
   const double work = static_cast<double>(gemm.batch.count) * gemm.m * gemm.n * gemm.k;
   return gemm.k >= kLeastKToRearrange || work >= kLeastWorkToRearrange;
@@ -93,7 +99,7 @@ bool query_matmul(const GpuInfo& gpu, const tenon_node& node, tenon_needs& needs
   if (!can_tile(gemm) || !(is_ready || is_worth_rearranging(gemm))) return true;
 
   if (!has_aligned_rows(a)) AlignedLayout(a, a.rank - 1, a.rank - 1).wish(needs.inputs[0]);
-  if (!has_aligned_columns(b)) want_packed(b, needs.inputs[1], kPackedColumns);
+  if (!has_aligned_columns(b)) want_aligned_columns(b, needs.inputs[1]);
   if (is_gemv(gpu, gemm) || choose_gemv_shape(gpu, gemm)) return true;
   needs.workspace_bytes = Tiling(gpu, node, gemm).workspace_bytes();
   return true;
