@@ -13,6 +13,10 @@ namespace {
 
 using backend::guard;
 
+// An instance is a copy of what one core offers.
+const tenon_host& unwrap(tenon_backend_instance* handle) {
+  return *reinterpret_cast<const tenon_host*>(handle);
+}
 Device& unwrap(tenon_backend_device* handle) {
   return *reinterpret_cast<Device*>(handle);
 }
@@ -54,10 +58,12 @@ void fill_devices(tenon_backend& table) {
   table.start = [](tenon_backend_instance*, int32_t* count, tenon_message* error) {
     return guard(error, [&] { *count = start_driver(); });
   };
-  table.device_open = [](tenon_backend_instance*, int32_t index, tenon_backend_device** device,
-                         tenon_device_properties* properties, tenon_message* error) {
+  table.device_open = [](tenon_backend_instance* instance, int32_t index,
+                         tenon_backend_device** device, tenon_device_properties* properties,
+                         tenon_message* error) {
     return guard(error, [&] {
-      *device = reinterpret_cast<tenon_backend_device*>(Device::open(index, *properties).release());
+      *device = reinterpret_cast<tenon_backend_device*>(
+          Device::open(unwrap(instance), index, *properties).release());
     });
   };
 }
@@ -157,13 +163,13 @@ void fill_executables(tenon_backend& table) {
   table.executable_destroy = destroy;
 }
 
-// The plugin keeps nothing for a core but its devices, so the instance stays null.
-tenon_backend make_table() {
+tenon_backend make_table(const tenon_host& host) {
   tenon_backend table{};
   table.abi_version = TENON_PLUGIN_ABI_VERSION;
   table.name = "cuda";
   table.description = TENON_DESCRIPTION;
   table.priority = CUDA_VERSION / 1000;
+  create<tenon_host>(&table.instance, host);
   fill_devices(table);
   fill_memory(table);
   fill_work(table);
@@ -180,10 +186,11 @@ tenon_backend make_table() {
 }  // namespace
 }  // namespace tenon::cuda
 
-tenon_status tenon_plugin_entry(const tenon_host* /*host*/, tenon_backend* backend,
-                                tenon_message* /*error*/) {
-  tenon_backend table = tenon::cuda::make_table();
-  table.size = std::min<uint32_t>(backend->size, sizeof table);
-  std::memcpy(backend, &table, table.size);
-  return TENON_OK;
+tenon_status tenon_plugin_entry(const tenon_host* host, tenon_backend* backend,
+                                tenon_message* error) {
+  return tenon::backend::guard(error, [&] {
+    tenon_backend table = tenon::cuda::make_table(*host);
+    table.size = std::min<uint32_t>(backend->size, sizeof table);
+    std::memcpy(backend, &table, table.size);
+  });
 }

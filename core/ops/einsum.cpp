@@ -154,29 +154,33 @@ Labels needed_beyond(std::span<const Factor> terms, std::size_t a, std::size_t b
   return output;
 }
 
-// The elements in the product of two terms. Any order is right, so hints may choose it.
-double product_size(const Factor& a, const Factor& b, const Labels& needed) {
+// The elements in the product of two terms.
+Size product_size(const Factor& a, const Factor& b, const Labels& needed) {
   const auto size_in = [](const Factor& term, const Labels& labels) {
-    double size = 1;
-    for (const char label : common(term.labels, labels)) {
-      size *= static_cast<double>(term.tensor.shape[term.labels.find(label)].hint());
-    }
+    Size size = 1;
+    for (const char label : common(term.labels, labels))
+      size *= term.tensor.shape[term.labels.find(label)];
     return size;
   };
   return size_in(a, needed) * size_in(b, without(needed, a.labels));
 }
 
-// The greedy choice: the first two terms whose product is smallest. Only the leading terms are
-// weighed, which keeps the time in bounds for very long equations.
+// The greedy choice: the first two terms, unless a later pair's product is under half as large.
+// That margin keeps the guards of near ties from costing further programs. Only the leading terms
+// are weighed, which keeps the time in bounds for very long equations.
 std::pair<std::size_t, std::size_t> next_pair(std::span<const Factor> terms, const Labels& output) {
   constexpr std::size_t kMostWeighed = 12;
+  const auto size_of_pair = [&](std::size_t a, std::size_t b) {
+    return product_size(terms[a], terms[b], needed_beyond(terms, a, b, output));
+  };
   std::pair<std::size_t, std::size_t> best{0, 1};
-  double least = kInfinity;
-  for (std::size_t b = 1; b < std::min(terms.size(), kMostWeighed); ++b) {
+  Size least = size_of_pair(0, 1);
+  for (std::size_t b = 2; b < std::min(terms.size(), kMostWeighed); ++b) {
     for (std::size_t a = 0; a < b; ++a) {
-      const double size = product_size(terms[a], terms[b], needed_beyond(terms, a, b, output));
-      if (size < least) best = {a, b};
-      least = std::min(least, size);
+      if (const Size size = size_of_pair(a, b); 2 * size < least) {
+        best = {a, b};
+        least = size;
+      }
     }
   }
   return best;

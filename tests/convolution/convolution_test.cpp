@@ -179,6 +179,12 @@ TEST_P(Convolutions, NarrowGroups) {
                      {{3, 72, 57, 41}, {72, 4, 3, 1}, {1}, {1, 0}}});
 }
 
+TEST_P(Convolutions, WideGroupsOfOddWidths) {
+  expect_plain_sums({{{2, 136, 7, 9}, {544, 34, 1, 1}},
+                     {{1, 202, 14, 14}, {806, 101, 1, 1}},
+                     {{2, 74, 9, 8}, {150, 37, 3, 3}, {2}, {1}}});
+}
+
 TEST_P(Convolutions, FewOutputsOrInputs) {
   expect_plain_sums({{{1, 64, 37, 45}, {3, 64, 3, 3}, {1}, {1}},
                      {{1, 8, 300, 301}, {3, 8, 1, 3}, {1}, {0, 1}},

@@ -191,10 +191,13 @@ class SameBits : public GeneratedTest {
     Tensor result;
     capture(device(), [&] {
       const Tensor terms = x.to(wide) * y.to(wide);
-      if (seed % 4 == 0) result = terms.sum(dims);
-      if (seed % 4 == 1) result = tanh(terms).mean(dims);
-      if (seed % 4 == 2) result = (terms / 1000 + 1).prod(dims);
-      if (seed % 4 == 3) result = (x - y).mean(dims);
+      if (seed % 7 == 0) result = terms.sum(dims);
+      if (seed % 7 == 1) result = tanh(terms).mean(dims);
+      if (seed % 7 == 2) result = (terms / 1000 + 1).prod(dims);
+      if (seed % 7 == 3) result = (x - y).mean(dims);
+      if (seed % 7 == 4) result = terms.amax(dims);
+      if (seed % 7 == 5) result = (x + y).amin(dims);
+      if (seed % 7 == 6) result = (terms * 100).to(DType::int64).sum(dims);
     }).replay();
     report("seed " + std::to_string(seed) + ": " + describe_view(x) + describe_view(y), result);
   }

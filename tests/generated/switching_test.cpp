@@ -16,6 +16,9 @@
 namespace tenon::test {
 namespace {
 
+constexpr unsigned kBlockingStream = 0;
+constexpr unsigned kNonBlockingStream = 1;
+
 // Whether `step` returns true within a minute.
 bool eventually(const std::function<bool()>& step) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
@@ -39,6 +42,24 @@ class Switching : public GeneratedTest {
       }
     }
     ASSERT_TRUE(eventually([] { return driver_calls.compilations_begun > 0; }));
+  }
+
+  // A stream of the host's own, which it has begun to capture.
+  static void* capturing_stream(unsigned flags) {
+    constexpr int kGlobalMode = 0;  // The strictest, which watches every thread.
+    void* context = nullptr;
+    void* stream = nullptr;
+    call_driver("cuDevicePrimaryCtxRetain", &context, 0);
+    call_driver("cuCtxSetCurrent", context);
+    call_driver("cuStreamCreate", &stream, flags);
+    call_driver("cuStreamBeginCapture_v2", stream, kGlobalMode);
+    return stream;
+  }
+
+  static void expect_valid_capture(void* stream) {
+    void* graph = nullptr;
+    call_driver("cuStreamEndCapture", stream, &graph);
+    EXPECT_NE(graph, nullptr);
   }
 };
 TENON_TEST_ON_DEVICES(Switching);
@@ -102,11 +123,14 @@ TEST_P(Switching, AModelAtEverNewSizesMovesOverToo) {
 TEST_P(Switching, PrecompiledKernelsServeWhereCompilingIsForbidden) {
   setenv("CUDA_DISABLE_PTX_JIT", "1", 1);
   with_jit("background", [&] {
+    static std::string log;
+    set_log_callback([](LogLevel, const char* text) { log += text; }, LogLevel::warning);
     const Tensor x = input({300, 256});
     start_compilations(x);
     for (int turn = 0; turn < 200; ++turn) {
       EXPECT_TRUE(is_close((x * 3).cpu(), x.cpu() * 3));
     }
+    EXPECT_TRUE(mentions(log, {"slower kernels", "CUDA_DISABLE_PTX_JIT"}));
     EXPECT_EQ(driver_calls.kernels_compiled, 0);
   });
   with_jit("wait", [&] {
@@ -117,22 +141,44 @@ TEST_P(Switching, PrecompiledKernelsServeWhereCompilingIsForbidden) {
 }
 
 TEST_P(Switching, CompilingLeavesTheHostsCaptureValid) {
+  for (const unsigned flags : {kBlockingStream, kNonBlockingStream}) {
+    with_jit("background", [&] {
+      const Tensor x = input({300, 256}, DType::float64);
+      void* const stream = capturing_stream(flags);
+      start_compilations(x);
+      EXPECT_TRUE(eventually([] { return driver_calls.kernels_compiled == 4; }));
+      expect_valid_capture(stream);
+    });
+  }
+}
+
+TEST_P(Switching, TheHostsCaptureGetsGeneratedKernelsAtOnce) {
   with_jit("background", [&] {
-    const Tensor x = input({300, 256}, DType::float64);
-    constexpr int kGlobalMode = 0;  // The strictest, which watches every thread.
-    constexpr unsigned kNonBlocking = 1;
-    void* context = nullptr;
-    void* stream = nullptr;
-    void* graph = nullptr;
-    call_driver("cuDevicePrimaryCtxRetain", &context, 0);
-    call_driver("cuCtxSetCurrent", context);
-    call_driver("cuStreamCreate", &stream, kNonBlocking);
-    call_driver("cuStreamBeginCapture_v2", stream, kGlobalMode);
-    start_compilations(x);
-    EXPECT_TRUE(eventually([] { return driver_calls.kernels_compiled == 4; }));
-    call_driver("cuStreamEndCapture", stream, &graph);
-    EXPECT_NE(graph, nullptr);
+    const Tensor x = input({300, 256});
+    Tensor y;
+    const Graph graph = capture(device(), [&] { y = softmax(x * x + 1) * x; });
+    device().synchronize();
+    void* const stream = capturing_stream(kBlockingStream);
+    {
+      const StreamGuard guard(Stream::borrow(device(), stream));
+      graph.replay();
+    }
+    EXPECT_EQ(driver_calls.launches, 2);
+    expect_valid_capture(stream);
   });
+}
+
+TEST_P(Switching, AProgramMayResetTheGpuInTheMiddleOfACompilation) {
+  for (const int milliseconds : {0, 10, 40}) {
+    with_jit("background", [&] {
+      const Tensor x = input({300, 256}, DType::float64);
+      start_compilations(x);
+      device().synchronize();
+      std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
+      call_driver("cuDevicePrimaryCtxReset_v2", 0);
+      EXPECT_TRUE(fails([&] { (x * 3).cpu(); }, ErrorCode::device, {"reset the GPU"}));
+    });
+  }
 }
 
 TEST_P(Switching, AProcessMayForkAndExitInTheMiddleOfACompilation) {

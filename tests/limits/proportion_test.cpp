@@ -65,6 +65,34 @@ TEST_F(Proportion, AnEinsumWhoseFirstTermsShareNothing) {
   EXPECT_TRUE(all(einsum("ab,cd,bc->ad", {x, x, x}) == 90'000).item<bool>());
 }
 
+TEST_F(Proportion, AnEinsumThatFirstMeetsShortSequences) {
+  const Message step =
+      node("Einsum", {"x", "x", "x"}, {"y"}, {attribute("equation", "nd,ne,md->me")});
+  const Model model = from_file(model_file({{untyped("x")}, {untyped("y")}, {step}}));
+  const Limit room = room_for(256 * kMega);
+  for (const std::int64_t length : {8, 9, 20'000}) {
+    EXPECT_TRUE(all(model.run({ones({length, 64})}).at(0) == 64 * length).item<bool>());
+  }
+}
+
+TEST_F(Proportion, ATransposedConvolutionWithALongWindow) {
+  const Tensor x = ones({1, 32, 100'000});
+  const Limit room = room_for(192 * kMega);
+  const Tensor y =
+      run(node("ConvTranspose", {"x", "w"}, {"y"}), x, {weight("w", ones({32, 1, 512}))});
+  EXPECT_TRUE(holds(y.amax(), {32 * 512}));
+}
+
+TEST_F(Proportion, CausalAttentionAfterAnEmptyPast) {
+  const Message step =
+      node("Attention", {"x", "x", "x", "", "past", "past"}, {"y"}, {attribute("is_causal", 1)});
+  const Messages weights{weight("past", zeros({1, 1, 0, 8}))};
+  const Model model = from_file(model_file({{untyped("x")}, {untyped("y")}, {step}, weights}, 23));
+  const Tensor x = ones({1, 1, 8192, 8});
+  const Limit room = room_for(128 * kMega);
+  EXPECT_TRUE(is_close(model.run({x}).at(0), x, 1e-5));
+}
+
 TEST_F(Proportion, AWindowOfChannelsThatIsMostlyPadding) {
   const Tensor x = ones({1, 4, 8, 8});
   EXPECT_TRUE(is_close(run(node("LRN", {"x"}, {"y"}, {attribute("size", INT32_MAX)}), x), x, 1e-6));

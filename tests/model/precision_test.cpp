@@ -44,6 +44,35 @@ TEST_P(LowPrecision, AGatherLeavesItsTableAsItIs) {
   EXPECT_TRUE(mentions(plan, {"gather float32[6, 16]"}));
 }
 
+TEST_P(LowPrecision, AGatherLeavesAFactorThatOthersNeedInFloat32) {
+  const std::string plan =
+      plan_of({node("Abs", {"x"}, {"table"}), node("MatMul", {"table", "w"}, {"product"}),
+               node("Softmax", {"table"}, {"shares"}), node("Gather", {"table", "rows"}, {"some"}),
+               node("Sum", {"product", "shares", "some"}, {"y"})},
+              {weight("rows", int64s({4, 0, 3, 3, 1, 5}))});
+  EXPECT_TRUE(mentions(plan, {"gather float32[6, 16]"}));
+}
+
+TEST_P(LowPrecision, WhatIsConcatenatedWithAProductKeepsItsRange) {
+  for (const char* type : {"Abs", "ReduceL1"}) {
+    plan_of({node("MatMul", {"x", "w"}, {"product"}), node("Mul", {"x", "huge"}, {"large"}),
+             node(type, {"large"}, {"size"}), node("Expand", {"size", "shape"}, {"sizes"}),
+             node("Concat", {"product", "sizes"}, {"both"}, {attribute("axis", 1)}),
+             node("Asinh", {"both"}, {"y"})},
+            {weight("huge", full({16}, 1e6)), weight("shape", int64s({6, 1}))});
+  }
+}
+
+TEST_P(LowPrecision, AttentionWithAScaleForEachRowDoesNotOverflowItsQueries) {
+  const std::string plan =
+      plan_of({node("Mul", {"x", "large"}, {"q"}), node("MatMul", {"q", "keys"}, {"raw"}),
+               node("Mul", {"raw", "scales"}, {"scores"}), node("Softmax", {"scores"}, {"shares"}),
+               node("MatMul", {"shares", "w"}, {"y"})},
+              {weight("large", full({16}, 1e3)), weight("keys", random({16, 16}) / 2e4),
+               weight("scales", random({6, 1}) * 10 + 200)});
+  EXPECT_TRUE(mentions(plan, {"attention"}));
+}
+
 TEST_P(LowPrecision, ANormalisationRoundsForTheProgramThatMakesAFactor) {
   const std::string plan =
       plan_of({node("LayerNormalization", {"x", "row"}, {"normal"}),

@@ -185,10 +185,10 @@ class Tasks {
     const std::int64_t blocks = rows_.parts() * columns_.parts();
     const std::int64_t matrices = product_.batch.count;
     // Interleaved matrices take turns at the same rows, while those are in cache.
-    const bool takes_turns = shares_rows_ && is_interleaved(product_);
+    const bool batch_varies_fastest = shares_rows_ && is_interleaved(product_);
     const Cursor<kProductOperands> batch(product_.batch,
-                                         takes_turns ? task % matrices : task / blocks);
-    task = takes_turns ? task / matrices : task % blocks;
+                                         batch_varies_fastest ? task % matrices : task / blocks);
+    task = batch_varies_fastest ? task / matrices : task % blocks;
     if (shares_rows_) return {batch.offsets(), task / columns_.parts(), task % columns_.parts()};
     return {batch.offsets(), task % rows_.parts(), task / rows_.parts()};
   }

@@ -1,33 +1,18 @@
 #include "backends/cpu/runtime/processor.hpp"
 
 #include <cpuid.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <climits>
 #include <cstring>
 #include <fstream>
 #include <locale>
 
+#include "backends/common/affinity.hpp"
+
 namespace tenon::cpu {
 namespace {
-
-// The kernel refuses a mask with fewer bits than the host has possible processors, and a cpu_set_t
-// has 1,024. This has 65,536, eight times what Linux supports, and needs no allocation.
-using AffinityMask = std::array<cpu_set_t, 64>;
-
-// The affinity mask of the main thread, since the program may have pinned the others.
-bool get_process_affinity(AffinityMask& allowed) {
-  return sched_getaffinity(getpid(), sizeof allowed, allowed.data()) == 0;
-}
-
-std::int64_t affinity_count() {
-  AffinityMask allowed{};
-  if (!get_process_affinity(allowed)) return sysconf(_SC_NPROCESSORS_ONLN);
-  return CPU_COUNT_S(sizeof allowed, allowed.data());
-}
 
 // The program's locale might take the space between two numbers for a part of the first.
 template <class... Numbers>
@@ -70,13 +55,8 @@ std::int64_t cgroup_quota() {
 }  // namespace
 
 int processor_count() {
-  static const auto count = static_cast<int>(std::min(affinity_count(), cgroup_quota()));
+  static const auto count = static_cast<int>(std::min(backend::affinity_count(), cgroup_quota()));
   return count;
-}
-
-void unpin_this_thread() {
-  AffinityMask allowed{};
-  if (get_process_affinity(allowed)) sched_setaffinity(0, sizeof allowed, allowed.data());
 }
 
 std::string processor_name() {

@@ -10,9 +10,6 @@ namespace tenon::cpu {
 // first call.
 int processor_count();
 
-// A new thread inherits the affinity of the one that made it. This gives it that of the process.
-void unpin_this_thread();
-
 std::string processor_name();
 
 std::uint64_t physical_memory_bytes();

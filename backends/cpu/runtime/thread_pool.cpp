@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/common/affinity.hpp"
 #include "backends/cpu/runtime/memory.hpp"
 #include "backends/cpu/runtime/processor.hpp"
 
@@ -131,7 +132,7 @@ class Team {
   static constexpr std::uint32_t kWorker = 2;
 
   void serve(int lane) {
-    unpin_this_thread();
+    backend::unpin_this_thread();
     pthread_setname_np(pthread_self(), "tenon-cpu");
     for (std::uint32_t seen = posted_.count(); !stopping_; seen = posted_.count()) {
       const bool open = (gate_.fetch_add(kWorker) & kOpen) != 0;

@@ -20,6 +20,15 @@ View& View::restride(int dimension, std::int64_t stride) {
   return *this;
 }
 
+View& View::split(int dimension, std::int64_t parts) {
+  std::shift_right(shape_.begin() + dimension, shape_.end(), 1);
+  std::shift_right(strides_.begin() + dimension, strides_.end(), 1);
+  ++rank;
+  const std::int64_t rest = shape_[dimension + 1] / parts;
+  resize(dimension, parts).restride(dimension, rest * strides_[dimension + 1]);
+  return resize(dimension + 1, rest);
+}
+
 View& View::move_last(int dimension) {
   if (dimension >= rank) return *this;
   for (auto* values : {shape_.data(), strides_.data()}) {

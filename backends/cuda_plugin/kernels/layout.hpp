@@ -26,6 +26,7 @@ class View : public tenon_operand {
 
   View& resize(int dimension, std::int64_t size);
   View& restride(int dimension, std::int64_t stride);
+  View& split(int dimension, std::int64_t parts);  // Into [parts, the rest].
   View& move_last(int dimension);
   View& make_row_major();
 

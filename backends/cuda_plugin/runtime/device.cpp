@@ -27,22 +27,23 @@ void describe(CUdevice handle, tenon_device_properties& properties) {
 
 }  // namespace
 
-std::unique_ptr<Device> Device::open(int index, tenon_device_properties& properties) {
+std::unique_ptr<Device> Device::open(const tenon_host& host, int index,
+                                     tenon_device_properties& properties) {
   require_live_process();
   CUdevice handle = 0;
   check(driver().cuDeviceGet(&handle, index), "open the GPU");
   describe(handle, properties);
   const auto context = std::make_shared<Context>(handle);
   std::unique_ptr<Device> device;
-  context->run([&] { device = std::make_unique<Device>(handle, context); });
+  context->run([&] { device = std::make_unique<Device>(host, handle, context); });
   watch_for_exit();  // The CUDA runtime has now registered its own clean-up.
   return device;
 }
 
-Device::Device(CUdevice handle, std::shared_ptr<Context> context)
+Device::Device(const tenon_host& host, CUdevice handle, std::shared_ptr<Context> context)
     : context_(std::move(context)),
       launcher_(handle),
-      jit_(*context_, launcher_.gpu()),
+      jit_(host, *context_, launcher_.gpu()),
       memory_(handle, deferred_) {}
 
 std::shared_ptr<Fault> Device::create_fault() {

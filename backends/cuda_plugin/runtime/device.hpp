@@ -16,10 +16,11 @@ namespace tenon::cuda {
 
 class Device {
  public:
-  static std::unique_ptr<Device> open(int index, tenon_device_properties& properties);
+  static std::unique_ptr<Device> open(const tenon_host& host, int index,
+                                      tenon_device_properties& properties);
 
   // The context must be current.
-  Device(CUdevice handle, std::shared_ptr<Context> context);
+  Device(const tenon_host& host, CUdevice handle, std::shared_ptr<Context> context);
 
   Context& context() { return *context_; }
   Launcher& launcher() { return launcher_; }

@@ -48,7 +48,7 @@ class CompileFailure : public Failure {
 
 // The linker compiles the text, since cuModuleLoadData would hold a lock all the while, for which
 // every launch on another thread would wait.
-CUmodule load_module(std::string text) {
+std::string compile_to_cubin(std::string text) {
   constexpr std::size_t kLogBytes = 512;
   std::array<char, kLogBytes> log{};
   std::array options = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
@@ -65,9 +65,7 @@ CUmodule load_module(std::string text) {
   void* cubin = nullptr;
   std::size_t bytes = 0;
   require(driver().cuLinkComplete(linker, &cubin, &bytes));
-  CUmodule module = nullptr;
-  require(driver().cuModuleLoadData(&module, cubin));
-  return module;
+  return {static_cast<const char*>(cubin), bytes};
 }
 
 JitMode jit_mode() {
@@ -82,8 +80,9 @@ JitMode jit_mode() {
 
 }  // namespace
 
-Jit::Jit(Context& context, const GpuInfo& gpu)
-    : context_(context),
+Jit::Jit(const tenon_host& host, Context& context, const GpuInfo& gpu)
+    : host_(host),
+      context_(context),
       architecture_(gpu.architecture),
       mode_(jit_mode()),
       is_available_(mode_ != JitMode::kOff) {
@@ -91,6 +90,7 @@ Jit::Jit(Context& context, const GpuInfo& gpu)
 }
 
 std::shared_ptr<GeneratedKernel> Jit::find(const KernelSpec& spec) {
+  report_failure();
   if (!is_available_) return nullptr;
   const std::lock_guard lock(mutex_);
   std::shared_ptr<GeneratedKernel> kernel = find_or_add(spec);
@@ -118,12 +118,14 @@ std::shared_ptr<GeneratedKernel> Jit::find_or_add(const KernelSpec& spec) {
 }
 
 void Jit::note_launch(const std::shared_ptr<GeneratedKernel>& kernel) {
+  report_failure();
   KernelState uncompiled = KernelState::kUncompiled;
   if (kernel->state != uncompiled || ++kernel->launches < kLaunchesToCompile) return;
   if (!kernel->state.compare_exchange_strong(uncompiled, KernelState::kQueued)) return;
-  if (run_in_background([this, kernel] { compile_in_background(*kernel); })) return;
+  if (run_in_background([this, kernel] { try_to_compile(*kernel); })) return;
   kernel->launches = 0;
-  kernel->state = KernelState::kUncompiled;
+  KernelState queued = KernelState::kQueued;
+  kernel->state.compare_exchange_strong(queued, KernelState::kUncompiled);
 }
 
 void Jit::note_launches(const CommandList& commands) {
@@ -132,26 +134,66 @@ void Jit::note_launches(const CommandList& commands) {
   }
 }
 
+void Jit::finish_compiling(const CommandList& commands) {
+  for (const std::size_t index : commands.awaiting()) {
+    GeneratedKernel& kernel = *commands.items()[index].generated.kernel;
+    try_to_compile(kernel);
+    kernel.state.wait(KernelState::kCompiling);
+  }
+  report_failure();
+}
+
+// Context::run makes the thread's capture mode relaxed, so no capture is disturbed. The second one
+// fails if the program has reset the GPU meanwhile.
 void Jit::compile(GeneratedKernel& kernel) {
-  CUmodule module = load_module(write_module(kernel.spec, architecture_));
-  check(driver().cuModuleGetFunction(&kernel.function, module, kernel_name(kernel.spec)),
-        "load a generated kernel");
-  prefer_shared_memory(kernel.function);
+  std::string cubin;
+  context_.run([&] { cubin = compile_to_cubin(write_module(kernel.spec, architecture_)); });
+  context_.run([&] {
+    CUmodule module = nullptr;
+    check(driver().cuModuleLoadData(&module, cubin.data()), "load a generated kernel");
+    check(driver().cuModuleGetFunction(&kernel.function, module, kernel_name(kernel.spec)),
+          "load a generated kernel");
+    prefer_shared_memory(kernel.function);
+  });
   kernel.state = KernelState::kCompiled;
   ++compiled_count_;
 }
 
-// Context::run makes the thread's capture mode relaxed, so no capture elsewhere is disturbed.
-void Jit::compile_in_background(GeneratedKernel& kernel) noexcept {
-  backend::guard(nullptr, [&] {
+// Does nothing if another thread has begun.
+void Jit::try_to_compile(GeneratedKernel& kernel) noexcept {
+  KernelState state = kernel.state;
+  do {
+    if (state != KernelState::kUncompiled && state != KernelState::kQueued) return;
+  } while (!kernel.state.compare_exchange_weak(state, KernelState::kCompiling));
+
+  tenon_message error{};
+  const tenon_status status = backend::guard(&error, [&] {
     if (!is_available_ || attempts_++ >= kMostAttempts) return;
     try {
-      context_.run([&] { compile(kernel); });
+      compile(kernel);
     } catch (const CompileFailure& failure) {
       if (failure.is_general()) is_available_ = false;
+      throw;
     }
   });
-  if (!kernel.is_compiled()) kernel.state = KernelState::kFailed;
+  if (status == TENON_ERROR_OUT_OF_MEMORY) {
+    kernel.launches = 0;
+    kernel.state = KernelState::kUncompiled;
+  } else if (!kernel.is_compiled()) {
+    if (status != TENON_OK && !has_failed_.exchange(true)) {
+      first_failure_ = error;
+      has_news_ = true;
+    }
+    kernel.state = KernelState::kFailed;
+  }
+  kernel.state.notify_all();
+}
+
+// The core's log can only be used during its calls, and so not by a worker.
+void Jit::report_failure() {
+  if (!has_news_ || !has_news_.exchange(false)) return;
+  const std::string text = std::string("slower kernels will serve: ") + first_failure_.text;
+  host_.log(host_.context, TENON_LOG_WARNING, text.c_str());
 }
 
 }  // namespace tenon::cuda

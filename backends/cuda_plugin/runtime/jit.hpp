@@ -23,7 +23,7 @@ enum class JitMode { kOff, kBackground, kWait };
 class Jit final : public KernelCache {
  public:
   // Throws if TENON_CUDA_JIT has an unknown value.
-  Jit(Context& context, const GpuInfo& gpu);
+  Jit(const tenon_host& host, Context& context, const GpuInfo& gpu);
 
   // The context must be current.
   std::shared_ptr<GeneratedKernel> find(const KernelSpec& spec) override;
@@ -33,20 +33,29 @@ class Jit final : public KernelCache {
   // The same for each command that awaits its replacement.
   void note_launches(const CommandList& commands);
 
+  // Compiles what the commands await, on this thread. A failure is only logged.
+  void finish_compiling(const CommandList& commands);
+
   // It grows just after a kernel is marked as compiled.
   int compiled_count() const { return compiled_count_; }
 
  private:
   std::shared_ptr<GeneratedKernel> find_or_add(const KernelSpec& spec);
   void compile(GeneratedKernel& kernel);
-  void compile_in_background(GeneratedKernel& kernel) noexcept;
+  void try_to_compile(GeneratedKernel& kernel) noexcept;
+  void report_failure();
 
+  const tenon_host host_;
   Context& context_;
   const int architecture_;
   const JitMode mode_;
   std::atomic<bool> is_available_;  // Cleared once the driver turns out not to compile at all.
   std::atomic<int> attempts_{0};
   std::atomic<int> compiled_count_{0};
+
+  std::atomic<bool> has_failed_{false};
+  std::atomic<bool> has_news_{false};  // Whether first_failure_ is set, and not yet logged.
+  tenon_message first_failure_{};
 
   std::mutex mutex_;
   // Each key lies in its kernel's specification.

@@ -40,6 +40,9 @@ Stream::~Stream() {
 
 void Stream::issue(const CommandList& commands) {
   if (commands.can_fault() && is_capturing(handle_)) device_.deferred().keep_for(handle_, fault_);
+  // The host's graph keeps for good the kernels that it captures.
+  if (!commands.awaiting().empty() && is_capturing(handle_))
+    device_.jit().finish_compiling(commands);
   device_.launcher().issue(commands, commands.items(), handle_, fault_.get(), LaunchMode::kSerial);
   device_.jit().note_launches(commands);
 }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 #include <deque>
 #include <mutex>
@@ -15,6 +16,8 @@
 #include <utility>
 #include <vector>
 
+#include "backends/common/affinity.hpp"
+
 namespace tenon::cuda {
 namespace {
 
@@ -22,10 +25,16 @@ constexpr std::size_t kMostQueuedJobs = 256;
 
 // Leaves the program half of its processors.
 int worker_count() {
-  constexpr int kMostWorkers = 4;
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return kMostWorkers;
-  return std::clamp(CPU_COUNT(&allowed) / 2, 1, kMostWorkers);
+  constexpr std::int64_t kMostWorkers = 4;
+  return static_cast<int>(std::clamp<std::int64_t>(backend::affinity_count() / 2, 1, kMostWorkers));
+}
+
+// A worker must not compete with the thread that started it, which may be pinned or real-time.
+void become_background_thread() {
+  pthread_setname_np(pthread_self(), "tenon-compiler");
+  backend::unpin_this_thread();
+  const sched_param no_priority{};
+  pthread_setschedparam(pthread_self(), SCHED_BATCH, &no_priority);
 }
 
 // A thread that is started meanwhile inherits the mask.
@@ -87,15 +96,14 @@ class Workers {
   }
 
   void work(Worker& worker) {
-    pthread_setname_np(pthread_self(), "tenon-compiler");
+    become_background_thread();
     std::unique_lock lock(mutex_);
     while (!has_stopped_ && !queue_.empty()) {
       const std::function<void()> job = std::move(queue_.front());
       queue_.pop_front();
       lock.unlock();
       job();
-      // The first job may have loaded further libraries, with exit handlers of their own.
-      std::call_once(first_job_, stop_at_exit);
+      stop_at_exit();  // The job may have registered exit handlers of its own.
       lock.lock();
     }
     worker.is_running = false;
@@ -113,7 +121,6 @@ class Workers {
   }
 
   const pid_t process_ = getpid();
-  std::once_flag first_job_;
   std::mutex mutex_;
   std::deque<std::function<void()>> queue_;
   std::vector<Worker> workers_ = std::vector<Worker>(worker_count());

@@ -54,11 +54,13 @@ std::optional<Term> under_softmax(const Term& weights) {
   return scores ? std::optional(weights.with(*scores)) : std::nullopt;
 }
 
-// (query * row_factors) key^T * scale + the sum of the masks. All have the same batch dimensions.
+// (query * row_factors / row_bound) key^T * scale + the sum of the masks. All have the same batch
+// dimensions.
 struct Scores {
   Tensor query;
   Tensor key;
-  Tensor row_factors;  // Or undefined.
+  Tensor row_factors;    // Or undefined.
+  double row_bound = 1;  // It keeps a 16-bit query from overflowing.
   std::vector<Tensor> masks;
   double scale = 1;
 };
@@ -102,8 +104,12 @@ std::optional<Scores> unmasked_scores(Constants& constants, const Term& term) {
     const Tensor factors = term[1 - side].tensor();
     if (!scores || !factors.defined()) continue;
     scores->row_factors = without_repeats(factors);
-    if (scores->row_factors.size(-1) == 1 && are_ordinary_factors(constants, scores->row_factors))
-      return scores;
+    if (scores->row_factors.size(-1) != 1) continue;
+    const std::optional<double> bound = bound_of_factors(constants, scores->row_factors);
+    if (!bound) continue;
+    scores->row_bound = *bound;
+    scores->scale *= *bound;
+    return scores;
   }
   return std::nullopt;
 }
@@ -153,7 +159,7 @@ Tensor joint_mask(const std::vector<Tensor>& masks) {
 Tensor scaled_query(const Scores& scores) {
   if (!scores.row_factors.defined()) return scores.query;
   return map("attention", {scores.query, scores.row_factors}, scores.query.dtype,
-             [](Expressions x) { return x[0] * x[1]; });
+             [&](Expressions x) { return x[0] * (x[1] * (1 / scores.row_bound)); });
 }
 
 constexpr int kAttentionRank = 4;

@@ -56,6 +56,7 @@ class Narrowing {
   // `types` has an entry for each node. It is cleared for a node that follows its neighbours, such
   // as a pool, if they stay in float32.
   Narrowing(Draft& draft, std::vector<DType>& types) : draft_(draft) {
+    keep_wide_for_other_nodes(types);
     for (std::size_t i = 0; i < types.size(); ++i)
       note_readers(draft.nodes[i], types[i]);
     for (std::size_t i = 0; i < types.size(); ++i) {
@@ -64,10 +65,8 @@ class Narrowing {
       if (types[i] != TENON_DTYPE_NONE) propose_result(node, types[i]);
       if (adds_to_hidden_state(node)) propose(node.outputs.front(), requested_type(node));
     }
-    for (std::size_t i = 0; i < types.size(); ++i) {
-      if (types[i] != TENON_DTYPE_NONE || takes_any_float(draft.nodes[i])) continue;
-      for_each_operand(draft.nodes[i], [&](const Tensor& operand) { keep_wide(operand); });
-    }
+    keep_wide_for_other_nodes(types);
+    keep_mixed_results_wide(types);
     narrow_copies_of_narrowed();
     narrow_sources_of_narrowed();
     narrow_normalized_sources();
@@ -112,6 +111,23 @@ class Narrowing {
   void keep_wide(const Tensor& operand) {
     narrowed_.erase(operand.storage);
     wide_.insert(operand.storage);
+  }
+
+  void keep_wide_for_other_nodes(const std::vector<DType>& types) {
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      if (types[i] != TENON_DTYPE_NONE || takes_any_float(draft_.nodes[i])) continue;
+      for_each_operand(draft_.nodes[i], [&](const Tensor& operand) { keep_wide(operand); });
+    }
+  }
+
+  // A product's result may be concatenated with values of any size, such as masks or coordinates.
+  void keep_mixed_results_wide(const std::vector<DType>& types) {
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      const Node& node = draft_.nodes[i];
+      const Tensor& result = node.outputs.front();
+      if (types[i] != TENON_DTYPE_NONE || !partial_results_.contains(result.storage)) continue;
+      if (!node.is_copy() || !is_narrowed(node.inputs.front())) keep_wide(result);
+    }
   }
 
   // What is only copied from 16 bits has no more than those.
@@ -174,7 +190,11 @@ class Narrowing {
 
   void propose_result(const Node& node, DType dtype) {
     if (follows_neighbours(node)) propose(node.inputs.front(), dtype);
-    if (!node.epilogue() || !may_hold_mask(node)) propose(node.outputs.front(), dtype);
+    if (node.epilogue() && may_hold_mask(node)) return;
+    const Tensor& result = node.outputs.front();
+    if (!is_narrowed(result) && !covers_storage(result) && !normalized_.contains(result.storage))
+      partial_results_.insert(result.storage);
+    propose(result, dtype);
   }
 
   // What is normalised is a hidden state, whatever was added to it.
@@ -204,6 +224,8 @@ class Narrowing {
   std::unordered_map<std::shared_ptr<Storage>, Narrowed> narrowed_;
   std::unordered_set<std::shared_ptr<Storage>> wide_;  // Some node needs these in float32.
   std::unordered_set<std::shared_ptr<Storage>> normalized_;
+  // Those that would get 16 bits only because a part of them is a lowered node's result.
+  std::unordered_set<std::shared_ptr<Storage>> partial_results_;
 };
 
 // A lowered temporary, with the order of dimensions and the repeats of `x`.

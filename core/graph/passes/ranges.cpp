@@ -28,13 +28,17 @@ bool is_ordinary_factor(double factor) {
   return size >= 1 / kLargestOrdinaryFactor && size <= kLargestOrdinaryFactor;
 }
 
-bool are_ordinary_factors(Constants& constants, const Tensor& factors) {
-  const auto is_ordinary = [](Expressions x) {
-    const Expression size = absolute(x[0]);
-    return (size >= 1 / kLargestOrdinaryFactor) & (size <= kLargestOrdinaryFactor);
-  };
-  return constants.is_foldable(factors) &&
-         constants.holds([&] { return map("range", {factors}, TENON_BOOL, is_ordinary); });
+std::optional<double> bound_of_factors(Constants& constants, const Tensor& factors) {
+  if (!constants.is_foldable(factors)) return std::nullopt;
+  for (const double bound : {1.0, 0x1p4, 0x1p8, 0x1p12}) {
+    const auto is_within = [&](Expressions x) {
+      const Expression size = absolute(x[0]);
+      return (size >= 1 / kLargestOrdinaryFactor) & (size <= bound);
+    };
+    if (constants.holds([&] { return map("range", {factors}, TENON_BOOL, is_within); }))
+      return bound;
+  }
+  return std::nullopt;
 }
 
 bool is_ordinary_addend(Constants& constants, const Tensor& addend) {

@@ -38,7 +38,8 @@ class Bias {
   Bias(const Call& call, const Tensor& query, Size key_count, bool has_causal_kernel = false)
       : dtype_(query.dtype) {
     if (call.has(kMask)) add_mask(with_least_rank(call, kMask, 1), key_count);
-    if (has_causal_kernel) return;
+    const int64_t left = call.attributes().integer("left_window_size", -1);
+    if (has_causal_kernel && left < 0) return;
     const Tensor keys = iota(key_count, call.device());
     Tensor queries = unsqueeze(iota(query.shape[2], call.device()), 1);
     if (call.has(kPastKey))
@@ -48,12 +49,11 @@ class Bias {
       keep(apply(TENON_FN_LT, {keys, counts}));
       queries = queries + (counts - as_tensor(query.shape[2], call.device()));
     }
-    const int64_t left = call.attributes().integer("left_window_size", -1);
     const int64_t right = call.attributes().flag("is_causal")
                               ? 0
                               : call.attributes().integer("right_window_size", -1);
-    if (left >= 0) keep(apply(TENON_FN_LE, {queries - keys, left}));
-    if (right >= 0) keep(apply(TENON_FN_LE, {keys - queries, right}));
+    if (left >= 0) keep(apply(TENON_FN_LE, {queries - left, keys}));
+    if (right >= 0 && !has_causal_kernel) keep(apply(TENON_FN_LE, {keys - right, queries}));
   }
 
   // Undefined if there is nothing to add.
@@ -81,10 +81,10 @@ class Bias {
   Tensor values_;
 };
 
-// Whether the kernel's own causal mask hides just the keys that are out of sight.
+// Whether the kernel's own causal mask hides just the later keys.
 bool is_plainly_causal(const Call& call) {
-  return call.attributes().flag("is_causal") && !call.has(kPastKey) && !call.has(kKeyCounts) &&
-         call.attributes().integer("left_window_size", -1) < 0;
+  return call.attributes().flag("is_causal") && !call.has(kKeyCounts) &&
+         (!call.has(kPastKey) || call.shape_only(kPastKey).size(2) == 0);
 }
 
 // The scores after each stage, in the order of qk_matmul_output_mode. The last are the weights.

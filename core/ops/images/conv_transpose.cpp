@@ -235,6 +235,17 @@ class OverlapAdd {
            (kCostOfTap + kCostOfChannel * outputs) / (inputs * outputs);
   }
 
+  // It holds a term for each tap of each pixel, which must not dwarf the operands.
+  bool is_in_proportion() const {
+    constexpr int64_t kFewTerms = 1 << 22;
+    const Size planes = c_.x.size(0) * c_.output_channels();
+    const Size terms = planes * c_.x.shape.slice(2).product() * taps_;
+    Size outputs = planes;
+    for (int dim = 0; dim < rank_; ++dim)
+      outputs *= c_.outputs(dim);
+    return terms <= kFewTerms || terms <= 2 * (c_.x.numel() + outputs);
+  }
+
   Tensor run() const {
     const Size channels = c_.output_channels();
     const Size batch = c_.x.size(0);
@@ -311,7 +322,7 @@ Tensor convolve_transposed(TransposedConvolution convolution) {
   const Polyphase polyphase(convolution);
   const OverlapAdd overlap_add(convolution);
   const bool adds = overlap_add.relative_cost() * kAdvantage < polyphase.relative_cost();
-  return adds ? overlap_add.run() : polyphase.run();
+  return adds && overlap_add.is_in_proportion() ? overlap_add.run() : polyphase.run();
 }
 
 }  // namespace tenon::core

@@ -34,8 +34,10 @@ const char* name_of(tenon_pool_mode mode) {
   return is_average(mode) ? "avg_pool" : "max_pool";
 }
 
-// About how many windows hold each element, along one dimension.
+// About how many windows hold each element, along one dimension. A size that varies counts as long.
 double reads_along(int dim, const Tensor& x, const Window& window, const Shape& positions) {
+  if (positions[dim].is_symbolic())
+    return static_cast<double>(window.size[dim]) / window.stride[dim];
   const int64_t inputs = std::max<int64_t>(x.size(2 + dim).hint(), 1);
   return static_cast<double>(std::min(window.size[dim], inputs)) * positions[dim].hint() / inputs;
 }

@@ -87,18 +87,19 @@ bool shrinks(const ResizeAxis& axis) {
   return axis.scale ? *axis.scale < 1 : axis.new_size < axis.old_size;
 }
 
-Tensor round_sources(std::string_view mode, const Tensor& sources, const ResizeAxis& axis) {
+Expression round_source(std::string_view mode, Expression source, const ResizeAxis& axis) {
   // A source this near to a half is a tie, which the rounding of a scale such as 0.3 has moved.
   constexpr double kTieWidth = 1e-6;
-  if (mode == "round_prefer_floor") return apply(TENON_FN_CEIL, {sources - 0.5 - kTieWidth});
-  if (mode == "round_prefer_ceil") return apply(TENON_FN_FLOOR, {sources + 0.5 + kTieWidth});
+  if (mode == "round_prefer_floor") return compute(TENON_OP_CEIL, source - 0.5 - kTieWidth);
+  if (mode == "round_prefer_ceil") return compute(TENON_OP_FLOOR, source + 0.5 + kTieWidth);
   const bool rounds_up = mode.empty() ? shrinks(axis) : mode == "ceil";
-  return apply(rounds_up ? TENON_FN_CEIL : TENON_FN_FLOOR, {sources});
+  return compute(rounds_up ? TENON_OP_CEIL : TENON_OP_FLOOR, source);
 }
 
 AxisTaps nearest_taps(const ResizeOptions& options, const ResizeAxis& axis, Device& device) {
   const Tensor sources = sources_of(options, axis, TENON_FLOAT32, device);
-  return {axis.dim, to(round_sources(options.rounding, sources, axis), TENON_INT64)};
+  const auto nearest = [&](Expressions in) { return round_source(options.rounding, in[0], axis); };
+  return {axis.dim, map("resize", {sources}, TENON_INT64, nearest)};
 }
 
 // How much an element counts, by its distance from the point that is sampled. Antialiasing
@@ -151,8 +152,10 @@ AxisTaps blending_taps(const ResizeOptions& options, const ResizeAxis& axis, Dev
   const Tensor positions = apply(TENON_FN_FLOOR, {sources}) + taps;
   Tensor weights = filter.weights(positions, sources);
   if (options.skips_outside) weights = where(lies_inside(positions, axis), weights, 0);
-  return {axis.dim, to(select(positions, 0, 0), TENON_INT64),
-          weights / reduce(TENON_REDUCE_SUM, weights, {0}, /*keepdim=*/true)};
+  // The weights of a whole filter that is not stretched add up to 1 already.
+  if (options.skips_outside || options.antialias)
+    weights = weights / reduce(TENON_REDUCE_SUM, weights, {0}, /*keepdim=*/true);
+  return {axis.dim, to(select(positions, 0, 0), TENON_INT64), weights};
 }
 
 Tensor extrapolate(const ResizeOptions& options, const Tensor& y, const ResizeAxis& axis) {

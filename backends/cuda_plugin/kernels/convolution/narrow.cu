@@ -49,7 +49,7 @@ __device__ void multiply_step(Accumulators (&sums)[2], Fragment a, Fragment b) {
       sums[i / 4][i % 4] += step[i / 4][i % 4];
     }
   } else {
-    mma_pair<Element>(sums[0], sums[1], a, b);
+    mma_pair<Element>(sums[0], sums[1], rounded_for<Element>(a), rounded_for<Element>(b));
   }
 }
 

@@ -41,7 +41,7 @@ struct Bf16x6Shape {
 
 namespace {
 
-constexpr int kFloatsPerKTile = kKTileBytes / sizeof(float);
+[[maybe_unused]] constexpr int kFloatsPerKTile = kKTileBytes / sizeof(float);
 constexpr int kFloatsPerChunk = kChunkBytes / sizeof(float);
 
 // The mbarriers of a circular buffer. K-tiles pass through its slots in turn, and are numbered
@@ -69,13 +69,13 @@ class Ring {
 };
 
 // Arrives once for the whole warp.
-__device__ void arrive_as_warp(Mbarrier& barrier) {
+[[maybe_unused]] __device__ void arrive_as_warp(Mbarrier& barrier) {
   __syncwarp();
   if (elect_one()) barrier.arrive();
 }
 
 // Arrives once this thread's copies so far have landed, and does not wait for that.
-__device__ void arrive_after_cp_async(Mbarrier& barrier) {
+[[maybe_unused]] __device__ void arrive_after_cp_async(Mbarrier& barrier) {
   asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier.address())
                : "memory");
 }
@@ -258,7 +258,8 @@ __device__ void split_b(const Bf16x6Params& params, SharedStorage<Shape>& shared
 }
 
 // Element k of a row of an implicit GEMM's a.
-__device__ float gathered(const Im2colImage& image, const float* data, int row, int k) {
+[[maybe_unused]] __device__ float gathered(const Im2colImage& image, const float* data, int row,
+                                           int k) {
   const auto [image_row, output_x] = image.width.outputs.divide(row);
   const auto [number, output_y] = image.height.outputs.divide(image_row);
   const auto [tap, chunk] = image.chunks_per_tap.divide(k / kFloatsPerChunk);

@@ -30,10 +30,15 @@ class Convolution {
         y_(node.outputs[0]),
         padded_channels_(round_up(weight_.shape[1], elements_per_chunk(x_))) {}
 
+  // Whether its groups of channels would have to be padded, to start on chunks.
+  bool has_ragged_groups() const {
+    return params_.groups > 1 && weight_.shape[1] != padded_channels_;
+  }
+
   // Whether the convolution can be an implicit GEMM. It depends on the shapes alone.
   bool is_implicit_gemm() const {
     if (x_.rank != kImageRank || padded_channels_ > kLongestSide) return false;
-    if (params_.groups > 1 && weight_.shape[1] != padded_channels_) return false;
+    if (has_ragged_groups() && weight_.shape[1] < elements_per_chunk(x_)) return false;
     const tenon_window& window = params_.window;
     for (int s = 0; s < 2; ++s) {
       const std::int64_t side = window.pad_before[s] + x_.shape[2 + s] + window.pad_after[s];
@@ -74,7 +79,7 @@ class Convolution {
     const GemmOutput output = convolution_output(node_, params_.groups > 1 ? n : kQuad);
     Dimensions<kGemmOperands> groups{1, params_.groups, {params_.groups}, {}};
     groups.strides[kOperandY][0] = n * output.y.step;
-    groups.strides[kOperandA][0] = weight_.shape[1];
+    groups.strides[kOperandA][0] = padded_channels_;
     groups.strides[kOperandB][0] = n * k;
     groups.strides[kBias][0] = n * output.bias.step;
     groups.strides[kResidual][0] = n * output.residual.step;
@@ -123,10 +128,11 @@ bool is_channel_slice(const tenon_operand& x) {
   return merged.count == 1 || merged.strides[0][merged.rank - 1] > own;
 }
 
-// The same convolution of an aligned copy of x, which lies at the start of the node's workspace.
+// The same convolution of a copy of x in which each group starts on a chunk. The copy lies at the
+// start of the node's workspace.
 class Realigned {
  public:
-  explicit Realigned(const tenon_node& node) : layout_(node.inputs[0], 1), node_(node) {
+  explicit Realigned(const tenon_node& node) : layout_(with_padded_groups(node), 1), node_(node) {
     layout_.view.data = node.workspace;
     std::copy_n(node.inputs, inputs_.size(), inputs_.begin());
     inputs_[0] = layout_.view;
@@ -140,12 +146,24 @@ class Realigned {
   }
 
   void add(const GpuInfo& gpu, const tenon_operand& x, CommandList& commands) const {
-    add_copy(x, layout_.view, commands);
+    add_copy(by_groups(x), by_groups(layout_.view), commands);
     Convolution(node_).tiling(gpu).add(static_cast<char*>(node_.workspace) + copy_bytes(),
                                        commands);
   }
 
  private:
+  static View with_padded_groups(const tenon_node& node) {
+    const tenon_operand& x = node.inputs[0];
+    const std::int64_t padded = round_up(node.inputs[1].shape[1], elements_per_chunk(x));
+    return View(x).resize(1, node.params.convolution->groups * padded);
+  }
+
+  // An image as [N, groups, channels of a group, H, W], without the padding of its groups.
+  View by_groups(const tenon_operand& image) const {
+    const std::int64_t groups = node_.params.convolution->groups;
+    return View(image).split(1, groups).resize(2, node_.inputs[1].shape[1]);
+  }
+
   std::int64_t copy_bytes() const { return round_up(layout_.bytes, kKTileBytes); }
 
   AlignedLayout layout_;
@@ -163,7 +181,7 @@ bool query_implicit_gemm(const GpuInfo& gpu, const tenon_node& node, tenon_needs
   } else {
     want_aligned_pixels(node.inputs[0], needs.inputs[0]);
     want_packed(node.inputs[1], needs.inputs[1], kPackedFilters);
-    if (is_channel_slice(node.inputs[0]))
+    if (convolution.has_ragged_groups() || is_channel_slice(node.inputs[0]))
       workspace_bytes = std::max(workspace_bytes, Realigned(node).workspace_bytes(gpu));
   }
   needs.workspace_bytes = workspace_bytes;
@@ -203,6 +221,7 @@ void emit_convolution(const GpuInfo& gpu, const tenon_node& node, CommandList& c
   if (format == kPackedBands) return add_narrow(gpu, node, commands);
   const Convolution convolution(node);
   if (convolution.is_implicit_gemm()) {
+    if (convolution.has_ragged_groups()) return Realigned(node).add(gpu, x, commands);
     if (is_aligned(x.data, kChunkBytes)) return convolution.add_gemm(gpu, commands);
     if (is_channel_slice(x)) return Realigned(node).add(gpu, x, commands);
   }

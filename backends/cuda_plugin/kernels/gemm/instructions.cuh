@@ -151,6 +151,17 @@ __device__ void mma(Accumulators& acc, const Fragment& a, uint32_t b0, uint32_t 
 
 #undef TENON_MMA
 
+// mma would truncate floats to TF32, and so shrink every product a little.
+template <class Element>
+__device__ Fragment rounded_for(Fragment fragment) {
+  if constexpr (std::is_same_v<Element, Tf32>) {
+    for (uint32_t& word : fragment.words) {
+      asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(__uint_as_float(word)));
+    }
+  }
+  return fragment;
+}
+
 // Multiplies the A fragment by each of the two B fragments in b, and adds to `left` and `right`.
 template <class Element>
 __device__ void mma_pair(Accumulators& left, Accumulators& right, const Fragment& a,

@@ -80,14 +80,8 @@ class MmaSyncMultiplier {
   static constexpr int kCount = Shape::kWarpColumns / 8;
 
   __device__ static Fragment load(const char* stage, int row, int chunk, LdmatrixCoord place) {
-    Fragment fragment = ldmatrix(shared_address(stage) + row * kKTileBytes +
-                                 swizzled(place.row, chunk + place.chunk));
-    if constexpr (std::is_same_v<Element, Tf32>) {
-      for (uint32_t& word : fragment.words) {
-        asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(__uint_as_float(word)));
-      }
-    }
-    return fragment;
+    return rounded_for<Element>(ldmatrix(shared_address(stage) + row * kKTileBytes +
+                                         swizzled(place.row, chunk + place.chunk)));
   }
 
   Accumulators acc_[kStrips][kCount] = {};

@@ -77,13 +77,13 @@ class Patches {
   }
 
   // Waits for the next panel, and returns its address.
-  __device__ uint32_t acquire() const {
+  [[maybe_unused]] __device__ uint32_t acquire() const {
     full_[taken_ % kPatchStages].wait(taken_ / kPatchStages);
     return address(taken_ % kPatchStages);
   }
 
   // Waits until the whole warpgroup has read the panel, and loads another in its place.
-  __device__ void release() {
+  [[maybe_unused]] __device__ void release() {
     asm volatile("bar.sync %0, %1;" ::"r"(1 + warpgroup_), "n"(kWarpgroupThreads) : "memory");
     load_next(taken_++ % kPatchStages);
   }

@@ -11,7 +11,7 @@
 namespace tenon::cuda {
 
 struct GeneratedKernel {
-  enum class State { kUncompiled, kQueued, kCompiled, kFailed };
+  enum class State { kUncompiled, kQueued, kCompiling, kCompiled, kFailed };
 
   explicit GeneratedKernel(const KernelSpec& spec) : spec(spec) {}
 

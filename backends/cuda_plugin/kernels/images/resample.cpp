@@ -37,10 +37,10 @@ ResampleAxis resampled_axis(const tenon_node& node, int dimension) {
 }  // namespace
 
 bool query_resample(const GpuInfo& /*gpu*/, const tenon_node& node, tenon_needs& needs) {
-  // Kernels store their sums, bytes, or the type of x.
+  // Kernels store their sums or the type of x, and those that sum in float32 also bytes.
   const tenon_dtype given = node.inputs[0].dtype;
   const tenon_dtype result = node.outputs[0].dtype;
-  if (result != given && result != TENON_UINT8)
+  if (result != given && (result != TENON_UINT8 || given == TENON_FLOAT64))
     needs.outputs[0].dtype = given == TENON_FLOAT64 ? TENON_FLOAT64 : TENON_FLOAT32;
   backend::want_dense_tables(node, needs);
   return true;
