@@ -58,7 +58,8 @@ def export_missing(arguments: argparse.Namespace) -> None:
     missing = [name for name in arguments.models if not (arguments.directory / name).exists()]
     context = multiprocessing.get_context("spawn")
     options = (arguments.device, arguments.exporter, arguments.directory)
-    with ProcessPoolExecutor(len(os.sched_getaffinity(0)), context, fixtures.set_up_pytorch) as pool:
+    processes = len(os.sched_getaffinity(0))
+    with ProcessPoolExecutor(processes, context, fixtures.set_up_pytorch) as pool:
         for job in [pool.submit(fixtures.write, name, *options) for name in missing]:
             job.result()
 

@@ -54,7 +54,7 @@ VOICES = {
 
 
 def names_for(device: str) -> list[str]:
-    """The GPU's peer needs a PyTorch model, and published weights would add nothing to its times."""
+    """The GPU's peer needs a PyTorch model, and published weights would not change its times."""
     if device == "cpu":
         return [*recipes.RECIPES, *VOICES]
     return [name for name, recipe in recipes.RECIPES.items() if not recipe.is_published]
