@@ -95,8 +95,8 @@ class Bench {
     const auto convolve = shape.size() == 3 ? conv1d : shape.size() == 4 ? conv2d : conv3d;
     const std::string label = to_string(shape) + " /" + std::to_string(filter.stride);
     time(name, filter.x, filter.outputs, label, [&](DType dtype) -> Layer {
-      const Tensor weight = (randn(shape, gpu()) / 16).to(dtype).freeze();
-      return [=](const Tensor& x, const Tensor& bias) {
+      Tensor weight = (randn(shape, gpu()) / 16).to(dtype).freeze();
+      return [&, weight](const Tensor& x, const Tensor& bias) {
         return relu(
             convolve(x, weight, bias, filter.stride, padding, filter.dilation, filter.groups));
       };
@@ -113,7 +113,7 @@ class Bench {
 
   void normalization(const Shape& shape, std::int64_t groups) const {
     time("group_norm", shape, shape[1], std::to_string(groups) + " groups", [&](DType dtype) {
-      const Tensor weight = randn({shape[1]}, {dtype, gpu()}).freeze();
+      Tensor weight = randn({shape[1]}, {dtype, gpu()}).freeze();
       return [=](const Tensor& x, const Tensor& bias) {
         return silu(group_norm(x, groups, weight, bias));
       };

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 #include <cstdio>
-#include <cstdlib>
+#include <exception>
 #include <functional>
 #include <string>
 #include <vector>
@@ -139,26 +139,24 @@ void time_case(const Case& timed, Device device) {
       for (int i = 0; i < launches; ++i)
         target.copy_from(timed.compute(operands));
     });
-    std::vector<double> times;
-    for (int round = 0; round < kRounds; ++round) {
-      times.push_back(bench::seconds_for([&] {
+    std::vector<double> times(kRounds);
+    for (double& time : times) {
+      time = bench::seconds_for([&] {
         graph.replay();
         device.synchronize();
-      }));
+      });
     }
     return bench::median(times);
   };
   const int more = bytes < 20e6 ? 4 * kLaunches : kLaunches;
-  const auto measure = [&] { return (seconds_for_chain(2 + more) - seconds_for_chain(2)) / more; };
-  const double seconds = measure();
-  std::printf("%-22s %8.2f us %6.0f GB/s", timed.name.c_str(), seconds * 1e6,
+  const double seconds = (seconds_for_chain(2 + more) - seconds_for_chain(2)) / more;
+  std::printf("%-22s %8.2f us %6.0f GB/s\n", timed.name.c_str(), seconds * 1e6,
               bytes / seconds * 1e-9);
-  std::printf("\n");
 }
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   const std::string wanted = argc > 1 ? argv[1] : "";
   const Device device("cuda");
   for (const std::int64_t batch : {1, 32}) {
@@ -167,4 +165,7 @@ int main(int argc, char** argv) {
       if (timed.name.find(wanted) != std::string::npos) time_case(timed, device);
     }
   }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

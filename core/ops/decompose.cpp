@@ -187,7 +187,7 @@ Tensor attention_weights(const Tensor& scores, tenon_zero_rows zero_rows) {
 Tensor wide_product(const Tensor& a, const Tensor& b) {
   if (is_half(b.dtype)) {
     const Shape batch = a.shape.slice(0, a.rank() - 2);
-    const Tensor result = empty(batch + Shape{a.size(-2), b.size(-1)}, TENON_FLOAT32, a.device());
+    Tensor result = empty(batch + Shape{a.size(-2), b.size(-1)}, TENON_FLOAT32, a.device());
     const Tensor right = expand(b, batch + b.shape.slice(batch.size()));
     Node product{"matmul", tenon_matmul_params{}, {a, right, {}, {}}, {result}};
     product.inputs[kLeft].dtype = b.dtype;

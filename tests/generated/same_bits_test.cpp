@@ -52,7 +52,7 @@ Tensor hard_values(DType dtype, int turn) {
   const std::int64_t side = special.numel();
   const Tensor pairs = special.unsqueeze(turn).expand({side, side}).flatten();
 
-  const Tensor values = empty({kCount}, dtype);
+  Tensor values = empty({kCount}, dtype);
   std::mt19937 engine(turn);
   auto* const bytes = static_cast<std::uint8_t*>(values.data());
   for (std::size_t i = 0; i < values.nbytes(); ++i)

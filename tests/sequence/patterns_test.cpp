@@ -74,7 +74,7 @@ TEST_P(Patterns, AScaleForEachHeadMovesOnlyIfItIsAnOrdinaryConstant) {
   const Tensor x = input({2, 3, 20, 16});
   const Tensor bias = input({3, 20, 20});
   const auto scaled_by = [&](const Tensor& factors) {
-    return [=] { return matmul(softmax(matmul(x, x.transpose(2, 3)) * factors + bias), x); };
+    return [&] { return matmul(softmax(matmul(x, x.transpose(2, 3)) * factors + bias), x); };
   };
   expect_attention(1, scaled_by(floats({0.5, 2, 3}).view({3, 1, 1}).freeze()));
   expect_attention(0, scaled_by(floats({0.5, 2, 1e-30}).view({3, 1, 1}).freeze()));

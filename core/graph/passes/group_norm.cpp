@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
-#include <ranges>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -80,7 +80,7 @@ bool append_channel_term(Node& node, const Term& follower) {
   if (!term.defined()) return false;
   const bool is_factor = follower.is(TENON_OP_MUL);
   const auto is_free_from = [&](std::size_t first) {
-    return std::ranges::none_of(node.inputs | std::views::drop(first), &Tensor::defined);
+    return std::ranges::none_of(std::span(node.inputs).subspan(first), &Tensor::defined);
   };
   for (const std::size_t place :
        {is_factor ? kGroupWeight : kGroupBias, is_factor ? kGroupScale : kGroupShift}) {

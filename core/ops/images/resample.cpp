@@ -92,7 +92,7 @@ std::vector<Pass> plan_passes(const Tensor& x, std::span<const AxisTaps> axes) {
       passes.back().push_back(axes.back());
     }
   }
-  std::ranges::stable_partition(passes, [&](const Pass& pass) {
+  std::stable_partition(passes.begin(), passes.end(), [&](const Pass& pass) {
     return pass.front().first.numel().hint() < x.size(pass.front().dim).hint();
   });
   return passes;
@@ -101,9 +101,10 @@ std::vector<Pass> plan_passes(const Tensor& x, std::span<const AxisTaps> axes) {
 // The dimension that kernels take for the channels: the second, as in NCHW, unless it is resampled,
 // as in NHWC.
 int choose_channel_dim(int rank, std::span<const AxisTaps> axes) {
-  Dims kept = Dims::iota(rank);
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
-    kept.erase(axis->dim);
+  Dims kept;
+  for (int dim = 0; dim < rank; ++dim) {
+    if (std::ranges::count(axes, dim, &AxisTaps::dim) == 0) kept.push_back(dim);
+  }
   return kept.contains(1) ? 1 : static_cast<int>(kept.back());
 }
 

@@ -12,11 +12,10 @@
 #include "backends/cuda_plugin/kernels/gemm/wgmma_rs.cuh"
 
 namespace tenon::cuda {
-namespace {
 
 // Starts to copy the weights to shared memory, as a k-tile for each panel and tap.
 template <int kColumns>
-__device__ void load_weights(const PatchParams& p) {
+__device__ void load_patch_weights(const PatchParams& p) {
   const int taps = p.image.window_height * p.image.window_width.value;
   const int chunks_per_tap = p.image.chunks_per_tap.value;
   for (int i = threadIdx.x; i < kColumns * kChunksPerKTile; i += blockDim.x) {
@@ -38,8 +37,8 @@ __device__ void load_weights(const PatchParams& p) {
 }
 
 // The first output pixel of a tile.
-struct TileCorner {
-  __device__ TileCorner(const PatchParams& p, int tile) {
+struct PatchCorner {
+  __device__ PatchCorner(const PatchParams& p, int tile) {
     const auto [tile_row, across] = p.tiles_across.divide(tile);
     const auto [image, down] = p.tiles_down.divide(tile_row);
     number = image;
@@ -77,13 +76,13 @@ class Patches {
   }
 
   // Waits for the next panel, and returns its address.
-  [[maybe_unused]] __device__ uint32_t acquire() const {
+  __device__ uint32_t acquire() const {
     full_[taken_ % kPatchStages].wait(taken_ / kPatchStages);
     return address(taken_ % kPatchStages);
   }
 
   // Waits until the whole warpgroup has read the panel, and loads another in its place.
-  [[maybe_unused]] __device__ void release() {
+  __device__ void release() {
     asm volatile("bar.sync %0, %1;" ::"r"(1 + warpgroup_), "n"(kWarpgroupThreads) : "memory");
     load_next(taken_++ % kPatchStages);
   }
@@ -96,7 +95,7 @@ class Patches {
 
   __device__ void load_next(int stage) {
     if (!is_first_warp_ || next_tile_ >= p_.tiles) return;
-    const TileCorner corner(p_, next_tile_);
+    const PatchCorner corner(p_, next_tile_);
     if (elect_one()) {
       full_[stage].arrive_expect_tx(p_.shape.patch_height * p_.shape.patch_width * kKTileBytes);
       asm volatile(
@@ -122,6 +121,8 @@ class Patches {
   unsigned taken_ = 0;
 };
 
+namespace {
+
 // One warp's 16 pixels of each tile.
 template <class Element, int kColumns>
 class PixelStrip {
@@ -137,7 +138,7 @@ class PixelStrip {
   }
 
   __device__ void compute(int tile, Patches& patches) {
-    locate(TileCorner(p_, tile));
+    locate(PatchCorner(p_, tile));
     if (p_.output.residual.data != nullptr) fetch_residuals();
 #pragma unroll
     for (int block = 0; block < kBlocks; ++block) {
@@ -186,7 +187,7 @@ class PixelStrip {
     return reinterpret_cast<Accumulators(&)[kColumns / 8]>(blocks_);
   }
 
-  __device__ void locate(const TileCorner& corner) {
+  __device__ void locate(const PatchCorner& corner) {
     const int height = p_.image.height.outputs.value;
     const int width = p_.image.width.outputs.value;
     const int y = corner.y + down_;
@@ -268,7 +269,7 @@ __global__ void __launch_bounds__(kMostPatchWarpgroups* kWarpgroupThreads, 1)
     const int warp = uniform_warp_index();
     // Constant weights are loaded while the kernel that makes x is still running.
     if (!p.has_constant_weights) grid_dependency_sync();
-    load_weights<kColumns>(p);
+    load_patch_weights<kColumns>(p);
     grid_dependency_sync();
     Patches patches(p, warp, barriers);
     patches.start();

@@ -99,6 +99,7 @@ class TiledMapWriter {
       if (is_transposed(i)) plan_staging(i, stagings);
     }
     std::vector<MapVector> vectors;
+    vectors.reserve(passes(spec_.vector));
     for (int pass = 0; pass < passes(spec_.vector); ++pass) {
       vectors.push_back(locate_vector(pass));
     }
