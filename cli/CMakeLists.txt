@@ -16,7 +16,8 @@ add_executable(tenon_cli
   profile.cpp
   run.cpp
   session.cpp
-  sizes.cpp)
+  sizes.cpp
+  tokenize.cpp)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
 target_include_directories(tenon_cli PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_cli PRIVATE tenon::tenon tenon_dep::cli11 tenon_dep::json)

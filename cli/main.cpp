@@ -78,6 +78,14 @@ void refuse_ranges(const Arguments& arguments, const std::string& option) {
   throw CLI::ValidationError("--dim", option + " needs NAME=N, not a range");
 }
 
+void add_tokenize_command(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand("tokenize", "Print the token ids of some texts");
+  command.add_option("FILE", arguments.tokenizer, "A tokenizer.json")->required();
+  command.add_option("--text", arguments.texts, "A text; each gives one line of JSON")->required();
+  command.add_flag("--special", arguments.special, "Let special tokens in a text count as tokens");
+  command.callback([&] { tokenize(arguments); });
+}
+
 void add_commands(CLI::App& app, Arguments& arguments) {
   CLI::App& devices =
       *app.add_subcommand("devices", "List the usable devices, and every plugin tried");
@@ -124,6 +132,8 @@ void add_commands(CLI::App& app, Arguments& arguments) {
     if (arguments.profile) refuse_ranges(arguments, "--profile");
     bench(arguments);
   });
+
+  add_tokenize_command(app, arguments);
 }
 
 int dispatch(int count, char** words) {

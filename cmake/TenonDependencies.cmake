@@ -1,5 +1,5 @@
-# The libraries that Tenon is built from, as targets tenon_dep::NAME. All are private and used as
-# headers alone, so their own CMake packages, which would link shared libraries, are not needed.
+# The libraries that Tenon is built from, as targets tenon_dep::NAME. All are private, and are used as
+# headers or linked in, so their own CMake packages, which would link shared libraries, are not needed.
 
 find_package(Threads REQUIRED)
 
@@ -14,11 +14,29 @@ function(tenon_find_headers name header debian_package)
   target_include_directories(tenon_dep::${name} INTERFACE "${${folder}}")
 endfunction()
 
+# The same for a library whose static archive, of position-independent code, goes into both of ours.
+function(tenon_find_archive name header archive debian_package)
+  tenon_find_headers(${name} ${header} ${debian_package})
+  string(TOUPPER "TENON_${name}_ARCHIVE" path)
+  find_library(${path} ${archive} DOC "The path of ${archive}")
+  if(NOT ${path})
+    message(FATAL_ERROR "Tenon needs the archive ${archive}. Install ${debian_package} (Debian, "
+      "Ubuntu), add its prefix to CMAKE_PREFIX_PATH, or set ${path}.")
+  endif()
+  set(TENON_ARCHIVES ${TENON_ARCHIVES} "${${path}}" PARENT_SCOPE)
+endfunction()
+
 tenon_find_headers(dlpack dlpack/dlpack.h libdlpack-dev)
 tenon_find_headers(highway hwy/highway.h libhwy-dev)
 tenon_find_headers(json nlohmann/json.hpp nlohmann-json3-dev)
 tenon_find_headers(protozero protozero/pbf_reader.hpp libprotozero-dev)
 tenon_find_headers(spdlog spdlog/spdlog.h libspdlog-dev)
+
+set(TENON_ARCHIVES "")
+tenon_find_archive(pcre2 pcre2.h libpcre2-8.a libpcre2-dev)
+tenon_find_archive(utf8proc utf8proc.h libutf8proc.a libutf8proc-dev)
+target_compile_definitions(tenon_dep::pcre2 INTERFACE PCRE2_CODE_UNIT_WIDTH=8 PCRE2_STATIC)
+target_compile_definitions(tenon_dep::utf8proc INTERFACE UTF8PROC_STATIC)
 
 target_compile_definitions(tenon_dep::spdlog INTERFACE FMT_HEADER_ONLY=1)
 # Distributions remove spdlog's own copy of fmt.

@@ -36,7 +36,9 @@ function(tenon_add_shared_library objects)
     LIBRARY_OUTPUT_DIRECTORY "${TENON_BUILD_LIBDIR}"
     LINKER_LANGUAGE CXX
     LINK_DEPENDS "${exports}")
-  target_link_libraries(tenon PUBLIC tenon_headers PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(tenon
+    PUBLIC tenon_headers
+    PRIVATE ${TENON_ARCHIVES} Threads::Threads ${CMAKE_DL_LIBS})
   # Plugins and DLPack deleters keep pointers into the library, so it must never be unmapped.
   target_link_options(tenon PRIVATE
     "LINKER:--version-script=${exports}" LINKER:-z,nodelete LINKER:--gc-sections)
@@ -45,13 +47,17 @@ endfunction()
 # The archive holds one prelinked object whose other symbols are local. Its COMDAT groups are
 # dissolved too: the host's linker would otherwise drop ours for the host's own instances of the
 # same templates, which may come from another version of spdlog or fmt.
+#
+# Sections of the same name stay apart. Otherwise PCRE2's and utf8proc's would join ours, and
+# --gc-sections could not drop them from a program that has no tokenizer.
 function(tenon_add_static_library objects)
   set(prelinked "${PROJECT_BINARY_DIR}/tenon.o")
   add_custom_command(OUTPUT "${prelinked}"
-    COMMAND "${CMAKE_LINKER}" -r --force-group-allocation -o "${prelinked}" ${objects}
+    COMMAND "${CMAKE_LINKER}" -r --force-group-allocation
+      --unique=.text* --unique=.rodata* --unique=.data* -o "${prelinked}" ${objects} ${TENON_ARCHIVES}
     COMMAND "${CMAKE_OBJCOPY}" --wildcard --keep-global-symbol=tenon_* "${prelinked}"
     COMMAND "${CMAKE_OBJCOPY}" --localize-hidden "${prelinked}"
-    DEPENDS ${objects}
+    DEPENDS ${objects} ${TENON_ARCHIVES}
     COMMENT "Prelinking the static library"
     COMMAND_EXPAND_LISTS VERBATIM)
   add_library(tenon_static STATIC "${prelinked}")
@@ -64,6 +70,7 @@ function(tenon_add_static_library objects)
   target_link_libraries(tenon_static
     PUBLIC tenon_headers
     INTERFACE Threads::Threads ${CMAKE_DL_LIBS} $<$<LINK_LANGUAGE:C>:stdc++> m)
+  target_link_options(tenon_static INTERFACE LINKER:--gc-sections)
 endfunction()
 
 # Makes both libraries from every object library in the given folders.

@@ -128,3 +128,4 @@ target_link_libraries(tenon_core PRIVATE
 
 add_subdirectory(formats)
 add_subdirectory(model)
+add_subdirectory(text)

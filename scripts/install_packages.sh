@@ -5,7 +5,7 @@ set -euo pipefail
 # COMMAND=PACKAGE is satisfied by that command, wherever it came from.
 declare -A groups=(
   [build]="c++=g++ cmake=cmake ninja=ninja-build libcli11-dev libdlpack-dev libfmt-dev libhwy-dev
-           libprotozero-dev libspdlog-dev nlohmann-json3-dev"
+           libpcre2-dev libprotozero-dev libspdlog-dev libutf8proc-dev nlohmann-json3-dev"
   [test]="pkg-config=pkgconf python3=python3 libgmock-dev libgtest-dev libprotobuf-dev
           librapidcheck-dev python3-numpy"
   [lint]="git=git shellcheck=shellcheck clang-format-14 clang-tidy-14 python3-venv"

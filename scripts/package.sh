@@ -11,9 +11,9 @@ output=$(realpath -m "$2")
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
-# The packages whose headers are compiled into the library and the command.
-compiled_in=(libcli11-dev libdlpack-dev libfmt-dev libhwy-dev libprotozero-dev libspdlog-dev
-  nlohmann-json3-dev)
+# The packages that are compiled or linked into the library and the command.
+compiled_in=(libcli11-dev libdlpack-dev libfmt-dev libhwy-dev libpcre2-dev libprotozero-dev
+  libspdlog-dev libutf8proc-dev nlohmann-json3-dev)
 
 cached() {
   sed -n "s/^$1:[A-Z]*=//p" "$build/CMakeCache.txt"

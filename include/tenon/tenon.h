@@ -21,6 +21,7 @@
 #include <tenon/c/runner.h>
 #include <tenon/c/shape.h>
 #include <tenon/c/tensor.h>
+#include <tenon/c/tokenizer.h>
 #include <tenon/c/types.h>
 
 #endif /* TENON_H */

@@ -22,3 +22,4 @@
 #include <tenon/shape.hpp>
 #include <tenon/stream.hpp>
 #include <tenon/tensor.hpp>
+#include <tenon/tokenizer.hpp>
