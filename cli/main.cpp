@@ -16,6 +16,7 @@ constexpr int kFailed = 1;
 constexpr int kWrongCall = 2;
 constexpr int kMaxThreads = 1024;
 constexpr int kMaxRuns = 100'000'000;
+constexpr int kMaxTexts = 1 << 20;
 constexpr int kMaxTokens = 1 << 20;
 
 // Adds an option whose value is one of some words.
@@ -81,7 +82,13 @@ void refuse_ranges(const Arguments& arguments, const std::string& option) {
 void add_tokenize_command(CLI::App& app, Arguments& arguments) {
   CLI::App& command = *app.add_subcommand("tokenize", "Print the token ids of some texts");
   command.add_option("FILE", arguments.tokenizer, "A tokenizer.json")->required();
-  command.add_option("--text", arguments.texts, "A text; each gives one line of JSON")->required();
+  // CLI11 would read "[a,b]" as two values if the option were a vector, or took any number of them.
+  command.add_option("--text", "One text or more; each gives a line of JSON")
+      ->type_name("TEXT")
+      ->required()
+      ->expected(1, kMaxTexts)
+      ->take_all()
+      ->each([&](const std::string& text) { arguments.texts.push_back(text); });
   command.add_flag("--special", arguments.special, "Let special tokens in a text count as tokens");
   command.callback([&] { tokenize(arguments); });
 }

@@ -6,6 +6,7 @@ add_library(tenon_text OBJECT
   pipeline/added_tokens.cpp
   pipeline/bpe.cpp
   pipeline/decoders.cpp
+  pipeline/gpt2_split.cpp
   pipeline/models.cpp
   pipeline/normal_forms.cpp
   pipeline/normalizers.cpp
@@ -23,4 +24,3 @@ tenon_compile_options(tenon_text)
 target_include_directories(tenon_text PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_text PRIVATE
   tenon::headers tenon_dep::json tenon_dep::pcre2 tenon_dep::utf8proc)
-target_compile_options(tenon_text PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)

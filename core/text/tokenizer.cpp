@@ -45,7 +45,7 @@ struct Tokenizer::Pipeline {
   std::vector<TokenId> tokenize(std::string_view text, bool parse_special) const {
     check_text(text);
     std::vector<TokenId> ids;
-    ids.reserve(text.size() / 3 + 8);  // Most texts need no more, with the post-processor's tokens.
+    ids.reserve(text.size() / 2);  // Most texts need no more.
     const pipeline::PieceSink sink{pre_tokenizers.steps, words, parse_special, ids};
     std::string buffer;
     added_tokens.raw().split({text, true}, parse_special, ids, [&](pipeline::Piece gap) {

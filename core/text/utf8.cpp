@@ -1,7 +1,5 @@
 #include "core/text/utf8.hpp"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
@@ -52,14 +50,6 @@ void skip_ascii_words(std::string_view& bytes) {
 
 std::size_t count_characters(std::string_view text) {
   return text.size() - std::ranges::count_if(text, is_continuation);
-}
-
-void append_character(std::string& text, char32_t code) {
-  utf8proc_uint8_t bytes[4];
-  const utf8proc_ssize_t size = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes);
-  for (utf8proc_ssize_t i = 0; i < size; ++i) {
-    text += static_cast<char>(bytes[i]);
-  }
 }
 
 Utf8Check check_utf8(std::string_view bytes) {

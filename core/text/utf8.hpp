@@ -42,7 +42,26 @@ inline Character character_before(std::string_view text, std::size_t offset) {
 
 std::size_t count_characters(std::string_view text);
 
-void append_character(std::string& text, char32_t code);
+inline void append_character(std::string& text, char32_t code) {
+  const auto append_tail = [&](int shift) {
+    text += static_cast<char>(0x80 | (code >> shift & 0x3F));
+  };
+  if (code < 0x80) {
+    text += static_cast<char>(code);
+    return;
+  }
+  if (code < 0x800) {
+    text += static_cast<char>(0xC0 | code >> 6);
+  } else if (code < 0x10000) {
+    text += static_cast<char>(0xE0 | code >> 12);
+    append_tail(6);
+  } else {
+    text += static_cast<char>(0xF0 | code >> 18);
+    append_tail(12);
+    append_tail(6);
+  }
+  append_tail(0);
+}
 
 // Where a string of bytes stops being UTF-8.
 struct Utf8Check {

@@ -83,6 +83,15 @@ class MergeQueue {
   std::map<Rank, Bucket> buckets_;
 };
 
+// The first of equals. Packing each rank with its position spares the loop a branch.
+std::uint32_t position_of_lowest(std::span<const Rank> ranks) {
+  std::uint64_t lowest = UINT64_MAX;
+  for (std::size_t i = 0; i < ranks.size(); ++i) {
+    lowest = std::min(lowest, static_cast<std::uint64_t>(ranks[i]) << 32 | i);
+  }
+  return static_cast<std::uint32_t>(lowest);
+}
+
 // "a b" in old files, and ["a", "b"] in new ones, whose tokens may hold spaces.
 std::pair<std::string_view, std::string_view> read_merge(const Json& json) {
   if (json.is_list()) {
@@ -181,7 +190,7 @@ class Bpe final : public Model {
       look_up(i);
     }
     while (pairs > 0) {
-      const std::size_t best = std::min_element(ranks, ranks + pairs) - ranks;
+      const std::size_t best = position_of_lowest({ranks, pairs});
       if (ranks[best] == kNoRank) break;
       symbols[best] = results[best];
       --pairs;

@@ -29,12 +29,7 @@ inline constexpr ByteAlphabet kByteAlphabet;
 
 inline void append_byte_level(std::string& out, std::string_view bytes) {
   for (const char byte : bytes) {
-    const char32_t code = kByteAlphabet.codes[static_cast<unsigned char>(byte)];
-    if (code < 0x80) {
-      out += byte;
-    } else {
-      append_character(out, code);
-    }
+    append_character(out, kByteAlphabet.codes[static_cast<unsigned char>(byte)]);
   }
 }
 

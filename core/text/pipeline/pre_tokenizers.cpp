@@ -1,5 +1,7 @@
 #include "core/text/pipeline/pre_tokenizers.hpp"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/text/pipeline/byte_level.hpp"
@@ -83,23 +85,24 @@ PreTokenizer split_at_pattern(Pattern pattern, Behavior behavior, bool is_invert
 
 template <bool (*is_delimiter)(char32_t)>
 PreTokenizer split_at_characters(Behavior behavior) {
-  return [behavior](Piece piece, const PieceSink& next) {
+  std::array<bool, 256> needs_look{};  // By byte: the ASCII delimiters, and all beyond ASCII.
+  for (char32_t byte = 0; byte < needs_look.size(); ++byte) {
+    needs_look[byte] = byte > 0x7F || is_delimiter(byte);
+  }
+  return [behavior, needs_look](Piece piece, const PieceSink& next) {
+    const std::string_view text = piece.text;
+    const auto next_look = [&](std::size_t from) -> std::size_t {
+      const auto is_needed = [&](unsigned char byte) { return needs_look[byte]; };
+      return std::find_if(text.begin() + from, text.end(), is_needed) - text.begin();
+    };
     Cutter cutter(piece, behavior, false, next);
-    for (std::size_t i = 0; i < piece.text.size();) {
-      const auto [code, size] = character_at(piece.text, i);
+    for (std::size_t i = next_look(0); i < text.size();) {
+      const auto [code, size] = character_at(text, i);
       if (is_delimiter(code)) cutter.add_match(i, i + size);
-      i += size;
+      i = next_look(i + size);
     }
     cutter.finish();
   };
-}
-
-void split_as_gpt2(Piece piece, const PieceSink& next) {
-  for (std::size_t begin = 0; begin < piece.text.size();) {
-    const std::size_t end = begin + gpt2::first_word_size(piece.text.substr(begin));
-    next(piece.part(begin, end));
-    begin = end;
-  }
 }
 
 void add_prefix_space(Piece piece, const PieceSink& next) {
@@ -150,7 +153,7 @@ PreTokenizer read_split(const Json& json) {
   const Pattern pattern(json.at("pattern"));
   const Behavior behavior = read_behavior(json);
   const bool is_inverted = json.get("invert", false);
-  if (pattern.is_regex(gpt2::kRegex) && behavior == Behavior::isolated) return split_as_gpt2;
+  if (pattern.is_regex(kGpt2Regex) && behavior == Behavior::isolated) return split_as_gpt2;
   return split_at_pattern(pattern, behavior, is_inverted);
 }
 

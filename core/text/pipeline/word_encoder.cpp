@@ -20,6 +20,15 @@ void WordCache::store(const Key& key, std::span<const TokenId> ids) const {
   slot.version.store(version + 2, std::memory_order_release);
 }
 
+// Kept out of line, so that a hit has few registers to save.
+[[gnu::noinline]] void WordEncoder::run_model_and_remember(std::string_view word,
+                                                           bool parse_special,
+                                                           std::vector<TokenId>& ids) const {
+  const std::size_t start = ids.size();
+  run_model(word, parse_special, ids);
+  cache_.store({word, parse_special}, std::span(ids).subspan(start));
+}
+
 void WordEncoder::run_model(std::string_view word, bool parse_special,
                             std::vector<TokenId>& ids) const {
   if (!is_byte_level_) return model_->encode(word, parse_special, ids);

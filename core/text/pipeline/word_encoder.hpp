@@ -97,14 +97,13 @@ class WordEncoder {
   void encode(std::string_view word, bool parse_special, std::vector<TokenId>& ids) const {
     if (word.size() > WordCache::Key::kMaxBytes) return run_model(word, parse_special, ids);
     const WordCache::Key key(word, parse_special);
-    if (cache_.find(key, ids)) return;
-    const std::size_t start = ids.size();
-    run_model(word, parse_special, ids);
-    cache_.store(key, std::span(ids).subspan(start));
+    if (!cache_.find(key, ids)) run_model_and_remember(word, parse_special, ids);
   }
 
  private:
   void run_model(std::string_view word, bool parse_special, std::vector<TokenId>& ids) const;
+  void run_model_and_remember(std::string_view word, bool parse_special,
+                              std::vector<TokenId>& ids) const;
 
   std::unique_ptr<Model> model_;
   bool is_byte_level_;
