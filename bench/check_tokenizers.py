@@ -32,6 +32,8 @@ NO_ADDED_SPECIAL, PARSE_SPECIAL, TYPE_IDS = 1, 2, 4
 KEEP_SPECIAL = 1
 IS_VERSION_1 = hasattr(tokenizers.Tokenizer, "compile")
 PAIR_LENGTH = 41
+# Version 1.0 refuses the first of these pipelines, and reads the second's regexes otherwise.
+NOT_FOR_VERSION_1 = ("like-falcon", "rare-parts")
 
 Ids = list[int]
 Comparison = tuple[str, object, object, object]  # What is compared, the input, ours and theirs.
@@ -246,7 +248,8 @@ def main() -> int:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     os.environ["RAYON_NUM_THREADS"] = "1"
     library = Library(arguments.library, threads=1)
-    names = arguments.only or [*PUBLISHED, *ASSEMBLED]
+    left_out = NOT_FOR_VERSION_1 if IS_VERSION_1 else ()
+    names = arguments.only or [name for name in (*PUBLISHED, *ASSEMBLED) if name not in left_out]
     characters = characters_of_unicode(arguments.old_characters)
     print(f"tokenizers {tokenizers.__version__}")
 

@@ -7,6 +7,7 @@
 
 #include "tests/fuzz/inputs.hpp"
 #include "tests/fuzz/seed_models.hpp"
+#include "tests/tokenizer/files.hpp"
 
 namespace tenon::test {
 namespace {
@@ -39,6 +40,21 @@ void write_tensors(const fs::path& npy, const fs::path& safetensors) {
         std::string("\x93NUMPY\2\0", 8) + std::string(length, sizeof length) + header + "aabbccdd");
 }
 
+// Each is a tokenizer.json, a NUL and a text. The last is small, so that changes hit its regex.
+void write_tokenizers(const fs::path& folder) {
+  const std::string text =
+      " The cat's <s>A\u0301b</s> aaa 123\u00BD\n\u4E2D[SEP] \U0001F600<|end|>";
+  const std::string regex_file =
+      R"json({"normalizer":{"type":"NFKC"},"model":{"unk_id":0,"vocab":[["a",-1.5]]},
+    "pre_tokenizer":{"type":"Split","pattern":{"Regex":"(?i)^[^a[.-]\\s]{,2}+|(?<=\\x41)\\p{^Han}\\B"}}})json";
+  int count = 0;
+  for (const std::string& file :
+       {gpt2_like(), llama_like(), bert_like(), t5_like(), version_2_file(), regex_file}) {
+    Tokenizer::from_json(file).encode(text);
+    write(folder / std::to_string(count++), (file + '\0').append(text));
+  }
+}
+
 // A seed that is refused would leave its operator unexplored, so each is run.
 bool write_models(const fs::path& folder) {
   bool all_run = true;
@@ -65,10 +81,11 @@ bool write_models(const fs::path& folder) {
 int main(int argc, char** argv) try {
   if (argc != 2) throw std::invalid_argument("usage: write_seeds FOLDER");
   const std::filesystem::path root = argv[1];
-  for (const char* format : {"npy", "safetensors", "onnx"}) {
+  for (const char* format : {"npy", "safetensors", "onnx", "tokenizer"}) {
     std::filesystem::create_directories(root / format);
   }
   tenon::test::write_tensors(root / "npy", root / "safetensors");
+  tenon::test::write_tokenizers(root / "tokenizer");
   return tenon::test::write_models(root / "onnx") ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -11,6 +11,7 @@
 #include "tests/standin/controls.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/devices.hpp"
+#include "tests/tokenizer/files.hpp"
 
 namespace tenon::test {
 namespace {
@@ -140,6 +141,19 @@ TEST_P(HostOutOfMemory, InEagerWorkOnAnotherStream) {
     const Tensor pinned = empty_pinned({2}, DType::float32, device());
     pinned.copy_from(cumsum(x, 0), /*non_blocking=*/true);
     return is(pinned, {1, 3});
+  });
+}
+
+TEST_P(HostOutOfMemory, InTheLoadAndUseOfATokenizer) {
+  const std::string file = R"({"normalizer":{"type":"NFC"},"decoder":{"type":"ByteLevel"},
+    "pre_tokenizer":{"type":"Split","pattern":{"Regex":"\\p{Latin}+"}},
+    "model":{"merges":["a a"],)" +
+                           vocab_json({"a", "aa", "."}) + "}}";
+  const std::string text = std::string(301, 'a') + ".aaa";
+  fail_each_allocation([&] {
+    const Tokenizer tokenizer = Tokenizer::from_json(file);
+    const std::vector<std::int64_t> ids = tokenizer.encode(text);
+    return ids.size() == 154 && StreamDecoder(tokenizer).push(ids) == text;
   });
 }
 

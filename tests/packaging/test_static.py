@@ -7,6 +7,8 @@ from pathlib import Path
 from outside import FIRST_PROGRAM, LIBDIR, MEGABYTE, SYSTEM_LIBRARIES, OutsideTest, needed_libraries
 
 TIGHT = ["-O2", "-flto", "-Wl,--as-needed", "-Wl,--gc-sections", "-s"]
+# From Tenon's tokenizer, from PCRE2 and from utf8proc.
+TOKENIZER_TEXTS = [b"BertPreTokenizer", b"match limit exceeded", b"Invalid UTF-8 string"]
 
 
 class StaticProgram(OutsideTest):
@@ -17,10 +19,17 @@ class StaticProgram(OutsideTest):
         cls.program = cls.new_folder("shipped") / "first_program"
         inputs = ["-I", prefix / "include", FIRST_PROGRAM, prefix / LIBDIR / "libtenon.a"]
         cls.as_user("c++", "-std=c++17", *TIGHT, *inputs, "-o", cls.program)
+        cls.archive = (prefix / LIBDIR / "libtenon.a").read_bytes()
         shutil.rmtree(prefix)
 
     def test_is_at_most_five_megabytes(self):
         self.assertLessEqual(self.program.stat().st_size, 5 * MEGABYTE)
+
+    def test_carries_no_tokenizer(self):
+        program = self.program.read_bytes()
+        for text in TOKENIZER_TEXTS:
+            self.assertTrue(text in self.archive, text)
+            self.assertFalse(text in program, text)
 
     def test_needs_only_system_libraries(self):
         self.assertLessEqual(needed_libraries(self.program), SYSTEM_LIBRARIES)

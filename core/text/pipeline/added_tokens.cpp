@@ -71,16 +71,18 @@ AddedTokens::AddedTokens(const Json& file, const Vocabulary& vocabulary,
   std::ranges::stable_sort(tokens_, {}, &AddedToken::id);
 
   std::vector<Trie::Entry> entries;
+  for (const AddedToken& token : tokens_) {
+    entries.push_back({token.content, token.id});
+  }
+  ids_ = Trie(std::move(entries));
+
   std::vector<AddedToken> raw;
   std::vector<AddedToken> normalized;
   std::string buffer;
-  for (const AddedToken& token : tokens_) {
-    entries.push_back({token.content, token.id});
-    AddedToken sought = token;
-    if (token.is_normalized) sought.content = normalizer.apply(token.content, buffer);
-    if (!sought.content.empty()) (token.is_normalized ? normalized : raw).push_back(sought);
+  for (AddedToken& token : tokens_) {
+    if (token.is_normalized) token.content = normalizer.apply(token.content, buffer);
+    if (!token.content.empty()) (token.is_normalized ? normalized : raw).push_back(token);
   }
-  ids_ = Trie(std::move(entries));
   raw_ = AddedTokenFinder(std::move(raw));
   normalized_ = AddedTokenFinder(std::move(normalized));
 }

@@ -16,7 +16,7 @@ struct AddedToken {
   std::string content;
   Id id;
   bool is_special;
-  bool is_normalized;   // It is looked for after the normaliser, in its own normalised form.
+  bool is_normalized;   // It is looked for after the normaliser, and its content is normalised.
   bool is_single_word;  // It counts only where no word character touches it.
   bool strips_left;     // It swallows the white space on that side.
   bool strips_right;
@@ -26,7 +26,6 @@ struct AddedToken {
 class AddedTokenFinder {
  public:
   AddedTokenFinder() = default;
-  // The tokens' contents are what it looks for.
   explicit AddedTokenFinder(std::vector<AddedToken> tokens);
 
   // Appends the id of each token, and in between calls take_gap(piece) for the text around them.
@@ -70,7 +69,7 @@ class AddedTokens {
 
  private:
   std::vector<AddedToken> tokens_;  // Sorted by id.
-  Trie ids_;
+  Trie ids_;                        // From contents as the file spells them.
   AddedTokenFinder raw_;
   AddedTokenFinder normalized_;
 };
