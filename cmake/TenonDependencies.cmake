@@ -1,5 +1,5 @@
-# The libraries that Tenon is built from, as targets tenon_dep::NAME. All are private, and are used as
-# headers or linked in, so their own CMake packages, which would link shared libraries, are not needed.
+# The libraries that Tenon is built from, as targets tenon_dep::NAME. All are private, and used as
+# headers or linked in. So their own CMake packages, which link shared libraries, are not needed.
 
 find_package(Threads REQUIRED)
 

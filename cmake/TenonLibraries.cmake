@@ -54,7 +54,8 @@ function(tenon_add_static_library objects)
   set(prelinked "${PROJECT_BINARY_DIR}/tenon.o")
   add_custom_command(OUTPUT "${prelinked}"
     COMMAND "${CMAKE_LINKER}" -r --force-group-allocation
-      --unique=.text* --unique=.rodata* --unique=.data* -o "${prelinked}" ${objects} ${TENON_ARCHIVES}
+      --unique=.text* --unique=.rodata* --unique=.data*
+      -o "${prelinked}" ${objects} ${TENON_ARCHIVES}
     COMMAND "${CMAKE_OBJCOPY}" --wildcard --keep-global-symbol=tenon_* "${prelinked}"
     COMMAND "${CMAKE_OBJCOPY}" --localize-hidden "${prelinked}"
     DEPENDS ${objects} ${TENON_ARCHIVES}

@@ -101,7 +101,7 @@ class Archives(SdkTest):
             self.assertIn("Apache License", (notices / "LICENSE").read_text())
             self.assertRegex((notices / "REQUIREMENTS.txt").read_text(), r"GLIBC_2.*\nGLIBCXX_3")
         self.assertIn("MIT", (in_sdk / "third-party/libspdlog.txt").read_text())
-        self.assertIn("Hazel", (in_sdk / "third-party/libpcre2.txt").read_text())
+        self.assertIn("Cambridge", (in_sdk / "third-party/libpcre2.txt").read_text())
         self.assertIn("Unicode", (in_sdk / "third-party/libutf8proc.txt").read_text())
         self.assertIn("NVIDIA", (in_drop_in / "LICENSE.libcudart").read_text())
 
