@@ -12,16 +12,6 @@ using namespace tenon::core;
 
 namespace {
 
-Precision precision_from_c(tenon_precision precision) {
-  switch (precision) {
-    case TENON_PRECISION_MODEL: return Precision::exact;
-    case TENON_PRECISION_TF32: return Precision::tf32;
-    case TENON_PRECISION_F16: return Precision::float16;
-    case TENON_PRECISION_BF16: return Precision::bfloat16;
-    default: reject("load", precision, " is no precision");
-  }
-}
-
 std::string_view bytes_from_c(const void* data, std::size_t size) {
   return {static_cast<const char*>(size > 0 ? required(data, "the data") : data), size};
 }

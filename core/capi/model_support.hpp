@@ -1,4 +1,4 @@
-// What the C functions of models and of runners share.
+// What the C functions of models, runners and language models share.
 #pragma once
 
 #include <tenon/c/model.h>
@@ -12,6 +12,16 @@
 struct tenon_model : tenon::core::Handle<std::shared_ptr<tenon::core::onnx::Model>> {};
 
 namespace tenon::core {
+
+inline Precision precision_from_c(tenon_precision precision) {
+  switch (precision) {
+    case TENON_PRECISION_MODEL: return Precision::exact;
+    case TENON_PRECISION_TF32: return Precision::tf32;
+    case TENON_PRECISION_F16: return Precision::float16;
+    case TENON_PRECISION_BF16: return Precision::bfloat16;
+    default: reject("load", precision, " is no precision");
+  }
+}
 
 inline onnx::Model& model_from_c(const tenon_model* model) {
   return *required(model, "the model")->value;

@@ -176,14 +176,13 @@ void CarriedState::finish(Value& next, OutputSeparator& separator, Device& devic
 }
 
 void CarriedState::check_rewind(int64_t length) const {
+  if (can_rewind(length)) return;
   const std::string& name = input_->declared.name;
-  if (!growth_axis_ && has_changed_) {
+  if (!growth_axis_) {
     reject("rewind", "the model replaces '", name, "' at each run, so its earlier values are gone");
   }
-  if (growth_axis_ && length > length_) {
-    fail(TENON_ERROR_OUT_OF_RANGE, "rewind: cannot keep ", length, " positions of '", name,
-         "', which has ", length_);
-  }
+  fail(TENON_ERROR_OUT_OF_RANGE, "rewind: cannot keep ", length, " positions of '", name,
+       "', which has ", length_);
 }
 
 void CarriedState::reset() {

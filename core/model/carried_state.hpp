@@ -33,8 +33,9 @@ class CarriedState {
   const Tensor& memory() const { return memory_; }
   void finish(Value& next, OutputSeparator& separator, Device& device);
 
-  // Throws unless the state is a cache of at least this length, or was left as it was by the last
-  // run.
+  // Whether the state is a cache of at least this length, or was left as it was by the last run.
+  bool can_rewind(int64_t length) const { return growth_axis_ ? length <= length_ : !has_changed_; }
+  // Throws, with the reason, unless it can.
   void check_rewind(int64_t length) const;
   void rewind(int64_t length) { length_ = length; }
   void reset();

@@ -34,6 +34,7 @@ LoadedModel load(const ModelProto& proto, WeightsFiles& files, const Model::Opti
   StepRewriter::run(
       model.network, model.tensors,
       {check_weight_sizes, recognize_atan2, recognize_quantized, extend_concatenation});
+  if (options.edit) options.edit(model.network);
   model.generators = make_seeded_generators(model.network, model.device);
   log(TENON_LOG_INFO, "loaded a model of ", model.network.main.steps.size(), " nodes and ",
       format_bytes(model.network.weights.bytes), " of weights for ", model.device);

@@ -2,6 +2,7 @@
 // caller has open.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -18,6 +19,8 @@ class Model {
     Device& device;
     Precision precision;
     std::size_t max_plans;  // 0 for a bound in bytes.
+    // If set, changes the checked network before it is run, as generation does to add its sampler.
+    std::function<void(Network&)> edit;
   };
 
   Model(const ModelProto& proto, WeightsFiles& files, const Options& options);

@@ -34,6 +34,8 @@ struct ValueTraits {
   std::optional<TensorId> weight;
   Steering steering = Steering::none;
   int packed_bits = 0;  // Of a constant whose integers share bytes in the file.
+  // An input that is large and stays at one address from run to run, so it is never copied.
+  bool is_invariant = false;
 };
 
 // The model's graph, a branch, or the body of a loop.

@@ -17,7 +17,13 @@ std::optional<std::size_t> find_port(std::span<const Port> ports, std::string_vi
   return found == ports.end() ? std::nullopt : std::optional<std::size_t>(found - ports.begin());
 }
 
-// Exporters pair "present.0.key" with "past_key_values.0.key", and "present_0" with "past_0".
+bool overlaps_any(const Tensor& tensor, std::span<const Tensor> others) {
+  return std::ranges::any_of(
+      others, [&](const Tensor& other) { return other.defined() && may_overlap(tensor, other); });
+}
+
+}  // namespace
+
 std::optional<std::size_t> find_past(std::span<const Port> inputs, const std::string& output) {
   constexpr std::string_view kPresent = "present";
   const std::size_t start = output.find(kPresent);
@@ -28,13 +34,6 @@ std::optional<std::size_t> find_past(std::span<const Port> inputs, const std::st
   }
   return std::nullopt;
 }
-
-bool overlaps_any(const Tensor& tensor, std::span<const Tensor> others) {
-  return std::ranges::any_of(
-      others, [&](const Tensor& other) { return other.defined() && may_overlap(tensor, other); });
-}
-
-}  // namespace
 
 // One run, on copies of the runner's states.
 class Runner::Run {
@@ -268,6 +267,12 @@ std::vector<Tensor> Runner::execute(std::span<const GivenInput> given,
     if (error.status() == TENON_ERROR_CANCELLED) is_cancelled_ = false;
     rethrow_with_disagreement(error, inputs_, inputs);
   }
+}
+
+bool Runner::can_rewind(int64_t length) {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::all_of(states_,
+                             [&](const CarriedState& state) { return state.can_rewind(length); });
 }
 
 void Runner::rewind(int64_t length) {

@@ -4,7 +4,9 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -12,6 +14,10 @@
 #include "core/model/model.hpp"
 
 namespace tenon::core::onnx {
+
+// The input that a cache's output feeds. Exporters pair "present.0.key" with
+// "past_key_values.0.key", and "present_0" with "past_0".
+std::optional<std::size_t> find_past(std::span<const Port> inputs, const std::string& output);
 
 // Thread-safe: calls take turns, except for cancel(). A run that fails leaves the state as it was.
 class Runner final : public Cache {
@@ -28,6 +34,7 @@ class Runner final : public Cache {
   void inspect(std::span<const GivenInput> inputs, Inspection& inspection);
   void run_into(std::span<const GivenInput> inputs, std::span<const GivenInput> outputs);
 
+  bool can_rewind(int64_t length);
   void rewind(int64_t length);
   void reset();
   void cancel() { is_cancelled_ = true; }

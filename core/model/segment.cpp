@@ -63,7 +63,8 @@ class Segment::Tracer {
         add_port(room->buffer, PortRole::in_place, {.value = id, .is_cache = true});
       } else if (value.is_computed()) {
         const bool is_invariant =
-            block_.is_repeated && std::ranges::binary_search(block_.outer_values, id);
+            model_.network.values[id].is_invariant ||
+            (block_.is_repeated && std::ranges::binary_search(block_.outer_values, id));
         add_port(value.tensor(), is_invariant ? PortRole::in_place : PortRole::input, {id});
       }
     }
