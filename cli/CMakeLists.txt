@@ -3,6 +3,7 @@ add_executable(tenon_cli
   bench.cpp
   decoder.cpp
   devices.cpp
+  generate.cpp
   input_maker.cpp
   inputs.cpp
   inspect.cpp

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tenon/graph.hpp>
+#include <tenon/language_model.hpp>
 #include <tenon/model.hpp>
 
 #include <optional>
@@ -33,12 +34,16 @@ struct Arguments {
   std::optional<std::size_t> runs;
   std::optional<std::size_t> decode;  // How many tokens.
   std::int64_t prompt_length = 128;
+  std::string prompt;
+  std::string variant;
+  GenerateOptions generating;
   std::string tokenizer;
   std::vector<std::string> texts;
   bool special = false;  // Special tokens that are spelt in a text count as tokens.
 };
 
 void list_devices(const Arguments& arguments);
+void generate(const Arguments& arguments);
 void inspect(const Arguments& arguments);
 void run(const Arguments& arguments);
 void bench(const Arguments& arguments);

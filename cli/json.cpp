@@ -22,6 +22,21 @@ Json sizes_json(const NamedSizes& sizes) {
   return object;
 }
 
+const char* name_of(StopReason reason) {
+  switch (reason) {
+    case StopReason::end_of_text: return "end_of_text";
+    case StopReason::max_tokens: return "max_tokens";
+    case StopReason::context_length: return "context_length";
+    case StopReason::stop_string: return "stop_string";
+    case StopReason::callback: return "callback";
+  }
+  return "unknown";
+}
+
+double rate(std::int64_t count, double seconds) {
+  return seconds > 0 ? static_cast<double>(count) / seconds : 0;
+}
+
 }  // namespace
 
 std::string devices_json(const std::vector<Device>& devices,
@@ -66,6 +81,16 @@ std::string bench_json(const BenchReport& report) {
     document["tokens"] = report.decoding->tokens;
   }
   return dump(document);
+}
+
+std::string generation_json(const Generation& made, Device device) {
+  return dump({{"device", device.name()},
+               {"text", made.text},
+               {"tokens", made.tokens},
+               {"stop_reason", name_of(made.stop_reason)},
+               {"prompt_tokens", made.prompt_tokens},
+               {"prompt_tokens_per_second", rate(made.prompt_tokens, made.prompt_seconds)},
+               {"tokens_per_second", rate(std::ssize(made.tokens) - 1, made.decode_seconds)}});
 }
 
 }  // namespace tenon::cli

@@ -1,6 +1,8 @@
 // The `tenon` command: reads its arguments and picks a subcommand.
 #include <CLI/CLI.hpp>
 
+#include <cfloat>
+#include <cstdint>
 #include <iostream>
 #include <map>
 #include <string>
@@ -40,15 +42,7 @@ std::string complain_about_device(const std::string& text) {
   return "expected auto, cpu, cuda or cuda:N, not '" + text + "'";
 }
 
-CLI::App& add_model_command(CLI::App& app, const std::string& name, const std::string& help,
-                            Arguments& arguments) {
-  CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("MODEL", arguments.model, "An ONNX file")->required();
-  command
-      .add_option("--input", "An input: a .npy, .safetensors or .pb file, or JSON such as [1,2]")
-      ->type_name("NAME=FILE|JSON")
-      ->take_all()
-      ->each([&](const std::string& assignment) { add_input(assignment, arguments.inputs); });
+void add_device_options(CLI::App& command, Arguments& arguments) {
   command.add_option("--device", arguments.device, "auto (the default), cpu, cuda or cuda:N")
       ->check(complain_about_device);
   add_choice<Precision>(command, "--precision", arguments.precision,
@@ -59,6 +53,18 @@ CLI::App& add_model_command(CLI::App& app, const std::string& name, const std::s
                         "What float32 work is done in; by default the model's own types");
   command.add_option("--threads", arguments.threads, "CPU threads; by default one a processor")
       ->check(CLI::Range(1, kMaxThreads));
+}
+
+CLI::App& add_model_command(CLI::App& app, const std::string& name, const std::string& help,
+                            Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("MODEL", arguments.model, "An ONNX file")->required();
+  command
+      .add_option("--input", "An input: a .npy, .safetensors or .pb file, or JSON such as [1,2]")
+      ->type_name("NAME=FILE|JSON")
+      ->take_all()
+      ->each([&](const std::string& assignment) { add_input(assignment, arguments.inputs); });
+  add_device_options(command, arguments);
   return command;
 }
 
@@ -91,6 +97,37 @@ void add_tokenize_command(CLI::App& app, Arguments& arguments) {
       ->each([&](const std::string& text) { arguments.texts.push_back(text); });
   command.add_flag("--special", arguments.special, "Let special tokens in a text count as tokens");
   command.callback([&] { tokenize(arguments); });
+}
+
+void add_generate_command(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand("generate", "Continue a prompt with a language model");
+  GenerateOptions& options = arguments.generating;
+  const CLI::Range share(0.0, 1.0);
+  const CLI::Range count(std::int64_t{0}, INT64_MAX, "0 or more");
+  const CLI::Range factor(0.0, DBL_MAX, "0 or more");
+  command.add_option("FOLDER", arguments.model, "As optimum or onnxruntime-genai exports it")
+      ->required();
+  command.add_option("--prompt", arguments.prompt, "The text to continue")->required();
+  command.add_flag("--special", options.parse_special_tokens,
+                   "Let special tokens in the prompt count as tokens");
+  command.add_option("--max-tokens", options.max_tokens, "The most new tokens")->check(count);
+  command.add_option("--min-tokens", options.min_tokens, "The fewest before the model may end")
+      ->check(count);
+  command.add_option("--temperature", options.temperature, "0 is greedy")->check(factor);
+  command.add_option("--top-k", options.top_k, "Sample among this many tokens; 0 for all")
+      ->check(count);
+  command.add_option("--top-p", options.top_p, "Sample among the best tokens with this much mass")
+      ->check(share);
+  command.add_option("--min-p", options.min_p, "Drop tokens below this share of the best one")
+      ->check(share);
+  command.add_option("--repetition-penalty", options.repetition_penalty, "1 is none")
+      ->check(CLI::PositiveNumber.description("above 0"));
+  command.add_option("--seed", options.seed, "By default a new one")->check(factor);
+  command.add_option("--stop", options.stop, "End the text before this")->allow_extra_args(false);
+  command.add_option("--variant", arguments.variant, "q4 picks files such as model_q4.onnx");
+  command.add_flag("--json", arguments.json, "Print JSON, with the tokens and the speeds");
+  add_device_options(command, arguments);
+  command.callback([&] { generate(arguments); });
 }
 
 void add_commands(CLI::App& app, Arguments& arguments) {
@@ -149,6 +186,7 @@ int dispatch(int count, char** words) {
   app.set_version_flag("--version", tenon_version());
   app.require_subcommand(0, 1);
   add_commands(app, arguments);
+  add_generate_command(app, arguments);
   try {
     app.parse(count, words);
   } catch (const CLI::ParseError& error) {

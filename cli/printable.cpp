@@ -86,4 +86,14 @@ std::string printable_lines(std::string_view text) {
   return shown + printable(text);
 }
 
+std::string printable_prose(std::string_view text) {
+  constexpr std::string_view kKept = "\n\t\\";
+  std::string shown;
+  for (std::size_t end; (end = text.find_first_of(kKept)) != std::string_view::npos;) {
+    shown += printable(text.substr(0, end)) + text[end];
+    text.remove_prefix(end + 1);
+  }
+  return shown + printable(text);
+}
+
 }  // namespace tenon::cli

@@ -13,4 +13,7 @@ std::string printable(std::string_view text);
 // The same for each line of a text whose line breaks are meant.
 std::string printable_lines(std::string_view text);
 
+// The same for text to be read, which keeps its line breaks, tabs and backslashes.
+std::string printable_prose(std::string_view text);
+
 }  // namespace tenon::cli

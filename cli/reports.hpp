@@ -3,6 +3,7 @@
 
 #include <tenon/device.hpp>
 #include <tenon/graph.hpp>
+#include <tenon/language_model.hpp>
 
 #include <cstdint>
 #include <functional>
@@ -52,6 +53,7 @@ std::string to_string(PluginState state);
 std::string devices_json(const std::vector<Device>& devices,
                          const std::vector<PluginAttempt>& plugins);
 std::string bench_json(const BenchReport& report);
+std::string generation_json(const Generation& made, Device device);
 
 // Times the kernels of a few runs, prints a table of them and writes their trace to a file.
 void profile(const std::function<std::vector<KernelTime>()>& time_a_run,

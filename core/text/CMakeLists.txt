@@ -24,3 +24,6 @@ tenon_compile_options(tenon_text)
 target_include_directories(tenon_text PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_text PRIVATE
   tenon::headers tenon_dep::json tenon_dep::pcre2 tenon_dep::utf8proc)
+target_compile_options(tenon_text PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
+
+add_subdirectory(generation)

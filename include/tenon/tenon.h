@@ -13,6 +13,7 @@
 #include <tenon/c/fft.h>
 #include <tenon/c/graph.h>
 #include <tenon/c/io.h>
+#include <tenon/c/language_model.h>
 #include <tenon/c/library.h>
 #include <tenon/c/math.h>
 #include <tenon/c/model.h>

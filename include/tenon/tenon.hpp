@@ -13,6 +13,7 @@
 #include <tenon/half.hpp>
 #include <tenon/integer.hpp>
 #include <tenon/io.hpp>
+#include <tenon/language_model.hpp>
 #include <tenon/library.hpp>
 #include <tenon/math.hpp>
 #include <tenon/model.hpp>

@@ -24,12 +24,11 @@ tenon_add_test(any_size ON_DEVICES ALSO_ON standin:0 standin:1 LIBRARIES tenon_t
 
 tenon_add_test(plans LIBRARIES tenon_test_files tenon_standin SOURCES plans_test.cpp)
 
-if(TARGET generate)
+if(TARGET embed)
   tenon_add_test(model_examples LIBRARIES tenon_test_files SOURCES examples_test.cpp)
   target_compile_definitions(model_examples_test PRIVATE
-    TENON_GENERATE="$<TARGET_FILE:generate>"
     TENON_EMBED="$<TARGET_FILE:embed>")
-  add_dependencies(model_examples_test generate embed)
+  add_dependencies(model_examples_test embed)
 endif()
 
 # ONNX's own cases are not part of this project. Without them, their test shows as skipped.
