@@ -62,7 +62,7 @@ foreach(list IN LISTS lists)
 endforeach()
 
 # The tests that start threads, on their own for the thread sanitizer.
-foreach(suite IN ITEMS api model)
+foreach(suite IN ITEMS api generation model)
   add_test(NAME threads.${suite} COMMAND ${suite}_test --gtest_brief=1 --gtest_filter=*Thread*:Streams*)
   set_tests_properties(threads.${suite} PROPERTIES ENVIRONMENT
     "TENON_TEST_DEVICES=cpu,standin:0;TENON_PLUGIN_PATH=$<TARGET_FILE_DIR:tenon_standin>")

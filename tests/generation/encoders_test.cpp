@@ -1,4 +1,5 @@
 // Encoder-decoders, of text as T5 and of features as Whisper.
+#include <algorithm>
 #include <numeric>
 
 #include "tests/generation/fixture.hpp"

@@ -1,4 +1,5 @@
 // Finding a folder's files and reading its settings.
+#include <algorithm>
 #include <filesystem>
 
 #include "tests/formats/onnx_writer.hpp"
@@ -59,7 +60,7 @@ TEST_F(ModelFolders, StateTheirContextInManyWays) {
     return open().context_length();
   };
   EXPECT_EQ(context_of(R"("max_target_positions": 448, "max_position_embeddings": 9)"), 448);
-  EXPECT_EQ(context_of(R"("text_config": {"max_position_embeddings": 77})"), 77);
+  EXPECT_EQ(context_of(R"("text_config": {"vocab_size": 264, "n_positions": 77})"), 77);
   EXPECT_EQ(context_of(R"("max_position_embeddings": 131072, "rope_scaling": {"type": "longrope"},
                           "original_max_position_embeddings": 4096)"),
             4096);

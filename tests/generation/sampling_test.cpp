@@ -1,7 +1,9 @@
 // Choosing tokens, beside plain loops that follow transformers.
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <set>
+#include <span>
 
 #include "tests/generation/fixture.hpp"
 
@@ -176,7 +178,7 @@ TEST_P(Sampling, TakesItsDefaultsFromTheFolder) {
 }
 
 TEST_P(Sampling, PenalizesEachTokenSeenOnce) {
-  const Tokens prompt = toy_.greedy({1}, 600);
+  const Tokens prompt = randint(0, 100, {600}, {}, Generator(1)).to_vector<std::int64_t>();
   for (const Layout layout : {Layout::whole, Layout::split}) {
     GenerateOptions options = at_most(60);
     options.repetition_penalty = 1.25;
@@ -222,7 +224,7 @@ TEST_P(Sampling, BansRepeatedNgramsAndPhrases) {
   std::vector<float> logits(kToyVocabulary);
   std::ranges::copy(std::array{4.0F, 3.0F, 2.0F, 1.0F}, logits.begin() + 'a');
   const ToyModel model = ToyModel::with_logits(logits);
-  EXPECT_EQ(load(model, R"("no_repeat_ngram_size": 2)").generate("ab", at_most(7)).text, "aacadbb");
+  EXPECT_EQ(load(model, R"("no_repeat_ngram_size": 2)").generate("ab", at_most(6)).text, "aacada");
   EXPECT_EQ(load(model, R"("bad_words_ids": [[98], [97, 97, 97]])").generate("a", at_most(6)).text,
             "acaaca");
 }

@@ -107,8 +107,8 @@ int64_t Session::read() {
 }
 
 void Session::drain() {
-  while (read_count_ < chosen_count_)
-    read();
+  current_stream(networks_.device())->synchronize();
+  read_count_ = chosen_count_;
 }
 
 std::unique_ptr<Session> SessionPool::borrow(const Networks& networks,

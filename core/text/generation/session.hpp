@@ -35,7 +35,8 @@ class Session {
 
   // Waits for the oldest unread token, which may be kNoToken.
   std::int64_t read();
-  // Waits for a step that was queued ahead, and drops its token.
+  // Waits for a step that was queued ahead, and drops its token. On an asynchronous device this is
+  // where an index out of range is reported, which reading a token does not do.
   void drain();
 
  private:
