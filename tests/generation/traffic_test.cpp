@@ -18,25 +18,27 @@ class GenerationTraffic : public StandinTest {
   const Folder folder_;
 };
 
+// At some of these lengths, one of the sampler's inputs is as long as the cache and the new token.
 TEST_F(GenerationTraffic, ATokenIsOneWaitAndNoNewGraphOrMemory) {
-  const LanguageModel language(folder_.path(""), device_);
-  for (const double temperature : {0.0, 0.8}) {
-    GenerateOptions options = at_most(60);
-    options.temperature = temperature;
+  for (std::size_t length = 1; length <= kVocabulary; ++length) {
+    SCOPED_TRACE(length);
+    const LanguageModel language(folder_.path(""), device_);
+    GenerateOptions options = at_most(40);
+    options.temperature = length % 3 == 1 ? 0 : 0.8;
     options.top_p = 0.9;
     options.repetition_penalty = 1.1;
     std::vector<standin::Totals> totals;
-    language.generate_from_tokens({1, 2, 3, 4, 5, 6, 7}, options, [&](std::string_view) {
+    language.generate_from_tokens(Tokens(length), options, [&](std::string_view) {
       totals.push_back(standin::totals());
       return true;
     });
     const standin::Totals& from = totals.at(10);
-    const standin::Totals& until = totals.at(50);
-    EXPECT_EQ(until.waits - from.waits, 40);
+    const standin::Totals& until = totals.at(30);
+    EXPECT_EQ(until.waits - from.waits, 20);
     EXPECT_EQ(until.allocations, from.allocations);
     EXPECT_EQ(until.executable_loads, from.executable_loads);
     // One graph, after the transient part that follows the cache's length.
-    EXPECT_EQ(until.executable_launches - from.executable_launches, 2 * 40);
+    EXPECT_EQ(until.executable_launches - from.executable_launches, 2 * 20);
   }
 }
 
