@@ -1,7 +1,6 @@
 // `tenon generate`: a language model's continuation of a prompt, streamed or as a report.
 #include <unistd.h>
 
-#include <algorithm>
 #include <iostream>
 
 #include "cli/commands.hpp"
@@ -15,11 +14,10 @@ namespace {
 // A few tokens first make the plans and prepare the weights, which the speeds then leave out.
 Generation generate_timed(const LanguageModel& language, const std::string& prompt,
                           GenerateOptions options) {
-  constexpr std::int64_t kWarmUpTokens = 8;
+  constexpr int kWarmUpPieces = 8;
   options.reuse_cache = false;
-  GenerateOptions warm_up = options;
-  warm_up.max_tokens = std::min(options.max_tokens.value_or(kWarmUpTokens), kWarmUpTokens);
-  language.generate(prompt, warm_up);
+  int pieces = 0;
+  language.generate(prompt, options, [&](std::string_view) { return ++pieces < kWarmUpPieces; });
   return language.generate(prompt, options);
 }
 

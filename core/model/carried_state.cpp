@@ -153,7 +153,8 @@ std::optional<Value> CarriedState::start(const Tensor& given, std::span<const Po
   }
   if (!growth_axis_) return Value::computed(memory_);
   const int axis = axis_of(memory_);
-  if (length_ == memory_.shape[axis]) store_cache(memory_, device);
+  if (memory_.shape[axis] < std::max(length_ + 1, reserved_))
+    store_cache(narrow(memory_, axis, 0, length_), device);
   return Value::cache(memory_, axis, length_);
 }
 
@@ -224,7 +225,8 @@ void CarriedState::store_cache(const Tensor& contents, Device& device) {
   const int axis = axis_of(contents);
   const int64_t length = contents.shape[axis].fixed();
   Shape shape = contents.shape;
-  shape[axis] = std::bit_ceil(std::max<std::uint64_t>(length + 1, kLeastCapacity));
+  const auto doubled = std::bit_ceil(std::max<std::uint64_t>(length + 1, kLeastCapacity));
+  shape[axis] = length < reserved_ ? reserved_ : static_cast<int64_t>(doubled);
   Tensor buffer = empty(shape, contents.dtype, device);
   copy(narrow(buffer, axis, 0, length), contents);
   if (has_ragged_rows_) fill(slice(buffer, axis, length, shape[axis]), 0);

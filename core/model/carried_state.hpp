@@ -39,6 +39,8 @@ class CarriedState {
   void check_rewind(int64_t length) const;
   void rewind(int64_t length) { length_ = length; }
   void reset();
+  // From the next run on, a cache has room for at least this many positions. It outlasts a reset.
+  void reserve(int64_t capacity) { reserved_ = capacity; }
 
  private:
   int axis_of(const Tensor& cache) const;
@@ -57,6 +59,7 @@ class CarriedState {
   Tensor memory_;  // A cache's whole buffer, or the state itself. Undefined before the first run.
   Tensor spare_;
   int64_t length_ = 0;
+  int64_t reserved_ = 0;
   bool has_changed_ = false;
 };
 

@@ -269,6 +269,12 @@ std::vector<Tensor> Runner::execute(std::span<const GivenInput> given,
   }
 }
 
+void Runner::reserve(int64_t capacity) {
+  const std::lock_guard lock(mutex_);
+  for (CarriedState& state : states_)
+    state.reserve(capacity);
+}
+
 bool Runner::can_rewind(int64_t length) {
   const std::lock_guard lock(mutex_);
   return std::ranges::all_of(states_,

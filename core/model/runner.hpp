@@ -34,6 +34,8 @@ class Runner final : public Cache {
   void inspect(std::span<const GivenInput> inputs, Inspection& inspection);
   void run_into(std::span<const GivenInput> inputs, std::span<const GivenInput> outputs);
 
+  // Has each cache grow to this many positions at once, rather than by doubling.
+  void reserve(int64_t capacity);
   bool can_rewind(int64_t length);
   void rewind(int64_t length);
   void reset();

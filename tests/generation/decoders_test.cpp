@@ -18,11 +18,12 @@ TENON_TEST_ON_DEVICES(Decoders);
 constexpr std::array kLayouts{Layout::whole, Layout::recurrent, Layout::merged, Layout::split,
                               Layout::genai};
 
+// The answer outgrows the room that is reserved for it.
 TEST_P(Decoders, GiveTheGreedyTokensInEveryLayout) {
   for (const Layout layout : kLayouts) {
     SCOPED_TRACE(static_cast<int>(layout));
-    const Generation made = load(toy_, "", layout).generate("Once", at_most(300));
-    EXPECT_EQ(made.tokens, toy_.greedy(tokens_of("Once"), 300));
+    const Generation made = load(toy_, "", layout).generate("Once", at_most(800));
+    EXPECT_EQ(made.tokens, toy_.greedy(tokens_of("Once"), 800));
     EXPECT_EQ(made.stop_reason, StopReason::max_tokens);
     EXPECT_EQ(made.prompt_tokens, 4);
   }
@@ -90,7 +91,7 @@ TEST_P(Decoders, ReuseTheCacheOfTheTurnBefore) {
     const LanguageModel language = load(toy_, "", layout);
     Tokens chat = tokens_of("Hello");
     std::int64_t cached = 0;
-    for (const std::int64_t count : {1, 7, 3}) {
+    for (const std::int64_t count : {1, 7, 300, 3}) {
       const Generation made = language.generate_from_tokens(chat, at_most(count));
       EXPECT_EQ(made.tokens, toy_.greedy(chat, count));
       EXPECT_EQ(made.reused_tokens, cached);

@@ -29,6 +29,7 @@ Decoding::Decoding(const Networks& networks, const text::Tokenizer& tokenizer, c
 
 Generation Decoding::run(Session& session, Clock::time_point start) {
   if (rules_.max_tokens() == 0) return {};
+  session.reserve(std::ssize(sequence_), rules_.max_tokens());
   prepare_step(std::ssize(sequence_));
   session.feed(std::span(sequence_).subspan(session.length()), sampler_);
   const auto queue_step = [&](int64_t position) {

@@ -48,6 +48,13 @@ void Session::restart(Handover handover) {
   length_ = 0;
 }
 
+// An answer may end long before its limit. Capacities are few, since a GPU needs a graph for each.
+void Session::reserve(int64_t prompt_length, int64_t max_tokens) {
+  constexpr int64_t kStep = 256;
+  const int64_t length = prompt_length + std::min(max_tokens, 2 * kStep);
+  runner_->reserve((length + kStep - 1) / kStep * kStep);
+}
+
 void Session::feed(std::span<const int64_t> tokens, Sampler& sampler) {
   tokens_.resize(length_);
   tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());

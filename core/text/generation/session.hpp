@@ -28,6 +28,8 @@ class Session {
   // Keeps that much of the cache if it can be rewound, and else nothing.
   void resume(std::span<const std::int64_t> prompt);
   void restart(Handover handover = {});
+  // Sizes the cache for a prompt and the start of its answer, so that it is not copied meanwhile.
+  void reserve(std::int64_t prompt_length, std::int64_t max_tokens);
 
   // Each of these two leaves one more token to read.
   void feed(std::span<const std::int64_t> tokens, Sampler& sampler);
