@@ -31,6 +31,10 @@ class StaticProgram(OutsideTest):
             self.assertTrue(text in self.archive, text)
             self.assertFalse(text in program, text)
 
+    def test_carries_no_generation(self):
+        self.assertTrue(b"genai_config.json" in self.archive)
+        self.assertFalse(b"genai_config.json" in self.program.read_bytes())
+
     def test_needs_only_system_libraries(self):
         self.assertLessEqual(needed_libraries(self.program), SYSTEM_LIBRARIES)
 
