@@ -1,5 +1,4 @@
 // Finding a folder's files and reading its settings.
-#include <algorithm>
 #include <filesystem>
 
 #include "tests/formats/onnx_writer.hpp"
@@ -93,7 +92,11 @@ TEST_F(ModelFolders, NameASettingThatIsWrong) {
 TEST_F(ModelFolders, MustHoldADecoderWithACache) {
   const auto refuses = [&](const Names& inputs, const Names& outputs, const std::string& phrase) {
     GraphSpec graph;
-    std::ranges::transform(inputs, std::back_inserter(graph.inputs), untyped);
+    for (const std::string& name : inputs) {
+      const bool is_mask = name == "attention_mask";
+      graph.inputs.push_back(is_mask ? port(name, DType::float32, {"1", "1", "new", "total"})
+                                     : untyped(name));
+    }
     for (const std::string& name : outputs) {
       graph.nodes.push_back(node("Identity", {inputs.front()}, {name}));
       graph.outputs.push_back(untyped(name));
@@ -105,6 +108,8 @@ TEST_F(ModelFolders, MustHoldADecoderWithACache) {
   EXPECT_TRUE(refuses({"inputs_embeds"}, {"logits"}, "no input 'input_ids'"));
   EXPECT_TRUE(refuses({"input_ids"}, {"logits"}, "-with-past"));
   EXPECT_TRUE(refuses({"input_ids", "past", "pixels"}, {"logits", "present"}, "'pixels'"));
+  EXPECT_TRUE(
+      refuses({"input_ids", "past", "attention_mask"}, {"logits", "present"}, "'attention_mask'"));
   EXPECT_TRUE(refuses({"input_ids", "past", "encoder_hidden_states"}, {"logits", "present"},
                       "no encoder_model.onnx"));
 }

@@ -1,6 +1,7 @@
 #include "core/text/generation/networks.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "core/model/order.hpp"
 #include "core/model/runner.hpp"
@@ -132,7 +133,7 @@ std::shared_ptr<onnx::Model> Networks::load_decoder(const std::string& path, con
 void Networks::check_inputs(const onnx::Model& decoder) const {
   for (const Port& input : decoder.network().inputs) {
     const std::string& name = input.declared.name;
-    if (input.has_default || StepInputs::supplies(name) || is_sampling_input(name)) continue;
+    if (input.has_default || StepInputs::supplies(input) || is_sampling_input(name)) continue;
     if (is_carried(name) || is_handed_over(name)) continue;
     const bool is_from_encoder = mentions(input, "encoder") && !encoder_;
     fail(TENON_ERROR_UNSUPPORTED, "generation has no value for the decoder's input '", name, "'",

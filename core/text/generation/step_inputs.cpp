@@ -9,6 +9,11 @@
 #include "core/tensor/views.hpp"
 
 namespace tenon::core::generation {
+namespace {
+
+constexpr int kUsualRank = 2;  // [batch, length]
+
+}  // namespace
 
 const onnx::Port* find_port(std::span<const onnx::Port> ports, std::string_view name) {
   const auto found = std::ranges::find_if(
@@ -20,7 +25,10 @@ DType type_of(const onnx::Port& port) {
   return port.declared.type ? port.declared.type->dtype() : TENON_INT64;
 }
 
-std::optional<StepInputs::Role> StepInputs::role_of(std::string_view name) {
+std::optional<StepInputs::Role> StepInputs::role_of(const onnx::ValueInfo& input) {
+  // A mask for each query, or positions along several axes, would need other values.
+  if (input.shape && input.shape->size() > kUsualRank) return std::nullopt;
+  const std::string& name = input.name;
   if (name == kInputIds) return Role::tokens;
   if (name == "attention_mask" || name == "decoder_attention_mask") return Role::mask;
   if (name == "position_ids" || name == "cache_position") return Role::positions;
@@ -29,15 +37,14 @@ std::optional<StepInputs::Role> StepInputs::role_of(std::string_view name) {
   return std::nullopt;
 }
 
-bool StepInputs::supplies(std::string_view name) {
-  return role_of(name).has_value();
+bool StepInputs::supplies(const onnx::Port& port) {
+  return role_of(port.declared).has_value();
 }
 
 StepInputs::StepInputs(const onnx::Network& network, Device& device) {
-  constexpr int kUsualRank = 2;
   for (const onnx::Port& port : network.inputs) {
     const onnx::ValueInfo& declared = port.declared;
-    const std::optional<Role> role = role_of(declared.name);
+    const std::optional<Role> role = role_of(declared);
     if (!role) continue;
     const int rank = declared.shape ? static_cast<int>(declared.shape->size()) : kUsualRank;
     // The host reads what steers shapes, and would have to wait for the device to get it.

@@ -1,6 +1,8 @@
 // The inputs that exporters derive from a model's tokens: masks, positions and flags.
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,9 +17,9 @@ inline constexpr std::string_view kUseCacheBranch = "use_cache_branch";
 // device, so a step uploads nothing.
 class StepInputs {
  public:
-  explicit StepInputs(const onnx::Network& network, Device& device);
+  StepInputs(const onnx::Network& network, Device& device);
 
-  static bool supplies(std::string_view name);
+  static bool supplies(const onnx::Port& port);
 
   // `tokens` is [1, count], and follows `past` positions. The names point into this object.
   std::vector<onnx::GivenInput> make(const Tensor& tokens, std::int64_t past);
@@ -34,7 +36,7 @@ class StepInputs {
     Tensor table;
   };
 
-  static std::optional<Role> role_of(std::string_view name);
+  static std::optional<Role> role_of(const onnx::ValueInfo& input);
   static Tensor elements_of(Input& input, const Tensor& tokens, std::int64_t past);
 
   std::vector<Input> inputs_;
