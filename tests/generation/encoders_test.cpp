@@ -13,7 +13,7 @@ class EncoderDecoders : public GenerationTest {
 
   // Features whose sum is `sum`.
   static Tensor features(std::int64_t sum) {
-    const Tensor result = zeros({4, 3});
+    Tensor result = zeros({4, 3});
     result[1][2].fill(sum);
     return result;
   }
