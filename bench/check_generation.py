@@ -263,7 +263,8 @@ def main() -> int:
             results += check_whisper(tenon, layouts, arguments.speech or list(speak(folders)))
         else:
             results += check_text(tenon, name, layouts)
-    print(f"{sum(results)} of {len(results)} checks passed on {tenon.device}")
+    if results:
+        print(f"{sum(results)} of {len(results)} checks passed on {tenon.device}")
     return 0 if all(results) else 1
 
 
