@@ -58,6 +58,8 @@ target_link_libraries(tenon_cpu PRIVATE tenon::headers tenon_dep::highway Thread
 # Multiplies and adds are fused only where the source says so. Otherwise a value could depend on
 # which copy of a loop computed it, and so on how the work was shared out.
 target_compile_options(tenon_cpu PRIVATE -ffp-contract=off -fno-math-errno)
+# Highway's assertions would need its compiled library, of which nothing else is used.
+set_property(SOURCE ${instruction_sets} PROPERTY COMPILE_DEFINITIONS HWY_IS_DEBUG_BUILD=0)
 # The inner loops rely on inlining to keep their vectors in registers, in any kind of build.
 # The sanitizers' presets ask for less, or each of these files would take minutes to compile.
 set(TENON_CPU_VECTOR_OPTIONS -O3 CACHE STRING "Compiler options for the CPU's inner loops")

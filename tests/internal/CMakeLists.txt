@@ -3,6 +3,8 @@
 get_target_property(objects tenon SOURCES)
 add_library(tenon_internal SHARED EXCLUDE_FROM_ALL internal.cpp quantized.cpp ${objects})
 tenon_test_options(tenon_internal)
-target_link_libraries(tenon_internal PUBLIC tenon::headers PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(tenon_internal
+  PUBLIC tenon::headers
+  PRIVATE ${TENON_ARCHIVES} Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(tenon_internal PRIVATE LINKER:--gc-sections)
 set_target_properties(tenon_internal PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${TENON_BUILD_LIBDIR}")
