@@ -29,7 +29,9 @@ tenon::Tensor read_window(SndfileHandle& file, tenon::Device device) {
   const std::int64_t room = std::min<std::int64_t>(length, file.frames());
   const tenon::Tensor frames = tenon::empty({room, file.channels()});
   const std::int64_t count = file.readf(frames.data<float>(), room);
-  if (count == 0) return {};
+  // Whisper invents words for a window of silence, and no word is as short as this.
+  const std::int64_t shortest = file.samplerate() / 10;
+  if (count <= shortest) return {};
   return tenon::pad(frames.narrow(0, 0, count).to(device).mean(1), {0, length - count});
 }
 

@@ -119,6 +119,17 @@ TEST_P(Decoders, RewindToTheSharedPrefixIfTheirStateAllows) {
   }
 }
 
+TEST_P(Decoders, StartAfreshIfAShortPrefixWouldCostAStepForEachToken) {
+  for (const Layout layout : {Layout::whole, Layout::merged, Layout::split}) {
+    const LanguageModel language = load(toy_, "", layout);
+    language.generate("The cat", at_most(3));
+    const std::string prompt = "The " + std::string(100, 'x');
+    const Generation made = language.generate(prompt, at_most(3));
+    EXPECT_EQ(made.tokens, toy_.greedy(tokens_of(prompt), 3));
+    EXPECT_EQ(made.reused_tokens, layout == Layout::whole ? 4 : 0);
+  }
+}
+
 // After one token, a split decoder's cache is still that of its first file.
 TEST_P(Decoders, DoNotRewindACacheThatHasNotBeenHandedOver) {
   const LanguageModel language = load(toy_, "", Layout::split);

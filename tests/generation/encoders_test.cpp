@@ -91,6 +91,7 @@ TEST_P(EncoderDecoders, TakeTheLanguageAndTaskFromTheCallerOrElseTheFolder) {
   expect_start(forced + kMultilingual, {}, {kGerman, kTranslate});
   expect_start(forced + kMultilingual, english, {kEnglish, kTranscribe});
   expect_start(R"("language": "<|de|>", "is_multilingual": true)", {}, {kGerman, kTranscribe});
+  expect_start(R"("language": "German", "is_multilingual": true)", {}, {kGerman, kTranscribe});
   expect_start(R"("forced_decoder_ids": [[1, null], [2, 261]], "is_multilingual": true)", {},
                {likelier_language(5), kTranslate});
   expect_start(R"("is_multilingual": false)", english, {});

@@ -177,6 +177,19 @@ TEST_P(Sampling, TakesItsDefaultsFromTheFolder) {
   EXPECT_TRUE(follows(greedy.generate("a", options).tokens, probabilities(logits, {0.7, 4, 0.9})));
 }
 
+TEST_P(Sampling, ThatIsAskedForOverridesAFolderThatSpellsOutGreed) {
+  const std::vector<float> logits = falling_logits();
+  const LanguageModel language =
+      load(ToyModel::with_logits(logits), R"("eos_token_id": null, "temperature": 0, "top_k": 1)");
+  GenerateOptions warm = at_most(2000);
+  warm.seed = 4;
+  GenerateOptions nucleus = warm;
+  warm.temperature = 0.7;
+  nucleus.top_p = 0.9;
+  EXPECT_TRUE(follows(language.generate("a", warm).tokens, probabilities(logits, {0.7, 50})));
+  EXPECT_TRUE(follows(language.generate("a", nucleus).tokens, probabilities(logits, {1, 50, 0.9})));
+}
+
 TEST_P(Sampling, PenalizesEachTokenSeenOnce) {
   const Tokens prompt = randint(0, 100, {600}, {}, Generator(1)).to_vector<std::int64_t>();
   for (const Layout layout : {Layout::whole, Layout::split}) {

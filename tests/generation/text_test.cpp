@@ -78,6 +78,20 @@ TEST_P(GeneratedText, StopsAtTheFoldersStringsUnlessOthersAreGiven) {
   EXPECT_EQ(say("早日x!", stopping_at({"!"}), settings).text, "早日x");
 }
 
+TEST_P(GeneratedText, StopsAtASpecialTokenThatIsGivenAsAString) {
+  const std::string settings = R"("forced_decoder_ids": [[3, 261]])";
+  static_assert(kTranslate == 261);
+  const Generation made = say("a-bc", stopping_at({"--", "<|translate|>"}), settings);
+  EXPECT_EQ(made.text, "a-");
+  EXPECT_EQ(made.tokens, joined(tokens_of("a-"), {kTranslate}));
+  EXPECT_EQ(made.stop_reason, StopReason::stop_string);
+}
+
+TEST_P(GeneratedText, CannotStopAtPartOfACharacter) {
+  EXPECT_TRUE(
+      fails([&] { say("é", stopping_at({"\xA9"})); }, ErrorCode::invalid_argument, {"UTF-8"}));
+}
+
 TEST_P(GeneratedText, StopsWhenTheCallbackSaysSo) {
   int calls = 0;
   const Generation made =

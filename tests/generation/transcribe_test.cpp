@@ -45,9 +45,8 @@ double log_power(const std::vector<float>& sound, int frame, int band, int bands
 }
 
 // 16-bit silence.
-[[maybe_unused]] std::string wav_file(std::uint32_t rate, std::uint32_t channels,
-                                      std::uint32_t seconds) {
-  const std::uint32_t bytes = rate * channels * 2 * seconds;
+[[maybe_unused]] std::string wav_file(std::uint32_t rate, std::uint32_t channels, double seconds) {
+  const std::uint32_t bytes = static_cast<std::uint32_t>(rate * seconds) * channels * 2;
   using Words = std::vector<std::uint32_t>;
   const Words format{16, 1 | channels << 16, rate, rate * channels * 2, channels * 2 | 16 << 16};
   return "RIFF" + bytes_of(Words{bytes + 36}) + "WAVEfmt " + bytes_of(format) + "data" +
@@ -82,6 +81,7 @@ TEST(Transcribe, WritesDownEachHalfMinute) {
     return run_program({TENON_TRANSCRIBE, folder.path(""), folder.write("sound.wav", contents)});
   };
   EXPECT_EQ(transcribe(wav_file(8000, 2, 31)).out, " Hi. Hi.\n");
+  EXPECT_EQ(transcribe(wav_file(8000, 1, 30.01)).out, " Hi.\n");
   EXPECT_EQ(transcribe(wav_file(16'000, 1, 0)).out, "\n");
   const Outcome refused = transcribe("not a sound");
   EXPECT_EQ(refused.status, 1);

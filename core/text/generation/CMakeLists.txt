@@ -11,7 +11,8 @@ add_library(tenon_generation OBJECT
   sampling.cpp
   session.cpp
   step_inputs.cpp
-  stop_filter.cpp)
+  stop_filter.cpp
+  whisper_languages.cpp)
 tenon_compile_options(tenon_generation)
 target_include_directories(tenon_generation PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_generation PRIVATE tenon::headers)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/support/error.hpp"
+#include "core/text/generation/whisper_languages.hpp"
 
 namespace tenon::core::generation {
 namespace {
@@ -59,7 +60,7 @@ class WhisperPrompt {
   std::optional<int64_t> choose_language(const Tokens& languages) const {
     const std::string& code = options_.language.empty() ? config_.language : options_.language;
     if (code.empty()) return forced_at(kLanguagePosition);
-    const std::optional<int64_t> id = find_token(code);
+    const std::optional<int64_t> id = find_token(whisper_language_code(code));
     if (id && std::ranges::binary_search(languages, *id)) return id;
     reject("generate", "the model has no language '", code,
            "'; set the language to a code such as 'de'");

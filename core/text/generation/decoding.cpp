@@ -1,10 +1,24 @@
 #include "core/text/generation/decoding.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/support/error.hpp"
 
 namespace tenon::core::generation {
+namespace {
+
+Tokens special_tokens_among(std::span<const std::string> strings,
+                            const text::Tokenizer& tokenizer) {
+  Tokens tokens;
+  for (const std::string& string : strings) {
+    const auto token = tokenizer.token_to_id(string);
+    if (token && tokenizer.is_special(*token)) tokens.push_back(*token);
+  }
+  return tokens;
+}
+
+}  // namespace
 
 int64_t read_token(Session& session) {
   const int64_t token = session.read();
@@ -20,6 +34,7 @@ Decoding::Decoding(const Networks& networks, const text::Tokenizer& tokenizer, c
     : rules_(rules),
       on_text_(on_text),
       runs_ahead_(networks.device().is_asynchronous() && !rules.needs_last_token()),
+      stop_tokens_(special_tokens_among(rules.stop_strings(), tokenizer)),
       sequence_(std::move(prompt)),
       sampler_(rules.sampling(), networks.vocabulary_size(), sequence_, networks.device()),
       decoder_(tokenizer),
@@ -70,6 +85,7 @@ std::optional<tenon_stop_reason> Decoding::accept(int64_t token) {
   sequence_.push_back(token);
   result_.tokens.push_back(token);
   if (rules_.is_eos(token)) return TENON_STOP_END_OF_TEXT;
+  if (std::ranges::count(stop_tokens_, token) > 0) return TENON_STOP_STRING;
   return show(decoder_.push(token));
 }
 
@@ -87,7 +103,7 @@ bool Decoding::emit(const std::string& piece) {
 
 // Shows what was held back, unless the text has been cut off.
 tenon_stop_reason Decoding::finish_text(tenon_stop_reason reason) {
-  if (reason == TENON_STOP_STRING || reason == TENON_STOP_CALLBACK) return reason;
+  if (stop_filter_.has_stopped() || reason == TENON_STOP_CALLBACK) return reason;
   if (const auto cut_off = show(decoder_.flush())) return *cut_off;
   emit(stop_filter_.flush());
   return reason;

@@ -51,7 +51,8 @@ class Decoding {
   // On an asynchronous device each step is queued before the host has read the token before it, so
   // the device never waits for the host. One step is wasted if that token ends the text.
   const bool runs_ahead_;
-  Tokens sequence_;  // The prompt, and the tokens read so far.
+  const Tokens stop_tokens_;  // The stop strings that are special tokens, and so give no text.
+  Tokens sequence_;           // The prompt, and the tokens read so far.
   Sampler sampler_;
   text::StreamDecoder decoder_;
   StopFilter stop_filter_;

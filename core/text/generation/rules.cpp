@@ -5,6 +5,7 @@
 #include <random>
 
 #include "core/support/error.hpp"
+#include "core/text/utf8.hpp"
 
 namespace tenon::core::generation {
 namespace {
@@ -19,10 +20,20 @@ std::uint64_t random_seed() {
   return std::uniform_int_distribution<std::uint64_t>()(source);
 }
 
+// Folders also spell "greedy" as a top_k of 1 or a temperature of 0.
+Sampling without_greed(Sampling sampling) {
+  const Sampling usual;
+  if (sampling.top_k == 1) sampling.top_k = usual.top_k;
+  if (sampling.temperature == 0) sampling.temperature = usual.temperature;
+  return sampling;
+}
+
 // Any option that only sampling uses turns it on, even where the folder's default is greedy.
 Sampling choose_sampling(const Config& config, const Options& options) {
-  const Sampling& defaults = config.sampling;
-  const bool samples = config.samples || options.top_k || options.top_p || options.min_p;
+  const bool is_asked_for =
+      options.temperature.value_or(0) > 0 || options.top_k || options.top_p || options.min_p;
+  const Sampling defaults = is_asked_for ? without_greed(config.sampling) : config.sampling;
+  const bool samples = config.samples || is_asked_for;
   const Sampling chosen{
       .temperature = options.temperature.value_or(samples ? defaults.temperature : 0),
       .top_k = options.top_k.value_or(defaults.top_k),
@@ -58,7 +69,11 @@ Rules::Rules(const Config& config, const Options& options, int64_t prompt_length
       prompt_length_(prompt_length),
       sampling_(choose_sampling(config, options)),
       stop_strings_(options.stop.empty() ? config.stop_strings : options.stop) {
-  if (std::ranges::count(stop_strings_, "") > 0) reject("generate", "a stop string is empty");
+  for (const std::string& stop : stop_strings_) {
+    if (stop.empty()) reject("generate", "a stop string is empty");
+    if (text::check_utf8(stop).valid < stop.size())
+      reject("generate", "a stop string is not UTF-8");
+  }
   const int64_t from_min_length = std::max(config.min_length, prompt_length) - prompt_length;
   min_tokens_ = options.min_tokens.value_or(config.min_new_tokens.value_or(from_min_length));
   require_range(min_tokens_ >= 0, "min_tokens", min_tokens_, "0 or more");

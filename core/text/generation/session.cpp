@@ -29,12 +29,21 @@ int64_t Session::reusable_length(std::span<const int64_t> prompt) const {
   return std::ranges::mismatch(cached, prompt.first(prompt.size() - 1)).in1 - cached.begin();
 }
 
+// Some decoders take a chunk only while they have no cache, and after that a token at a time.
+bool Session::is_faster_afresh(int64_t prompt_length, int64_t reused_length) const {
+  constexpr int64_t kShortestGain = 16;
+  constexpr int64_t kTokensPerStep = 4;  // How many tokens of a chunk cost as much as one step.
+  if (networks_.chunk_length(/*has_past=*/true) > 1) return false;
+  const int64_t chunk = std::min(prompt_length, networks_.chunk_length(/*has_past=*/false));
+  return chunk - reused_length > std::max(kShortestGain, chunk / kTokensPerStep);
+}
+
 void Session::resume(std::span<const int64_t> prompt) {
   const int64_t length = reusable_length(prompt);
   // A cache that is still being handed over is not yet the runner's to rewind.
   const bool is_usable =
       length > 0 && (length == length_ || (handover_.empty() && runner_->can_rewind(length)));
-  if (!is_usable) {
+  if (!is_usable || is_faster_afresh(std::ssize(prompt), length)) {
     restart();
   } else if (length < length_) {
     runner_->rewind(length);

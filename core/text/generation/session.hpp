@@ -49,6 +49,7 @@ class Session {
   };
 
   Slot& slot(std::uint64_t choice) { return slots_[choice % slots_.size()]; }
+  bool is_faster_afresh(std::int64_t prompt_length, std::int64_t reused_length) const;
   void step(const Tensor& tokens, const Sampler& sampler);
   void run_first_decoder(std::span<const onnx::GivenInput> inputs,
                          std::span<const onnx::GivenInput> targets);
