@@ -103,6 +103,7 @@ void add_generate_command(CLI::App& app, Arguments& arguments) {
   GenerateOptions& options = arguments.generating;
   const CLI::Range share(0.0, 1.0);
   const CLI::Range count(std::int64_t{0}, INT64_MAX, "0 or more");
+  const CLI::Range factor(0.0, 0x1p64, "0 or more");
   command.add_option("FOLDER", arguments.model, "As optimum or onnxruntime-genai exports it")
       ->required();
   command.add_option("--prompt", arguments.prompt, "The text to continue")->required();
@@ -111,16 +112,16 @@ void add_generate_command(CLI::App& app, Arguments& arguments) {
   command.add_option("--max-tokens", options.max_tokens, "The most new tokens")->check(count);
   command.add_option("--min-tokens", options.min_tokens, "The fewest before the model may end")
       ->check(count);
-  command.add_option("--temperature", options.temperature, "0 is greedy");
+  command.add_option("--temperature", options.temperature, "0 is greedy")->check(factor);
   command.add_option("--top-k", options.top_k, "Sample among this many tokens; 0 for all")
       ->check(count);
   command.add_option("--top-p", options.top_p, "Sample among the best tokens with this much mass")
       ->check(share);
   command.add_option("--min-p", options.min_p, "Drop tokens below this share of the best one")
       ->check(share);
-  command.add_option("--repetition-penalty", options.repetition_penalty, "1 is none");
-  command.add_option("--seed", options.seed, "By default a new one")
-      ->check(CLI::Range(std::uint64_t{0}, UINT64_MAX, "0 or more"));
+  command.add_option("--repetition-penalty", options.repetition_penalty, "1 is none")
+      ->check(factor);
+  command.add_option("--seed", options.seed, "By default a new one")->check(factor);
   command.add_option("--stop", options.stop, "End the text before this")->allow_extra_args(false);
   command.add_option("--variant", arguments.variant, "q4 picks files such as model_q4.onnx");
   command.add_flag("--json", arguments.json, "Print JSON, with the tokens and the speeds");
