@@ -29,6 +29,9 @@ tenon_add_test(guest ON_DEVICES
   SOURCES guest_test.cpp)
 add_dependencies(guest_test tenon_cuda)
 
+tenon_add_test(workers STANDALONE LIBRARIES tenon_test_process
+  SOURCES workers_test.cpp ${PROJECT_SOURCE_DIR}/backends/cuda_plugin/runtime/workers.cpp)
+
 # A driver that only ever fails. It has a folder of its own, where nothing finds it by chance.
 add_library(fake_driver SHARED fake_driver.cpp)
 tenon_test_options(fake_driver)

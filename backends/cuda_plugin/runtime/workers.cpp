@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <condition_variable>
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
@@ -77,7 +78,28 @@ class Workers {
     bool is_running = false;  // Once this is cleared, the thread needs the lock no more.
   };
 
-  Workers() { stop_at_exit(); }
+  Workers() {
+    stop_at_exit();
+    pthread_atfork([] { instance().pause(); }, [] { instance().resume(); }, nullptr);
+  }
+
+  // A child would inherit the locks that a job holds, and its exit handlers may wait for those.
+  void pause() {
+    if (is_forked_child()) return;
+    std::unique_lock lock(mutex_);
+    ++pauses_;
+    changed_.wait(lock, [&] { return running_jobs_ == 0; });
+  }
+
+  void resume() {
+    if (is_forked_child()) return;
+    const std::lock_guard lock(mutex_);
+    --pauses_;
+    changed_.notify_all();
+  }
+
+  // A child has no workers, and perhaps a held lock.
+  bool is_forked_child() const { return getpid() != process_; }
 
   // Exit handlers run newest first, so this one comes before those of the libraries now loaded.
   static void stop_at_exit() {
@@ -98,19 +120,24 @@ class Workers {
   void work(Worker& worker) {
     become_background_thread();
     std::unique_lock lock(mutex_);
-    while (!has_stopped_ && !queue_.empty()) {
+    for (;;) {
+      changed_.wait(lock, [&] { return pauses_ == 0; });
+      if (has_stopped_ || queue_.empty()) break;
       const std::function<void()> job = std::move(queue_.front());
       queue_.pop_front();
+      ++running_jobs_;
       lock.unlock();
       job();
       stop_at_exit();  // The job may have registered exit handlers of its own.
       lock.lock();
+      --running_jobs_;
+      changed_.notify_all();
     }
     worker.is_running = false;
   }
 
   void stop() {
-    if (getpid() != process_) return;  // A forked child has no workers, and perhaps a held lock.
+    if (is_forked_child()) return;
     {
       const std::lock_guard lock(mutex_);
       has_stopped_ = true;
@@ -122,8 +149,11 @@ class Workers {
 
   const pid_t process_ = getpid();
   std::mutex mutex_;
+  std::condition_variable changed_;
   std::deque<std::function<void()>> queue_;
   std::vector<Worker> workers_ = std::vector<Worker>(worker_count());
+  int running_jobs_ = 0;
+  int pauses_ = 0;  // One for each fork under way.
   bool has_stopped_ = false;
 };
 

@@ -1,5 +1,6 @@
 // A few threads for slow work that nobody waits for. They start on demand, block every signal, and
 // end when the queue is empty. At exit, jobs that have begun are finished and the rest are dropped.
+// A fork waits for those that have begun.
 #pragma once
 
 #include <functional>
