@@ -100,6 +100,13 @@ TEST_P(Optimiser, AnImageIsTheResidualOfAProductOverItsPixels) {
   EXPECT_TRUE(mentions(graph.plan(), {"matmul+residual"}));
 }
 
+TEST_P(Optimiser, AddsABiasToScoresInTheProgramThatMasksThem) {
+  const Graph graph =
+      optimise([&] { return softmax(where(x_ > 0, matmul(x_, matrix_) + x_ * 3, -1e9)); });
+  EXPECT_TRUE(mentions(graph.plan(), {"3 kernels"}));
+  EXPECT_EQ(graph.plan().find("residual"), std::string::npos) << graph.plan();
+}
+
 TEST_P(Optimiser, DropsDeadWork) {
   EXPECT_TRUE(takes(1, [&] {
     const Tensor unused = softmax(matmul(x_, matrix_));

@@ -176,6 +176,19 @@ bool has_allowed_types(const Node& node) {
          is_allowed(node.inputs[kResidual]);
 }
 
+// Whether the node at `position` adds what one program made, for another that no epilogue can hold,
+// as where biased scores are masked. Left out of the product, the three fuse into one.
+bool links_two_programs(const Dataflow& flow, int position) {
+  const Tensor& sum = flow[position].outputs.front();
+  if (flow.readers(sum).size() != 1) return false;
+  const Node& next = flow[flow.readers(sum).front()];
+  if (!next.is<ElementwiseProgram>() || as_chain(next, sum)) return false;
+  return std::ranges::any_of(flow[position].inputs, [&](const Tensor& addend) {
+    const auto source = flow.producer(addend, position);
+    return source && flow[*source].is<ElementwiseProgram>() && flow.readers(addend).size() == 1;
+  });
+}
+
 bool absorb_follower(Dataflow& flow, int position) {
   const Node& leader = flow[position];
   const Tensor& result = leader.outputs.front();
@@ -189,7 +202,7 @@ bool absorb_follower(Dataflow& flow, int position) {
     return input.storage == result.storage;
   });
   const auto follower = reindex(flow[reader], *seen, result);
-  if (!follower) return false;
+  if (!follower || links_two_programs(flow, reader)) return false;
 
   Node extended = leader;
   extended.outputs = follower->outputs;
