@@ -77,6 +77,7 @@ std::optional<Node> substitute(const Draft& draft, const Node& producer, const N
   const std::string& label = consumer.is_conversion() ? producer.label : consumer.label;
   Node node = builder.finish(label, builder.include(*program_of(consumer), values),
                              consumer.outputs.front());
+  if (producer.precision == consumer.precision) node.precision = consumer.precision;
   if (const MapReduce* reduction = consumer.as<MapReduce>()) {
     if (node.inputs.empty()) return std::nullopt;  // Only its inputs have the reduced dimensions.
     node.params = MapReduce{*program_of(node), reduction->combiner};

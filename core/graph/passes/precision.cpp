@@ -63,7 +63,7 @@ class Narrowing {
       const Node& node = draft.nodes[i];
       if (follows_neighbours(node) && !touches_narrowed(node)) types[i] = TENON_DTYPE_NONE;
       if (types[i] != TENON_DTYPE_NONE) propose_result(node, types[i]);
-      if (adds_to_hidden_state(node)) propose_like_addends(node);
+      if (adds_to_hidden_state(node)) propose(node.outputs.front(), requested_type(node));
     }
     keep_wide_for_other_nodes(types);
     keep_mixed_results_wide(types);
@@ -211,19 +211,13 @@ class Narrowing {
   // The same for a residual that a product could not take over, as where windows are shifted.
   bool adds_to_hidden_state(const Node& node) const {
     const auto* program = node.as<ElementwiseProgram>();
-    if (!program) return false;
+    if (!program || requested_type(node) == TENON_DTYPE_NONE) return false;
     const auto only_adds = [](const tenon_instruction& instruction) {
       return instruction.opcode <= TENON_OP_STORE || instruction.opcode == TENON_OP_ADD;
     };
     return normalized_.contains(node.outputs.front().storage) &&
-           std::ranges::all_of(*program, only_adds);
-  }
-
-  // A fused program has no precision of its own.
-  void propose_like_addends(const Node& sum) {
-    for (const Tensor& addend : sum.inputs) {
-      if (is_narrowed(addend)) return propose(sum.outputs.front(), type_of(addend));
-    }
+           std::ranges::all_of(*program, only_adds) &&
+           std::ranges::any_of(node.inputs, [&](const Tensor& x) { return is_narrowed(x); });
   }
 
   Draft& draft_;
