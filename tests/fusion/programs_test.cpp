@@ -5,21 +5,13 @@
 
 #include "tests/support/compare.hpp"
 #include "tests/support/devices.hpp"
+#include "tests/support/optimised.hpp"
 
 namespace tenon::test {
 namespace {
 
-class Programs : public DeviceTest {
+class Programs : public OptimisedTest {
  protected:
-  // Also checks a replay against the eager result.
-  static Graph optimise(const std::function<Tensor()>& body) {
-    Tensor result;
-    Graph graph = capture(device(), [&] { result = body(); });
-    graph.replay();
-    EXPECT_TRUE(is_close(result, body(), 1e-5)) << graph.plan();
-    return graph;
-  }
-
   static int count_of(const std::string& kernel, const Graph& graph) {
     const std::string plan = graph.plan();
     int count = 0;

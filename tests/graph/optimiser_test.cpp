@@ -4,21 +4,13 @@
 
 #include "tests/support/compare.hpp"
 #include "tests/support/devices.hpp"
+#include "tests/support/optimised.hpp"
 
 namespace tenon::test {
 namespace {
 
-class Optimiser : public DeviceTest {
+class Optimiser : public OptimisedTest {
  protected:
-  // Also checks a replay against the eager result.
-  static Graph optimise(const std::function<Tensor()>& body) {
-    Tensor result;
-    Graph graph = capture(device(), [&] { result = body(); });
-    graph.replay();
-    EXPECT_TRUE(is_close(result, body(), 1e-5)) << graph.plan();
-    return graph;
-  }
-
   static testing::AssertionResult takes(std::size_t kernels, const std::function<Tensor()>& body) {
     const Graph graph = optimise(body);
     if (graph.kernel_count() == kernels) return testing::AssertionSuccess();
