@@ -8,7 +8,7 @@ tenon_add_test(large ON_DEVICES
 add_dependencies(large_test tenon_cuda)
 
 # The same again, as on a share of a GPU that has room only for small clusters or for none.
-add_library(small_clusters MODULE small_clusters.cpp)
+add_library(small_clusters MODULE driver_hook.cpp small_clusters.cpp)
 tenon_test_options(small_clusters)
 target_include_directories(small_clusters SYSTEM PRIVATE
   $<TARGET_PROPERTY:tenon_cuda,INCLUDE_DIRECTORIES>)

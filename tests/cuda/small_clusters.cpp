@@ -2,8 +2,6 @@
 // has no room for a cluster of more than TENON_TEST_LARGEST_CLUSTER blocks, and launches none.
 #include <cuda.h>
 #include <cudaTypedefs.h>
-#include <dlfcn.h>
-#include <tenon/c/types.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -11,9 +9,11 @@
 #include <string>
 #include <string_view>
 
+#include "tests/cuda/driver_hook.hpp"
+
+namespace tenon::test {
 namespace {
 
-PFN_cuGetProcAddress_v12000 real_get_address;
 PFN_cuOccupancyMaxActiveClusters_v11070 real_count_clusters;
 PFN_cuLaunchKernelEx_v11060 real_launch;
 
@@ -35,32 +35,11 @@ CUresult launch(const CUlaunchConfig* config, CUfunction function, void** params
   return real_launch(config, function, params, extra);
 }
 
-// Keeps the function at `address` in `real`, and leaves `wrapper` there instead.
-template <class Function>
-void wrap(void*& address, Function& real, Function wrapper) {
-  real = reinterpret_cast<Function>(address);
-  address = reinterpret_cast<void*>(wrapper);
-}
-
-CUresult get_address(const char* name, void** address, int version, cuuint64_t flags,
-                     CUdriverProcAddressQueryResult* status) {
-  const CUresult result = real_get_address(name, address, version, flags, status);
-  if (flags != CU_GET_PROC_ADDRESS_LEGACY_STREAM) return result;
-  const std::string_view wanted = name;
-  if (wanted == "cuLaunchKernelEx") wrap(*address, real_launch, launch);
-  if (wanted == "cuOccupancyMaxActiveClusters") wrap(*address, real_count_clusters, count_clusters);
-  return result;
-}
-
 }  // namespace
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved.
-extern "C" TENON_API void* dlsym(void* library, const char* name) noexcept {
-  static const auto real_dlsym =
-      reinterpret_cast<void* (*)(void*, const char*)>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34"));
-  void* address = real_dlsym(library, name);
-  if (address != nullptr && std::string_view(name) == "cuGetProcAddress_v2") {
-    wrap(address, real_get_address, get_address);
-  }
-  return address;
+void hook_driver_function(std::string_view name, void*& address) {
+  if (name == "cuLaunchKernelEx") wrap(address, real_launch, launch);
+  if (name == "cuOccupancyMaxActiveClusters") wrap(address, real_count_clusters, count_clusters);
 }
+
+}  // namespace tenon::test

@@ -4,7 +4,7 @@ endif()
 
 tenon_add_test(generated ON_DEVICES
   LIBRARIES tenon_test_files tenon_test_process ${CMAKE_DL_LIBS}
-  SOURCES driver_spy.cpp same_bits_test.cpp switching_test.cpp)
+  SOURCES ../cuda/driver_hook.cpp driver_spy.cpp same_bits_test.cpp switching_test.cpp)
 add_dependencies(generated_test tenon_cuda)
 target_include_directories(generated_test SYSTEM PRIVATE
   $<TARGET_PROPERTY:tenon_cuda,INCLUDE_DIRECTORIES>)

@@ -2,12 +2,12 @@
 
 #include <cuda.h>
 #include <cudaTypedefs.h>
-#include <dlfcn.h>
-#include <tenon/c/types.h>
 
 #include <mutex>
 #include <set>
 #include <string_view>
+
+#include "tests/cuda/driver_hook.hpp"
 
 namespace tenon::test {
 
@@ -15,7 +15,6 @@ DriverCalls driver_calls;
 
 namespace {
 
-PFN_cuGetProcAddress_v12000 real_get_address;
 PFN_cuLinkCreate_v6050 real_create_linker;
 PFN_cuModuleGetFunction_v2000 real_get_function;
 PFN_cuLaunchKernelEx_v11060 real_launch;
@@ -53,35 +52,13 @@ CUresult set_node(CUgraphExec graph, CUgraphNode node, const CUDA_KERNEL_NODE_PA
   return result;
 }
 
-// Keeps the function at `address` in `real`, and leaves `wrapper` there instead.
-template <class Function>
-void wrap(void*& address, Function& real, Function wrapper) {
-  real = reinterpret_cast<Function>(address);
-  address = reinterpret_cast<void*>(wrapper);
-}
-
-CUresult get_address(const char* name, void** address, int version, cuuint64_t flags,
-                     CUdriverProcAddressQueryResult* status) {
-  const CUresult result = real_get_address(name, address, version, flags, status);
-  if (flags != CU_GET_PROC_ADDRESS_LEGACY_STREAM) return result;
-  const std::string_view wanted = name;
-  if (wanted == "cuLinkCreate") wrap(*address, real_create_linker, create_linker);
-  if (wanted == "cuModuleGetFunction") wrap(*address, real_get_function, get_function);
-  if (wanted == "cuLaunchKernelEx") wrap(*address, real_launch, launch);
-  if (wanted == "cuGraphExecKernelNodeSetParams") wrap(*address, real_set_node, set_node);
-  return result;
-}
-
 }  // namespace
-}  // namespace tenon::test
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved.
-extern "C" TENON_API void* dlsym(void* library, const char* name) noexcept {
-  static const auto real_dlsym =
-      reinterpret_cast<void* (*)(void*, const char*)>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34"));
-  void* address = real_dlsym(library, name);
-  if (address != nullptr && std::string_view(name) == "cuGetProcAddress_v2") {
-    tenon::test::wrap(address, tenon::test::real_get_address, tenon::test::get_address);
-  }
-  return address;
+void hook_driver_function(std::string_view name, void*& address) {
+  if (name == "cuLinkCreate") wrap(address, real_create_linker, create_linker);
+  if (name == "cuModuleGetFunction") wrap(address, real_get_function, get_function);
+  if (name == "cuLaunchKernelEx") wrap(address, real_launch, launch);
+  if (name == "cuGraphExecKernelNodeSetParams") wrap(address, real_set_node, set_node);
 }
+
+}  // namespace tenon::test
