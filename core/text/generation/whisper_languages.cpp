@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <locale>
 
 namespace tenon::core::generation {
 namespace {
@@ -51,13 +52,10 @@ constexpr auto kLanguages =
                              {"vietnamese", "vi"},  {"welsh", "cy"},      {"yiddish", "yi"},
                              {"yoruba", "yo"}});
 
-char to_lower(char letter) {
-  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-}
-
 }  // namespace
 
 std::string_view whisper_language_code(std::string_view language) {
+  const auto to_lower = [](char letter) { return std::tolower(letter, std::locale::classic()); };
   const auto found = std::ranges::find_if(kLanguages, [&](const Language& known) {
     return std::ranges::equal(language, known.name, {}, to_lower);
   });
