@@ -7,6 +7,7 @@ add_library(tenon_core OBJECT
   capi/graph.cpp
   capi/io.cpp
   capi/library.cpp
+  capi/linalg.cpp
   capi/math.cpp
   capi/model.cpp
   capi/nn.cpp
@@ -101,6 +102,7 @@ add_library(tenon_core OBJECT
   ops/recurrent.cpp
   ops/reduce.cpp
   ops/selection.cpp
+  ops/subscripts.cpp
   ops/volume_convolution.cpp
   ops/window.cpp
   runtime/device.cpp
@@ -128,4 +130,5 @@ target_link_libraries(tenon_core PRIVATE
 
 add_subdirectory(formats)
 add_subdirectory(model)
+add_subdirectory(ops/numerical)
 add_subdirectory(text)

@@ -37,6 +37,7 @@ add_library(tenon_cpu OBJECT
   kernels/winograd.cpp
   kernels/winograd_1d.cpp
   kernels/winograd_weights.cpp
+  linalg/factorizations.cpp
   quantized/activations.cpp
   quantized/block_matmul.cpp
   quantized/block_weights.cpp
@@ -69,3 +70,5 @@ set_source_files_properties(${instruction_sets} PROPERTIES
 # Left to itself, the compiler copies neighbouring pointers as one vector, whose load then waits for
 # the two stores that made them. That would happen for every strip.
 set_property(SOURCE ${quantized_sets} APPEND PROPERTY COMPILE_OPTIONS -fno-tree-slp-vectorize)
+# Their time goes on a vector routine, and every static program carries them.
+set_property(SOURCE linalg/factorizations.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

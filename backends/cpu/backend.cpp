@@ -51,6 +51,9 @@ const Family* find_family(tenon_node_kind kind) {
     case TENON_NODE_COMPACT: return &kCompact;
     case TENON_NODE_SUPPRESS: return &kSuppress;
     case TENON_NODE_FFT: return &kFft;
+    case TENON_NODE_CHOLESKY: return &kCholesky;
+    case TENON_NODE_SOLVE_TRIANGULAR: return &kSolveTriangular;
+    case TENON_NODE_LU: return &kLu;
     case TENON_NODE_RANDOM: return &kRandom;
     case TENON_NODE_PACK: return &kPack;
     case TENON_NODE_CUSTOM: return &kCustom;

@@ -7,6 +7,7 @@
 #include "core/ops/copy.hpp"
 #include "core/ops/einsum.hpp"
 #include "core/ops/matmul.hpp"
+#include "core/ops/numerical/special.hpp"
 #include "core/ops/reduce.hpp"
 
 using namespace tenon::core;
@@ -21,16 +22,6 @@ auto with_arguments(const tenon_value* values, size_t count, const Use& use) {
   for (size_t i = 0; i < count; ++i)
     arguments[i] = from_c(required(values, "the list of arguments")[i]);
   return use(std::span<const Argument>(arguments).first(count));
-}
-
-// Stores both handles or neither.
-void store_sorted(const Sorted& sorted, tenon_tensor** values, tenon_tensor** indices) {
-  required(values, "the pointer for the values");
-  required(indices, "the pointer for the indices");
-  tenon_tensor* handles[2];
-  store_handles({sorted.values, sorted.indices}, handles);
-  *values = handles[0];
-  *indices = handles[1];
 }
 
 }  // namespace
@@ -49,6 +40,18 @@ tenon_status tenon_apply_into(const tenon_tensor* target, tenon_function functio
     with_arguments(arguments, count,
                    [&](auto list) { apply_into(function, list, from_c(target)); });
   });
+}
+
+tenon_status tenon_erfc(const tenon_tensor* x, tenon_tensor** result) {
+  return produce_handle(result, [&] { return erfc(from_c(x)); });
+}
+
+tenon_status tenon_erfinv(const tenon_tensor* x, tenon_tensor** result) {
+  return produce_handle(result, [&] { return erfinv(from_c(x)); });
+}
+
+tenon_status tenon_log_ndtr(const tenon_tensor* x, tenon_tensor** result) {
+  return produce_handle(result, [&] { return log_ndtr(from_c(x)); });
 }
 
 tenon_status tenon_reduce(tenon_reduction reduction, const tenon_tensor* x, tenon_ints dims,
@@ -78,12 +81,12 @@ tenon_status tenon_cumprod(const tenon_tensor* x, int64_t dim, tenon_tensor** re
 
 tenon_status tenon_sort(const tenon_tensor* x, int64_t dim, int32_t descending,
                         tenon_tensor** values, tenon_tensor** indices) {
-  return guarded([&] { store_sorted(sort(from_c(x), dim, descending != 0), values, indices); });
+  return produce_pair(values, indices, [&] { return sort(from_c(x), dim, descending != 0); });
 }
 
 tenon_status tenon_topk(const tenon_tensor* x, int64_t k, int64_t dim, int32_t largest,
                         tenon_tensor** values, tenon_tensor** indices) {
-  return guarded([&] { store_sorted(topk(from_c(x), k, dim, largest != 0), values, indices); });
+  return produce_pair(values, indices, [&] { return topk(from_c(x), k, dim, largest != 0); });
 }
 
 tenon_status tenon_matmul(const tenon_tensor* a, const tenon_tensor* b, tenon_tensor** result) {

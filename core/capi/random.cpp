@@ -3,6 +3,7 @@
 #include <tenon/c/random.h>
 
 #include "core/capi/support.hpp"
+#include "core/ops/numerical/distributions.hpp"
 
 using namespace tenon::core;
 
@@ -17,6 +18,11 @@ Generator choose_generator(std::string_view op, const tenon_device* device,
     reject(op, "the generator is on ", generator->value.device(), ", not on ", from_c(device));
   }
   return generator->value;
+}
+
+Generator generator_beside(std::string_view op, const tenon_tensor* parameter,
+                           const tenon_generator* generator) {
+  return choose_generator(op, to_c(from_c(parameter).device()), generator);
 }
 
 }  // namespace
@@ -61,5 +67,41 @@ tenon_status tenon_randint(int64_t low, int64_t high, tenon_ints shape, tenon_dt
   return produce_handle(result, [&] {
     return choose_generator("randint", device, generator)
         .integers(low, high, from_c(shape), dtype_or(dtype, TENON_INT64));
+  });
+}
+
+tenon_status tenon_gamma(const tenon_tensor* concentration, const tenon_generator* generator,
+                         tenon_tensor** result) {
+  return produce_handle(result, [&] {
+    return draw_gamma(generator_beside("gamma", concentration, generator), from_c(concentration));
+  });
+}
+
+tenon_status tenon_beta(const tenon_tensor* a, const tenon_tensor* b,
+                        const tenon_generator* generator, tenon_tensor** result) {
+  return produce_handle(result, [&] {
+    return draw_beta(generator_beside("beta", a, generator), from_c(a), from_c(b));
+  });
+}
+
+tenon_status tenon_exponential(const tenon_tensor* rate, const tenon_generator* generator,
+                               tenon_tensor** result) {
+  return produce_handle(result, [&] {
+    return draw_exponential(generator_beside("exponential", rate, generator), from_c(rate));
+  });
+}
+
+tenon_status tenon_poisson(const tenon_tensor* rate, const tenon_generator* generator,
+                           tenon_tensor** result) {
+  return produce_handle(result, [&] {
+    return draw_poisson(generator_beside("poisson", rate, generator), from_c(rate));
+  });
+}
+
+tenon_status tenon_multinomial(const tenon_tensor* weights, int64_t count, int32_t replacement,
+                               const tenon_generator* generator, tenon_tensor** result) {
+  return produce_handle(result, [&] {
+    return draw_multinomial(generator_beside("multinomial", weights, generator), from_c(weights),
+                            count, replacement != 0);
   });
 }

@@ -7,6 +7,7 @@
 #include "core/ops/indexing.hpp"
 #include "core/ops/join.hpp"
 #include "core/ops/selection.hpp"
+#include "core/ops/subscripts.hpp"
 #include "core/tensor/views.hpp"
 
 using namespace tenon::core;
@@ -34,6 +35,16 @@ std::pair<Dims, Dims> amounts_from_c(const Tensor& x, tenon_ints amounts) {
     after[x.rank() - 1 - i] = pairs[2 * i + 1];
   }
   return {before, after};
+}
+
+std::vector<Subscript> subscripts_from_c(const tenon_index_item* items, size_t count) {
+  std::vector<Subscript> subscripts;
+  for (size_t i = 0; i < count; ++i) {
+    const auto& [kind, start, end, step, tensor] = required(items, "the list of indices")[i];
+    subscripts.push_back(
+        {kind, start, end, step, kind == TENON_INDEX_TENSOR ? from_c(tensor) : Tensor()});
+  }
+  return subscripts;
 }
 
 }  // namespace
@@ -85,6 +96,15 @@ tenon_status tenon_narrow(const tenon_tensor* x, int64_t dim, int64_t start, int
 tenon_status tenon_select(const tenon_tensor* x, int64_t dim, int64_t index,
                           tenon_tensor** result) {
   return produce_handle(result, [&] { return select(from_c(x), dim, index); });
+}
+
+tenon_status tenon_diagonal(const tenon_tensor* x, int64_t offset, int64_t dim0, int64_t dim1,
+                            tenon_tensor** result) {
+  return produce_handle(result, [&] { return diagonal(from_c(x), offset, dim0, dim1); });
+}
+
+tenon_status tenon_movedim(const tenon_tensor* x, int64_t from, int64_t to, tenon_tensor** result) {
+  return produce_handle(result, [&] { return move_dim(from_c(x), from, to); });
 }
 
 tenon_status tenon_cat(const tenon_tensor* const* tensors, size_t count, int64_t dim,
@@ -157,5 +177,19 @@ tenon_status tenon_index_scatter_into(const tenon_tensor* target, int64_t dim,
                                       tenon_scatter_mode mode) {
   return guarded([&] {
     index_scatter(from_c(target), dim, from_c(indices), from_c(updates), combiner_for(mode));
+  });
+}
+
+tenon_status tenon_index(const tenon_tensor* x, const tenon_index_item* items, size_t count,
+                         tenon_tensor** result) {
+  return produce_handle(
+      result, [&] { return read_subscripted(from_c(x), subscripts_from_c(items, count)); });
+}
+
+tenon_status tenon_index_put(const tenon_tensor* target, const tenon_index_item* items,
+                             size_t count, tenon_value values, int32_t accumulate) {
+  return guarded([&] {
+    write_subscripted(from_c(target), subscripts_from_c(items, count), from_c(values),
+                      accumulate != 0);
   });
 }

@@ -83,6 +83,20 @@ tenon_status produce_owning_tensor(tenon_tensor** result, Body&& body) noexcept 
 // Stores all of the handles, or none.
 void store_handles(const std::vector<Tensor>& tensors, tenon_tensor** handles);
 
+// Stores handles to both members of what `body` returns, or to neither.
+template <class Body>
+tenon_status produce_pair(tenon_tensor** first, tenon_tensor** second, Body&& body) noexcept {
+  return guarded([&] {
+    required(first, "the pointer for the first result");
+    required(second, "the pointer for the second result");
+    const auto [one, other] = std::forward<Body>(body)();
+    tenon_tensor* handles[2];
+    store_handles({one, other}, handles);
+    *first = handles[0];
+    *second = handles[1];
+  });
+}
+
 template <class CHandle>
 tenon_status retain(const CHandle* handle, CHandle** copy) noexcept {
   return produce(copy, [&] {

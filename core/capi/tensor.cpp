@@ -102,6 +102,14 @@ tenon_status tenon_tensor_to_string(const tenon_tensor* tensor, char** text) {
   return produce(text, [&] { return new_string(print(from_c(tensor))); });
 }
 
+tenon_status tenon_tensor_format(const tenon_tensor* tensor, const tenon_print_options* options,
+                                 char** text) {
+  return produce(text, [&] {
+    return new_string(
+        print(from_c(tensor), sized_from_c("print", *required(options, "the options"))));
+  });
+}
+
 tenon_status tenon_tensor_freeze(const tenon_tensor* tensor) {
   return guarded([&] {
     forbid_during_capture("freeze");

@@ -117,12 +117,11 @@ void BackendNode::set_params(const Node& node) {
         mapped_ = {abi_program(reduction.program), reduction.combiner};
         return &mapped_;
       },
-      [](const Resample&) -> const void* { return nullptr; },
       [](const Transfer& transfer) -> const void* { return &transfer.direction; },
       [](const Custom& custom) -> const void* { return &custom.call; },
       []<class AbiParams>(const AbiParams& params) -> const void* {
         static_assert(std::is_trivial_v<AbiParams>, "not a C struct: give it a case above");
-        return &params;
+        return std::is_empty_v<AbiParams> ? nullptr : &params;
       }};
   node_.kind = node.is_copy() ? tenon_node_kind{TENON_NODE_COPY} : node.traits().abi_kind;
   // Every member of the ABI's union is a pointer to a struct, so one store serves all kinds.

@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <tuple>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -27,6 +28,10 @@ struct MapReduce {
 
 // All that a resampling needs is in its tables, which are inputs.
 struct Resample {};
+
+// Factorisations, which have no parameters.
+struct Cholesky {};
+struct Lu {};
 
 // Moves a flat tensor between the host and the node's device.
 struct Transfer {
@@ -138,6 +143,12 @@ inline constexpr KindTable kKinds{
         .low_precision = LowPrecision::follows, .factor_count = 1}),
     kind_row<tenon_fft_params>({
         .name = "fft", .abi_kind = TENON_NODE_FFT}),
+    kind_row<Cholesky>({
+        .name = "cholesky", .abi_kind = TENON_NODE_CHOLESKY}),
+    kind_row<tenon_solve_triangular_params>({
+        .name = "solve_triangular", .abi_kind = TENON_NODE_SOLVE_TRIANGULAR}),
+    kind_row<Lu>({
+        .name = "lu", .abi_kind = TENON_NODE_LU}),
     kind_row<tenon_attention_params>({
         .name = "attention", .abi_kind = TENON_NODE_ATTENTION,
         .low_precision = LowPrecision::preferred, .factor_count = 3}),
@@ -227,7 +238,9 @@ inline auto fields_of(const tenon_attention_params& params) {
   const auto& [scale, causal, zero_rows] = params;
   return std::tie(scale, causal, zero_rows);
 }
-inline auto fields_of(const Resample& /*params*/) {
+template <class NoParams>
+requires std::is_empty_v<NoParams>
+auto fields_of(const NoParams& /*params*/) {
   return std::tie();
 }
 inline auto fields_of(const Transfer& transfer) {

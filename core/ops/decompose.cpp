@@ -18,6 +18,7 @@
 #include "core/ops/indexing.hpp"
 #include "core/ops/matmul.hpp"
 #include "core/ops/normalize.hpp"
+#include "core/ops/numerical/factorizations.hpp"
 #include "core/ops/quantized.hpp"
 #include "core/ops/reduce.hpp"
 #include "core/ops/selection.hpp"
@@ -284,6 +285,9 @@ void decompose(const Node& node) {
                  [&](const tenon_block_matmul_params&) { spell_block_matmul(node); },
                  [&](const tenon_forest_params& p) { spell_forest(node, p); },
                  [&](const tenon_fft_params& p) { spell_fft(node, p); },
+                 [&](const Cholesky&) { spell_cholesky(node); },
+                 [&](const tenon_solve_triangular_params& p) { spell_solve_triangular(node, p); },
+                 [&](const Lu&) { spell_lu(node); },
                  [&](const tenon_top_k_params& p) { spell_top_k(node, p); },
                  [&](const tenon_compact_params& p) { spell_compact(node, p); },
                  [&](const tenon_suppress_params& p) { spell_suppress(node, p); },

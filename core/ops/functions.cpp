@@ -84,6 +84,12 @@ Expression logaddexp(Terms x) {
   return max(x[0], x[1]) + compute(TENON_OP_SOFTPLUS, -gap);
 }
 
+// Where x is 0, a y whose logarithm is not finite is replaced, which also keeps gradients finite.
+Expression xlogy(Terms x) {
+  const Expression is_masked = equal(x[0], 0) & ((x[1] <= 0) | equal(x[1], kInfinity));
+  return x[0] * compute(TENON_OP_LOG, choose(is_masked, x[1].constant(1), x[1]));
+}
+
 Expression lerp(Terms x) {
   const Expression distance = x[1] - x[0];
   return choose(x[2] < 0.5, x[0] + x[2] * distance, x[1] - (1 - x[2]) * distance);
@@ -144,6 +150,8 @@ constexpr Function kFunctions[] = {
     {TENON_FN_MISH, "mish", floating, mish},
     {TENON_FN_HARDSIGMOID, "hardsigmoid", floating, hardsigmoid},
     {TENON_FN_HARDSWISH, "hardswish", floating, [](Terms x) { return x[0] * hardsigmoid(x); }},
+    {TENON_FN_LOGIT, "logit", floating,
+     [](Terms x) { return compute(TENON_OP_LOG, x[0] / (1 - x[0])); }},
 
     {TENON_FN_ADD, "add", arithmetic, binary<TENON_OP_ADD>},
     {TENON_FN_SUB, "sub", numeric, binary<TENON_OP_SUB>},
@@ -175,6 +183,7 @@ constexpr Function kFunctions[] = {
     {TENON_FN_LEAKY_RELU, "leaky_relu", floating,
      [](Terms x) { return choose(x[0] > 0, x[0], x[0] * x[1]); }},
     {TENON_FN_ELU, "elu", floating, elu},
+    {TENON_FN_XLOGY, "xlogy", floating, xlogy},
 
     {TENON_FN_WHERE, "where", condition, [](Terms x) { return choose(x[0], x[1], x[2]); }},
     {TENON_FN_CLAMP, "clamp", choice, [](Terms x) { return min(max(x[0], x[1]), x[2]); }},

@@ -1,6 +1,7 @@
 #include "core/runtime/device.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "core/runtime/stream.hpp"
@@ -24,10 +25,29 @@ std::vector<std::weak_ptr<T>> snapshot(const std::vector<std::weak_ptr<T>>& list
   return list;
 }
 
+// From "LABEL: index 3 is out of range...", without the label's prefix. A backend that words it
+// otherwise keeps its words.
+std::string assertion_message(std::string text) {
+  constexpr std::string_view kIndex = ": index ";
+  const std::size_t end = text.find(kIndex);
+  if (end == std::string::npos) return text;
+  const long long position = std::strtoll(&text[end + kIndex.size()], nullptr, 10) - 1;
+  text.resize(end);
+  if (const std::size_t mark = text.find('#'); mark != std::string::npos) {
+    text.replace(mark, 1, std::to_string(position));
+  }
+  return text;
+}
+
 }  // namespace
 
 void throw_backend_error(tenon_status status, const tenon_message& message) {
-  throw Error(status, loader::text_of(message));
+  const std::string text = loader::text_of(message);
+  if (status == TENON_ERROR_OUT_OF_RANGE && text.starts_with(kAssertionLabel)) {
+    throw Error(TENON_ERROR_INVALID_ARGUMENT,
+                assertion_message(text.substr(kAssertionLabel.size())));
+  }
+  throw Error(status, text);
 }
 
 Device::Device(const tenon_backend& backend, int index, Role role)

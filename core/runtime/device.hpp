@@ -8,11 +8,16 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tenon::core {
 
 class Stream;
+
+// Begins the label of a gather that is an assertion. The rest of the label is the message for when
+// its index is out of range, in which a '#' stands for that index less one.
+inline constexpr std::string_view kAssertionLabel = "assertion: ";
 
 [[noreturn]] void throw_backend_error(tenon_status status, const tenon_message& message);
 

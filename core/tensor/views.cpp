@@ -1,6 +1,7 @@
 #include "core/tensor/views.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "core/support/error.hpp"
@@ -157,6 +158,21 @@ Tensor select(Tensor x, int64_t dim, Size index) {
   x.offset += (index < 0 ? index + size : index) * x.strides[axis];
   drop_dim(x, axis);
   return x;
+}
+
+Tensor diagonal(const Tensor& x, int64_t offset, int64_t dim0, int64_t dim1) {
+  const Dims dims = wrap_dims("diagonal", {dim0, dim1}, x.rank());
+  const int64_t shifted = dims[offset < 0 ? 0 : 1];
+  const int64_t size = x.shape[shifted].fixed();
+  Tensor result = slice(x, shifted, std::abs(std::clamp(offset, -size, size)), size);
+
+  const Size length = std::min(result.shape[dims[0]], result.shape[dims[1]]);
+  const Size stride = result.strides[dims[0]] + result.strides[dims[1]];
+  drop_dim(result, static_cast<int>(std::max(dims[0], dims[1])));
+  drop_dim(result, static_cast<int>(std::min(dims[0], dims[1])));
+  result.shape.push_back(length);
+  result.strides.push_back(stride);
+  return result;
 }
 
 }  // namespace tenon::core

@@ -31,5 +31,8 @@ Tensor expand(const Tensor& x, Shape shape);
 Tensor slice(Tensor x, int64_t dim, Size start, Size end, Size step = 1);
 Tensor narrow(const Tensor& x, int64_t dim, Size start, Size length);
 Tensor select(Tensor x, int64_t dim, Size index);
+// The diagonal of two dimensions takes their place, as the last one. A positive offset moves it
+// along `dim1`.
+Tensor diagonal(const Tensor& x, int64_t offset, int64_t dim0, int64_t dim1);
 
 }  // namespace tenon::core

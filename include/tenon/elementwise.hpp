@@ -6,19 +6,26 @@
 #include <tenon/factories.hpp>
 #include <tenon/tensor.hpp>
 
+#include <limits>
+#include <optional>
+
 namespace tenon {
 namespace detail {
-
-template <class... Arguments>
-Tensor map(tenon_function function, const Arguments&... arguments) {
-  const tenon_value values[] = {Value(arguments).get()...};
-  return make(tenon_apply, function, values, sizeof...(arguments));
-}
 
 inline const Tensor& update(tenon_function function, const Tensor& target, const Value& other) {
   const tenon_value values[] = {Value(target).get(), other.get()};
   check(tenon_apply_into(target.handle(), function, values, 2));
   return target;
+}
+
+// Of a floating type.
+constexpr double largest_finite(DType dtype) {
+  switch (dtype) {
+    case DType::float16: return 0x1.ffcp15;
+    case DType::bfloat16: return 0x1.fep127;
+    case DType::float32: return std::numeric_limits<float>::max();
+    default: return std::numeric_limits<double>::max();
+  }
 }
 
 }  // namespace detail
@@ -103,6 +110,19 @@ inline Tensor atanh(const Tensor& x) {
 }
 inline Tensor erf(const Tensor& x) {
   return detail::map(TENON_FN_ERF, x);
+}
+inline Tensor erfc(const Tensor& x) {
+  return x.erfc();
+}
+inline Tensor erfinv(const Tensor& x) {
+  return x.erfinv();
+}
+// The logarithm of the standard normal distribution function, accurate in both tails.
+inline Tensor log_ndtr(const Tensor& x) {
+  return x.log_ndtr();
+}
+inline Tensor logit(const Tensor& x) {
+  return detail::map(TENON_FN_LOGIT, x);
 }
 inline Tensor lgamma(const Tensor& x) {
   return detail::map(TENON_FN_LGAMMA, x);
@@ -214,6 +234,10 @@ inline Tensor atan2(Value a, Value b) {
 inline Tensor logaddexp(Value a, Value b) {
   return detail::map(TENON_FN_LOGADDEXP, a, b);
 }
+// a log(b), but 0 where a is 0.
+inline Tensor xlogy(Value a, Value b) {
+  return detail::map(TENON_FN_XLOGY, a, b);
+}
 inline Tensor eq(Value a, Value b) {
   return detail::map(TENON_FN_EQ, a, b);
 }
@@ -275,6 +299,14 @@ inline Tensor clamp_max(const Tensor& x, Value high) {
 }
 inline Tensor lerp(const Tensor& start, Value end, Value weight) {
   return detail::map(TENON_FN_LERP, start, end, weight);
+}
+// By default the infinities become the type's finite limits.
+inline Tensor nan_to_num(const Tensor& x, double nan = 0, std::optional<double> posinf = {},
+                         std::optional<double> neginf = {}) {
+  if (!is_floating_point(x.dtype())) return x.clone();
+  const double largest = detail::largest_finite(x.dtype());
+  const Tensor limited = where(gt(x, largest), posinf.value_or(largest), x);
+  return where(isnan(x), nan, where(lt(x, -largest), neginf.value_or(-largest), limited));
 }
 
 inline Tensor operator-(const Tensor& x) {

@@ -84,6 +84,15 @@ inline Tensor cumprod(const Tensor& x, Integer dim) {
   return detail::make(tenon_cumprod, x, dim);
 }
 
+// The differences of neighbours, taken `n` times.
+inline Tensor diff(Tensor x, Integer n = 1, Integer dim = -1) {
+  if (n < 0) throw Error(ErrorCode::invalid_argument, "diff: the order is negative");
+  if (n == 0) return x.clone();
+  for (std::int64_t order = 0; order < n && x.size(dim) > 0; ++order)
+    x = x.slice(dim, 1) - x.slice(dim, 0, -1);
+  return x;
+}
+
 // Stable, with NaN above everything.
 inline ValuesAndIndices sort(const Tensor& x, Integer dim = -1, bool descending = false) {
   tenon_tensor* values = nullptr;
@@ -119,14 +128,24 @@ inline Tensor outer(const Tensor& a, const Tensor& b) {
   return a.flatten().unsqueeze(1) * b.flatten();
 }
 
+inline Tensor trace(const Tensor& x) {
+  if (x.dim() == 2) return x.diagonal().sum();
+  throw Error(ErrorCode::invalid_argument, "trace: " + to_string(x.shape()) + " is no matrix");
+}
+
+// Where a and b are equal, or differ by at most atol + rtol |b|.
+inline Tensor isclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8) {
+  const Tensor wanted = b.to(DType::float64);
+  const Tensor near = abs(a - wanted) <= atol + rtol * abs(wanted);
+  return (a == wanted) | (near & isfinite(wanted));
+}
+
 // These two wait for the values.
 inline bool equal(const Tensor& a, const Tensor& b) {
   return a.shape() == b.shape() && all(a == b).item<bool>();
 }
 inline bool allclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8) {
-  const Tensor wanted = b.to(DType::float64);
-  const Tensor near = abs(a - wanted) <= atol + rtol * abs(wanted);
-  return all((a == wanted) | (near & isfinite(wanted))).item<bool>();
+  return all(isclose(a, b, rtol, atol)).item<bool>();
 }
 
 }  // namespace tenon

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tenon/c/shape.h>
+#include <tenon/factories.hpp>
 #include <tenon/tensor.hpp>
 
 #include <cstdint>
@@ -31,6 +32,12 @@ inline Tensor permute(const Tensor& x, const Dims& dims) {
 }
 inline Tensor transpose(const Tensor& x, Integer dim0, Integer dim1) {
   return x.transpose(dim0, dim1);
+}
+inline Tensor movedim(const Tensor& x, Integer from, Integer to) {
+  return x.movedim(from, to);
+}
+inline Tensor diagonal(const Tensor& x, Integer offset = 0, Integer dim0 = 0, Integer dim1 = 1) {
+  return x.diagonal(offset, dim0, dim1);
 }
 inline Tensor squeeze(const Tensor& x, const Dims& dims = {}) {
   return x.squeeze(dims);
@@ -81,6 +88,27 @@ inline std::vector<Tensor> chunk(const Tensor& x, Integer count, Integer dim = 0
                 "chunk: the count must be positive, not " + std::to_string(count));
   }
   return split(x, x.size(dim) == 0 ? 1 : (x.size(dim) - 1) / count + 1, dim);
+}
+
+// A view for each position of a dimension, without that dimension.
+inline std::vector<Tensor> unbind(const Tensor& x, Integer dim = 0) {
+  std::vector<Tensor> parts;
+  for (std::int64_t index = 0; index < x.size(dim); ++index)
+    parts.push_back(x.select(dim, index));
+  return parts;
+}
+
+// Views of one shape, in which vector i runs along dimension i. That is PyTorch's "ij" indexing.
+inline std::vector<Tensor> meshgrid(std::vector<Tensor> vectors) {
+  Shape shape;
+  for (const Tensor& vector : vectors)
+    shape.push_back(vector.numel());
+  for (std::size_t i = 0; i < vectors.size(); ++i) {
+    Shape alone(shape.size(), 1);
+    alone[i] = shape[i];
+    vectors[i] = vectors[i].reshape(alone).expand(shape);
+  }
+  return vectors;
 }
 
 inline Tensor cat(const std::vector<Tensor>& tensors, Integer dim = 0) {
@@ -135,6 +163,25 @@ inline Tensor tril(const Tensor& x, Integer diagonal = 0) {
 }
 inline Tensor triu(const Tensor& x, Integer diagonal = 0) {
   return detail::make(tenon_triu, x, diagonal);
+}
+
+// Matrices that have the rows of `x` on a diagonal, and zeros elsewhere.
+inline Tensor diag_embed(const Tensor& x, Integer offset = 0) {
+  const std::int64_t size = x.size(-1) + (offset < 0 ? -offset : +offset);
+  Shape shape = x.shape();
+  shape.back() = size;
+  shape.push_back(size);
+  Tensor matrices = zeros(shape, TensorOptions::like(x));
+  matrices.diagonal(offset, -2, -1).copy_from(x);
+  return matrices;
+}
+
+// The matrix of a vector, or a copy of the diagonal of a matrix.
+inline Tensor diag(const Tensor& x, Integer offset = 0) {
+  if (x.dim() == 1) return diag_embed(x, offset);
+  if (x.dim() == 2) return x.diagonal(offset).clone();
+  throw Error(ErrorCode::invalid_argument,
+              "diag: needs a vector or a matrix, not " + to_string(x.shape()));
 }
 
 // The shape of `indices`, of any rank, takes the place of `dim`.

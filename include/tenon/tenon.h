@@ -15,6 +15,7 @@
 #include <tenon/c/io.h>
 #include <tenon/c/language_model.h>
 #include <tenon/c/library.h>
+#include <tenon/c/linalg.h>
 #include <tenon/c/math.h>
 #include <tenon/c/model.h>
 #include <tenon/c/nn.h>

@@ -21,6 +21,11 @@ namespace tenon {
 class Tensor;
 struct ValuesAndIndices;
 
+namespace indexing {
+class TensorIndex;
+}
+using Indices = std::vector<indexing::TensorIndex>;
+
 // An argument that is a tensor or a plain number. It does not own the tensor.
 class Value {
  public:
@@ -69,6 +74,10 @@ const T& to_c(const T& plain) {
 // Calls a function of the C API that makes a tensor.
 template <class Function, class... Arguments>
 Tensor make(Function function, const Arguments&... arguments);
+
+// Applies an elementwise function to tensors and numbers.
+template <class... Arguments>
+Tensor map(tenon_function function, const Arguments&... arguments);
 
 }  // namespace detail
 
@@ -178,6 +187,15 @@ class Tensor {
       throw Error(ErrorCode::invalid_argument, "t: " + to_string(shape()) + " is no matrix");
     return transpose(0, -1);
   }
+  // Transposes each matrix of a batch.
+  Tensor mT() const { return transpose(-2, -1); }
+  Tensor movedim(Integer from, Integer to) const {
+    return detail::make(tenon_movedim, *this, from, to);
+  }
+  // The diagonal of two dimensions takes their place, as the last one.
+  Tensor diagonal(Integer offset = 0, Integer dim0 = 0, Integer dim1 = 1) const {
+    return detail::make(tenon_diagonal, *this, offset, dim0, dim1);
+  }
   Tensor squeeze(const Dims& dims = {}) const { return detail::make(tenon_squeeze, *this, dims); }
   Tensor unsqueeze(Integer dim) const { return detail::make(tenon_unsqueeze, *this, dim); }
   Tensor expand(const Shape& shape) const { return detail::make(tenon_expand, *this, shape); }
@@ -191,6 +209,12 @@ class Tensor {
     return detail::make(tenon_select, *this, dim, index);
   }
   Tensor operator[](Integer index) const { return select(0, index); }
+
+  // Python's x[i, j] and x[i, j] = values, or += with `accumulate`: see <tenon/indexing.hpp>, which
+  // defines them. The result is a view unless an index is a tensor.
+  Tensor index(const Indices& indices) const;
+  const Tensor& index_put_(const Indices& indices, const Value& values,
+                           bool accumulate = false) const;
 
   // Reductions, by default over every dimension.
   Tensor sum(const Dims& dims = {}, bool keepdim = false) const {
@@ -225,6 +249,137 @@ class Tensor {
   ValuesAndIndices max(Integer dim, bool keepdim = false) const;
   ValuesAndIndices min(Integer dim, bool keepdim = false) const;
 
+  // Functions of each element: see <tenon/elementwise.hpp>.
+  Tensor neg() const { return map(TENON_FN_NEG); }
+  Tensor abs() const { return map(TENON_FN_ABS); }
+  Tensor sign() const { return map(TENON_FN_SIGN); }
+  Tensor square() const { return map(TENON_FN_SQUARE); }
+  Tensor reciprocal() const { return map(TENON_FN_RECIPROCAL); }
+  Tensor sqrt() const { return map(TENON_FN_SQRT); }
+  Tensor rsqrt() const { return map(TENON_FN_RSQRT); }
+  Tensor exp() const { return map(TENON_FN_EXP); }
+  Tensor exp2() const { return map(TENON_FN_EXP2); }
+  Tensor expm1() const { return map(TENON_FN_EXPM1); }
+  Tensor log() const { return map(TENON_FN_LOG); }
+  Tensor log2() const { return map(TENON_FN_LOG2); }
+  Tensor log10() const { return map(TENON_FN_LOG10); }
+  Tensor log1p() const { return map(TENON_FN_LOG1P); }
+  Tensor sin() const { return map(TENON_FN_SIN); }
+  Tensor cos() const { return map(TENON_FN_COS); }
+  Tensor tan() const { return map(TENON_FN_TAN); }
+  Tensor asin() const { return map(TENON_FN_ASIN); }
+  Tensor acos() const { return map(TENON_FN_ACOS); }
+  Tensor atan() const { return map(TENON_FN_ATAN); }
+  Tensor sinh() const { return map(TENON_FN_SINH); }
+  Tensor cosh() const { return map(TENON_FN_COSH); }
+  Tensor tanh() const { return map(TENON_FN_TANH); }
+  Tensor asinh() const { return map(TENON_FN_ASINH); }
+  Tensor acosh() const { return map(TENON_FN_ACOSH); }
+  Tensor atanh() const { return map(TENON_FN_ATANH); }
+  Tensor erf() const { return map(TENON_FN_ERF); }
+  Tensor erfc() const { return detail::make(tenon_erfc, *this); }
+  Tensor erfinv() const { return detail::make(tenon_erfinv, *this); }
+  Tensor log_ndtr() const { return detail::make(tenon_log_ndtr, *this); }
+  Tensor logit() const { return map(TENON_FN_LOGIT); }
+  Tensor lgamma() const { return map(TENON_FN_LGAMMA); }
+  Tensor digamma() const { return map(TENON_FN_DIGAMMA); }
+  Tensor floor() const { return map(TENON_FN_FLOOR); }
+  Tensor ceil() const { return map(TENON_FN_CEIL); }
+  Tensor round() const { return map(TENON_FN_ROUND); }
+  Tensor trunc() const { return map(TENON_FN_TRUNC); }
+  Tensor isnan() const { return map(TENON_FN_ISNAN); }
+  Tensor isinf() const { return map(TENON_FN_ISINF); }
+  Tensor isfinite() const { return map(TENON_FN_ISFINITE); }
+  Tensor logical_not() const { return map(TENON_FN_LOGICAL_NOT); }
+  Tensor bitwise_not() const { return map(TENON_FN_BITWISE_NOT); }
+  Tensor relu() const { return map(TENON_FN_RELU); }
+  Tensor sigmoid() const { return map(TENON_FN_SIGMOID); }
+
+  Tensor add(Value b) const { return map(TENON_FN_ADD, b); }
+  Tensor sub(Value b) const { return map(TENON_FN_SUB, b); }
+  Tensor mul(Value b) const { return map(TENON_FN_MUL, b); }
+  Tensor div(Value b) const { return map(TENON_FN_DIV, b); }
+  Tensor trunc_divide(Value b) const { return map(TENON_FN_TRUNC_DIVIDE, b); }
+  Tensor floor_divide(Value b) const { return map(TENON_FN_FLOOR_DIVIDE, b); }
+  Tensor fmod(Value b) const { return map(TENON_FN_FMOD, b); }
+  Tensor remainder(Value b) const { return map(TENON_FN_REMAINDER, b); }
+  Tensor pow(Value b) const { return map(TENON_FN_POW, b); }
+  Tensor minimum(Value b) const { return map(TENON_FN_MINIMUM, b); }
+  Tensor maximum(Value b) const { return map(TENON_FN_MAXIMUM, b); }
+  Tensor atan2(Value b) const { return map(TENON_FN_ATAN2, b); }
+  Tensor logaddexp(Value b) const { return map(TENON_FN_LOGADDEXP, b); }
+  Tensor xlogy(Value b) const { return map(TENON_FN_XLOGY, b); }
+  Tensor eq(Value b) const { return map(TENON_FN_EQ, b); }
+  Tensor ne(Value b) const { return map(TENON_FN_NE, b); }
+  Tensor lt(Value b) const { return map(TENON_FN_LT, b); }
+  Tensor le(Value b) const { return map(TENON_FN_LE, b); }
+  Tensor gt(Value b) const { return map(TENON_FN_GT, b); }
+  Tensor ge(Value b) const { return map(TENON_FN_GE, b); }
+  Tensor logical_and(Value b) const { return map(TENON_FN_LOGICAL_AND, b); }
+  Tensor logical_or(Value b) const { return map(TENON_FN_LOGICAL_OR, b); }
+  Tensor logical_xor(Value b) const { return map(TENON_FN_LOGICAL_XOR, b); }
+  Tensor bitwise_and(Value b) const { return map(TENON_FN_BITWISE_AND, b); }
+  Tensor bitwise_or(Value b) const { return map(TENON_FN_BITWISE_OR, b); }
+  Tensor bitwise_xor(Value b) const { return map(TENON_FN_BITWISE_XOR, b); }
+  Tensor bitwise_left_shift(Value b) const { return map(TENON_FN_BITWISE_LEFT_SHIFT, b); }
+  Tensor bitwise_right_shift(Value b) const { return map(TENON_FN_BITWISE_RIGHT_SHIFT, b); }
+  Tensor clamp(Value low, Value high) const {
+    return detail::map(TENON_FN_CLAMP, *this, low, high);
+  }
+  Tensor clamp_min(Value low) const { return maximum(low); }
+  Tensor clamp_max(Value high) const { return minimum(high); }
+  Tensor lerp(Value end, Value weight) const {
+    return detail::map(TENON_FN_LERP, *this, end, weight);
+  }
+
+  // The functions of the same names, with this tensor first. <tenon/methods.hpp> defines them.
+  Tensor masked_fill(const Tensor& mask, Value value) const;
+  Tensor nan_to_num(double nan = 0) const;
+  Tensor logsumexp(const Dims& dims = {}, bool keepdim = false) const;
+  Tensor var(const Dims& dims = {}, double correction = 1, bool keepdim = false) const;
+  Tensor stddev(const Dims& dims = {}, double correction = 1, bool keepdim = false) const;
+  Tensor norm(double p = 2, const Dims& dims = {}, bool keepdim = false) const;
+  Tensor median() const;
+  ValuesAndIndices median(Integer dim, bool keepdim = false) const;
+  Tensor quantile(double q) const;
+  Tensor quantile(double q, Integer dim, bool keepdim = false) const;
+  Tensor cumsum(Integer dim) const;
+  Tensor cumprod(Integer dim) const;
+  Tensor diff(Integer n = 1, Integer dim = -1) const;
+  ValuesAndIndices sort(Integer dim = -1, bool descending = false) const;
+  Tensor argsort(Integer dim = -1, bool descending = false) const;
+  ValuesAndIndices topk(Integer k, Integer dim = -1, bool largest = true) const;
+  Tensor softmax(Integer dim = -1) const;
+  Tensor log_softmax(Integer dim = -1) const;
+  Tensor matmul(const Tensor& b) const;
+  Tensor outer(const Tensor& b) const;
+  Tensor trace() const;
+  Tensor cholesky(bool upper = false) const;
+  Tensor cholesky_solve(const Tensor& factor, bool upper = false) const;
+  Tensor det() const;
+  Tensor logdet() const;
+  bool equal(const Tensor& b) const;
+  bool allclose(const Tensor& b, double rtol = 1e-5, double atol = 1e-8) const;
+  std::vector<Tensor> split(Integer size, Integer dim = 0) const;
+  std::vector<Tensor> chunk(Integer count, Integer dim = 0) const;
+  std::vector<Tensor> unbind(Integer dim = 0) const;
+  Tensor flip(const Dims& dims) const;
+  Tensor roll(Integer shift, Integer dim) const;
+  Tensor tile(const Dims& counts) const;
+  Tensor repeat_interleave(Integer count, Integer dim) const;
+  Tensor tril(Integer diagonal = 0) const;
+  Tensor triu(Integer diagonal = 0) const;
+  Tensor diag(Integer offset = 0) const;
+  Tensor diag_embed(Integer offset = 0) const;
+  Tensor index_select(Integer dim, const Tensor& indices) const;
+  Tensor gather(Integer dim, const Tensor& indices) const;
+  Tensor scatter(Integer dim, const Tensor& indices, Value updates) const;
+  Tensor scatter_add(Integer dim, const Tensor& indices, Value updates) const;
+  Tensor index_copy(Integer dim, const Tensor& indices, Value updates) const;
+  Tensor index_add(Integer dim, const Tensor& indices, Value updates) const;
+  Tensor nonzero() const;
+  Tensor masked_select(const Tensor& mask) const;
+
   tenon_tensor* handle() const noexcept { return handle_.get(); }
 
  private:
@@ -236,6 +391,11 @@ class Tensor {
 
   Tensor reduce(tenon_reduction reduction, const Dims& dims, bool keepdim) const {
     return detail::make(tenon_reduce, reduction, *this, dims, keepdim);
+  }
+
+  Tensor map(tenon_function function) const { return detail::map(function, *this); }
+  Tensor map(tenon_function function, const Value& b) const {
+    return detail::map(function, *this, b);
   }
 
   detail::Handle<tenon_tensor, tenon_tensor_retain, tenon_tensor_release> handle_;
@@ -267,14 +427,45 @@ Tensor detail::make(Function function, const Arguments&... arguments) {
   return Tensor(call<tenon_tensor*>(function, to_c(arguments)...));
 }
 
-// The values, shortened if there are many, with the shape, type and device.
-inline std::string to_string(const Tensor& tensor) {
-  if (!tensor.defined()) return "tensor(undefined)";
-  return detail::call_for_string(tenon_tensor_to_string, tensor.handle());
+template <class... Arguments>
+Tensor detail::map(tenon_function function, const Arguments&... arguments) {
+  const tenon_value values[] = {Value(arguments).get()...};
+  return make(tenon_apply, function, values, sizeof...(arguments));
 }
 
+// As printf's %g, %f and %e.
+enum class Notation : tenon_notation {
+  general = TENON_NOTATION_GENERAL,
+  fixed = TENON_NOTATION_FIXED,
+  scientific = TENON_NOTATION_SCIENTIFIC,
+};
+
+struct PrintOptions {
+  std::int64_t precision = 6;
+  Notation notation = Notation::general;
+  std::int64_t threshold = 1000;  // A tensor with more elements is shortened.
+  std::int64_t edge_items = 3;    // What it then keeps at each end of a dimension.
+  std::int64_t line_width = 100;
+};
+
+// The values, shortened if there are many, with the shape, type and device.
+inline std::string to_string(const Tensor& tensor, const PrintOptions& options = {}) {
+  if (!tensor.defined()) return "tensor(undefined)";
+  const tenon_print_options c_options{
+      sizeof c_options,   static_cast<tenon_notation>(options.notation),
+      options.precision,  options.threshold,
+      options.edge_items, options.line_width};
+  return detail::call_for_string(tenon_tensor_format, tensor.handle(), &c_options);
+}
+
+// Follows the stream's std::setprecision, std::fixed and std::scientific.
 inline std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
-  return out << to_string(tensor);
+  PrintOptions options;
+  if (out.precision() >= 0) options.precision = out.precision();
+  const std::ios::fmtflags notation = out.flags() & std::ios::floatfield;
+  if (notation == std::ios::fixed) options.notation = Notation::fixed;
+  if (notation == std::ios::scientific) options.notation = Notation::scientific;
+  return out << to_string(tensor, options);
 }
 
 }  // namespace tenon

@@ -221,8 +221,11 @@ TEST(Abi, Enumerators) {
                      TENON_NODE_SUPPRESS,
                      TENON_NODE_RESAMPLE,
                      TENON_NODE_WEIGHTED_GATHER,
-                     TENON_NODE_RECURRENT}),
-            range(1, 31));
+                     TENON_NODE_RECURRENT,
+                     TENON_NODE_CHOLESKY,
+                     TENON_NODE_SOLVE_TRIANGULAR,
+                     TENON_NODE_LU}),
+            range(1, 34));
   EXPECT_EQ((Numbers{TENON_COMBINE_SUM, TENON_COMBINE_PRODUCT, TENON_COMBINE_MAX, TENON_COMBINE_MIN,
                      TENON_COMBINE_ARGMAX, TENON_COMBINE_ARGMIN, TENON_COMBINE_MEAN,
                      TENON_COMBINE_ASSIGN}),

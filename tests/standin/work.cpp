@@ -67,6 +67,9 @@ bool is_fused(const tenon_node& node) {
     case TENON_NODE_RECURRENT:
     case TENON_NODE_FOREST:
     case TENON_NODE_FFT:
+    case TENON_NODE_CHOLESKY:
+    case TENON_NODE_SOLVE_TRIANGULAR:
+    case TENON_NODE_LU:
     case TENON_NODE_TOP_K:
     case TENON_NODE_COMPACT:
     case TENON_NODE_SUPPRESS:

@@ -141,6 +141,9 @@ extern const Family kBlockMatmul, kIntegerProduct;
 // In backends/cpu/recurrent.
 extern const Family kRecurrent;
 
+// In backends/cpu/linalg.
+extern const Family kCholesky, kLu, kSolveTriangular;
+
 // Kernels that a family chooses from another file.
 
 // For any elementwise program.

@@ -112,6 +112,19 @@ struct VectorProduct {
   T* result;
 };
 
+// row = (row - the sum over k < depth of factors[k] times row k of `others`) / divisor.
+template <class T>
+struct Elimination {
+  T* row;
+  std::int64_t count;  // Whole vectors.
+  const T* others = nullptr;
+  std::int64_t pitch = 0;
+  const T* factors = nullptr;
+  std::int64_t factor_stride = 0;
+  std::int64_t depth = 0;
+  T divisor = 1;
+};
+
 // Neighbouring output pixels whose windows are cut by the border in the same way.
 template <class T>
 struct WindowRun {
@@ -179,6 +192,7 @@ struct Routines {
                      T* panel);
   void (*dot_rows)(const VectorProduct<T>& product);    // Unit stride along the depth.
   void (*blend_rows)(const VectorProduct<T>& product);  // Unit stride along the result.
+  void (*eliminate)(const Elimination<T>& step);
 
   void (*convolve_windows)(const WindowRun<T>& run);
   void (*average_windows)(const WindowRun<T>& run);

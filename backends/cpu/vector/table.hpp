@@ -5,6 +5,7 @@
 #include "backends/cpu/vector/butterflies.hpp"
 #include "backends/cpu/vector/conversions.hpp"
 #include "backends/cpu/vector/dots.hpp"
+#include "backends/cpu/vector/elimination.hpp"
 #include "backends/cpu/vector/group_norm.hpp"
 #include "backends/cpu/vector/operations.hpp"
 #include "backends/cpu/vector/products.hpp"
@@ -29,6 +30,7 @@ inline constexpr Routines<T> kRoutines = {
     .fill_panel = fill_panel<T>,
     .dot_rows = dot_rows<T>,
     .blend_rows = blend_rows<T>,
+    .eliminate = eliminate<T>,
     .convolve_windows = slide_windows<T, WindowKind::kConvolution>,
     .average_windows = slide_windows<T, WindowKind::kAverage>,
     .maximize_windows = slide_windows<T, WindowKind::kMaximum>,

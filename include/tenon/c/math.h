@@ -60,6 +60,7 @@ enum {
   TENON_FN_MISH = 45,
   TENON_FN_HARDSIGMOID = 46,
   TENON_FN_HARDSWISH = 47,
+  TENON_FN_LOGIT = 48,
 
   /* Two arguments. */
   TENON_FN_ADD = 100,
@@ -91,6 +92,7 @@ enum {
   TENON_FN_BITWISE_RIGHT_SHIFT = 126,
   TENON_FN_LEAKY_RELU = 127, /* (x, negative slope) */
   TENON_FN_ELU = 128,        /* (x, alpha) */
+  TENON_FN_XLOGY = 129,      /* x log(y), but 0 where x is 0 and y is not NaN. */
 
   /* Three arguments. */
   TENON_FN_WHERE = 200, /* (condition, if true, if false) */
@@ -106,6 +108,12 @@ TENON_API tenon_status tenon_apply(tenon_function function, const tenon_value* a
  * the result's, but not of a lower kind. */
 TENON_API tenon_status tenon_apply_into(const tenon_tensor* target, tenon_function function,
                                         const tenon_value* arguments, size_t count);
+
+/* Functions of each element that take several kernels in an eager call. Integers give float32.
+ * log_ndtr is the logarithm of the standard normal distribution function. */
+TENON_API tenon_status tenon_erfc(const tenon_tensor* x, tenon_tensor** result);
+TENON_API tenon_status tenon_erfinv(const tenon_tensor* x, tenon_tensor** result);
+TENON_API tenon_status tenon_log_ndtr(const tenon_tensor* x, tenon_tensor** result);
 
 typedef int32_t tenon_reduction;
 enum {

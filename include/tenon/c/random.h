@@ -36,6 +36,27 @@ TENON_API tenon_status tenon_randint(int64_t low, int64_t high, tenon_ints shape
                                      tenon_device* device, const tenon_generator* generator,
                                      tenon_tensor** result);
 
+/* The next four make one draw for each element of their floating parameters, whose type they keep.
+ * A parameter outside its range gives TENON_ERROR_INVALID_ARGUMENT: at once on the CPU, and at the
+ * next wait elsewhere. */
+
+/* With a rate of 1. */
+TENON_API tenon_status tenon_gamma(const tenon_tensor* concentration,
+                                   const tenon_generator* generator, tenon_tensor** result);
+/* `a` and `b` are broadcast together. The mean is a / (a + b). */
+TENON_API tenon_status tenon_beta(const tenon_tensor* a, const tenon_tensor* b,
+                                  const tenon_generator* generator, tenon_tensor** result);
+TENON_API tenon_status tenon_exponential(const tenon_tensor* rate, const tenon_generator* generator,
+                                         tenon_tensor** result);
+TENON_API tenon_status tenon_poisson(const tenon_tensor* rate, const tenon_generator* generator,
+                                     tenon_tensor** result);
+
+/* int64[..., count]: draws from the categorical distribution of each row of weights[..., classes],
+ * which need not add up to 1. Bad weights are reported as bad parameters are. */
+TENON_API tenon_status tenon_multinomial(const tenon_tensor* weights, int64_t count,
+                                         int32_t replacement, const tenon_generator* generator,
+                                         tenon_tensor** result);
+
 #ifdef __cplusplus
 }
 #endif

@@ -33,6 +33,12 @@ TENON_API tenon_status tenon_narrow(const tenon_tensor* x, int64_t dim, int64_t 
                                     int64_t length, tenon_tensor** result);
 TENON_API tenon_status tenon_select(const tenon_tensor* x, int64_t dim, int64_t index,
                                     tenon_tensor** result);
+/* The diagonal of `dim0` and `dim1` takes their place, as the last dimension. A positive offset
+ * moves it along `dim1`. */
+TENON_API tenon_status tenon_diagonal(const tenon_tensor* x, int64_t offset, int64_t dim0,
+                                      int64_t dim1, tenon_tensor** result);
+TENON_API tenon_status tenon_movedim(const tenon_tensor* x, int64_t from, int64_t to,
+                                     tenon_tensor** result);
 
 /* Copies. */
 
@@ -91,6 +97,37 @@ TENON_API tenon_status tenon_scatter_into(const tenon_tensor* target, int64_t di
 TENON_API tenon_status tenon_index_scatter_into(const tenon_tensor* target, int64_t dim,
                                                 const tenon_tensor* indices, tenon_value updates,
                                                 tenon_scatter_mode mode);
+
+/* Indexing on several axes, with PyTorch's rules. */
+
+typedef int32_t tenon_index_kind;
+enum {
+  TENON_INDEX_INTEGER = 0, /* The position `start`. Its dimension is dropped. */
+  TENON_INDEX_SLICE = 1,   /* As tenon_slice. */
+  TENON_INDEX_NEW_AXIS = 2,
+  TENON_INDEX_ELLIPSIS = 3, /* All the dimensions that the other items leave. */
+  TENON_INDEX_TENSOR = 4    /* Integers for one dimension, or a mask for as many as it has. */
+};
+
+typedef struct tenon_index_item {
+  tenon_index_kind kind;
+  int64_t start;
+  int64_t end;
+  int64_t step;
+  const tenon_tensor* tensor;
+} tenon_index_item;
+
+/* x[items...]: a view, or a copy if any item is a tensor. The tensors are broadcast together. Their
+ * shape takes the place of their dimensions if those are neighbours, and otherwise comes first.
+ * A mask waits for its values, and so cannot be captured. */
+TENON_API tenon_status tenon_index(const tenon_tensor* x, const tenon_index_item* items,
+                                   size_t count, tenon_tensor** result);
+
+/* target[items...] = values, which are broadcast, or += with `accumulate`. Of several assignments
+ * to one element, the last wins. A mask can be captured if it is the only tensor among the items,
+ * and the values are the same for all the positions that it picks. */
+TENON_API tenon_status tenon_index_put(const tenon_tensor* target, const tenon_index_item* items,
+                                       size_t count, tenon_value values, int32_t accumulate);
 
 #ifdef __cplusplus
 }

@@ -106,6 +106,22 @@ TENON_API tenon_status tenon_tensor_item(const tenon_tensor* tensor, tenon_dtype
 /* The values, shortened if there are many, with the shape, type and device. */
 TENON_API tenon_status tenon_tensor_to_string(const tenon_tensor* tensor, char** text);
 
+typedef int32_t tenon_notation;
+enum { TENON_NOTATION_GENERAL = 0, TENON_NOTATION_FIXED = 1, TENON_NOTATION_SCIENTIFIC = 2 };
+
+/* The comments give what tenon_tensor_to_string uses. */
+typedef struct tenon_print_options {
+  uint32_t size;
+  tenon_notation notation; /* General. The three are printf's %g, %f and %e. */
+  int64_t precision;       /* 6: as printf's. More than 100 counts as 100. */
+  int64_t threshold;       /* 1000: a tensor with more elements is shortened. */
+  int64_t edge_items;      /* 3: what it then keeps at each end of a dimension. */
+  int64_t line_width;      /* 100 */
+} tenon_print_options;
+
+TENON_API tenon_status tenon_tensor_format(const tenon_tensor* tensor,
+                                           const tenon_print_options* options, char** text);
+
 /* Promises that the tensor's storage will never change again, so that graphs may fold and pack
  * it. Writing to it is an error from then on. */
 TENON_API tenon_status tenon_tensor_freeze(const tenon_tensor* tensor);

@@ -15,6 +15,8 @@
 
 enum { TENON_MAX_OPERANDS = 12 }; /* Inputs and outputs together. */
 
+enum { TENON_MATRIX_BLOCK = 64 }; /* See TENON_NODE_CHOLESKY. */
+
 enum { TENON_OPERAND_CONSTANT = 1 }; /* Nothing writes to it while the node is in use. */
 
 /* A strided view. An optional operand that is left out has the type TENON_DTYPE_NONE. */
@@ -221,7 +223,25 @@ enum {
    * A gate's argument is its columns of `projected`, plus the hidden state times its columns of
    * `weights`. The gates and their order are ONNX's, with the default activations. States that are
    * left out start at zero. From its length on, a sequence keeps its states and gives zeros. */
-  TENON_NODE_RECURRENT = 31
+  TENON_NODE_RECURRENT = 31,
+
+  /* (a[B, N, N]) -> (l[B, N, N]): the lower triangular l for which a = l l^T, with zeros above the
+   * diagonal. No parameters. Only the lower triangle of a has any effect. From the first pivot that
+   * is not positive and finite on, the diagonal is NaN.
+   *
+   * Here and in the next two, the floats are all float32 or all float64. A backend may decline an N
+   * above TENON_MATRIX_BLOCK, and is then sent products, and nodes whose N is no larger. */
+  TENON_NODE_CHOLESKY = 32,
+
+  /* (a[B, N, N], b[B, N, K]) -> (x[B, N, K]), for which a x = b. Only one triangle of a has any
+   * effect. A zero on its diagonal is divided by like any other number. */
+  TENON_NODE_SOLVE_TRIANGULAR = 33,
+
+  /* (a[B, M, N]) -> (factors[B, M, N], int64 rows[B, M]), where M is at least N: LU with partial
+   * pivoting. No parameters. `factors` holds U, and below the diagonal L, whose own diagonal is
+   * ones. Row i of L U is row rows[i] of a. Each pivot is the first of the largest magnitude in its
+   * column, where NaN wins. Below a pivot of zero, L is zero. */
+  TENON_NODE_LU = 34
 };
 
 typedef struct tenon_elementwise_params {
@@ -416,6 +436,11 @@ typedef struct tenon_recurrent_params {
   int32_t last_is_reversed; /* Whether the last direction takes the steps from last to first. */
 } tenon_recurrent_params;
 
+typedef struct tenon_solve_triangular_params {
+  int32_t upper;         /* Which triangle of a is used. */
+  int32_t unit_diagonal; /* Whether the diagonal counts as ones, whatever it holds. */
+} tenon_solve_triangular_params;
+
 typedef int32_t tenon_distribution;
 enum { TENON_RANDOM_UNIFORM = 0, TENON_RANDOM_NORMAL = 1, TENON_RANDOM_BITS = 2 };
 
@@ -493,6 +518,7 @@ typedef struct tenon_node {
     const tenon_suppress_params* suppress;
     const tenon_weighted_gather_params* weighted_gather;
     const tenon_recurrent_params* recurrent;
+    const tenon_solve_triangular_params* solve_triangular;
   } params;
 
   /* The scratch memory that the query asked for, aligned like an allocation. It holds rubbish. */
