@@ -126,6 +126,7 @@ target_include_directories(tenon_core PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_core PRIVATE
   tenon::headers tenon_dep::dlpack tenon_dep::json tenon_dep::protozero tenon_dep::spdlog)
 
+add_subdirectory(autodiff)
 add_subdirectory(formats)
 add_subdirectory(model)
 add_subdirectory(text)

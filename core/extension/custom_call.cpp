@@ -46,6 +46,12 @@ class BoundCall {
 
   std::uint64_t workspace_bytes() const { return workspace_bytes_; }
 
+  CustomCall description() const {
+    const std::span buffers(buffers_);
+    return {op_, plain_attributes_, buffers.first(input_count_),
+            buffers.subspan(input_count_, op_.output_count())};
+  }
+
   Tensor make_output(std::size_t index, Device& device) const {
     const tenon_buffer& output = buffers_[input_count_ + index];
     if (dtype_size(output.dtype) == 0 || output.rank < 0 || output.rank > TENON_MAX_RANK) {
@@ -138,6 +144,10 @@ std::vector<Tensor> call_custom_op(const CustomOp& op, std::span<const Tensor> i
   }
   if (!node.outputs.empty()) dispatch(std::move(node));
   return outputs;
+}
+
+CustomCall call_behind(const Custom& custom) {
+  return static_cast<const BoundCall*>(custom.call.context)->description();
 }
 
 }  // namespace tenon::core

@@ -9,6 +9,7 @@
 #include "core/graph/executable.hpp"
 #include "core/node/describe.hpp"
 #include "core/node/launch.hpp"
+#include "core/ops/dispatch.hpp"
 #include "core/runtime/range.hpp"
 
 namespace tenon::core {
@@ -29,7 +30,13 @@ Graph::~Graph() = default;
 
 void Graph::replay() {
   const std::lock_guard lock(mutex_);
-  if (current_recording()) return record_again();
+  if (current_recording()) return dispatch_again();
+  if (is_differentiating()) {
+    const std::shared_ptr<Stream>& stream = current_stream(device_);
+    bindings_->before_launch(stream);
+    bindings_->after_launch(*stream);  // Eager nodes may write parts only of what has values.
+    return dispatch_again();
+  }
 
   const Range range("replay");
   const std::shared_ptr<Stream>& stream = current_stream(device_);
@@ -39,7 +46,7 @@ void Graph::replay() {
   bindings_->after_launch(*stream);
 }
 
-void Graph::record_again() const {
+void Graph::dispatch_again() const {
   std::unordered_map<const Storage*, std::shared_ptr<Storage>> fresh;
   for (Node node : recorded_) {
     for_each_operand(node, [&](Tensor& operand) {
@@ -48,7 +55,7 @@ void Graph::record_again() const {
       if (!storage) storage = new_storage(operand.device(), operand.storage->size());
       operand.storage = storage;
     });
-    current_recording()->nodes.push_back(std::move(node));
+    dispatch(std::move(node));
   }
   bindings_->release_untouched_outputs();
 }
@@ -83,6 +90,7 @@ std::string Graph::describe(tenon_plan_format format) const {
 
 std::vector<tenon_kernel_time> Graph::profile() {
   forbid_during_capture("profile");
+  forbid_while_differentiating("profile");
   const std::lock_guard lock(mutex_);
   const std::vector<Node>& nodes = plan_->nodes;
   for (std::size_t i = kernel_texts_.size(); i < nodes.size(); ++i)

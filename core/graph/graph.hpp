@@ -24,7 +24,8 @@ class Graph {
         const std::vector<std::shared_ptr<Storage>>& outputs);
   ~Graph();
 
-  // Enqueues the work on the current stream or, during a capture, records it.
+  // Enqueues the work on the current stream or, during a capture, records it. While a gradient is
+  // being taken the nodes are dispatched one by one, as they were recorded.
   void replay();
 
   void rebind(const Tensor& bound, const Tensor& replacement);
@@ -42,7 +43,7 @@ class Graph {
     std::string operands;
   };
 
-  void record_again() const;
+  void dispatch_again() const;
   void prepare_launch(const std::shared_ptr<Stream>& stream);
 
   Device& device_;

@@ -1,5 +1,6 @@
 #include "core/model/model.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/graph/capture.hpp"
@@ -41,6 +42,14 @@ LoadedModel load(const ModelProto& proto, WeightsFiles& files, const Model::Opti
   return model;
 }
 
+// Whether a gradient may have to pass through the model, whose nodes must then be dispatched.
+bool is_watched(std::span<const Tensor> inputs) {
+  const Observer* observer = current_observer();
+  return observer && std::ranges::any_of(inputs, [&](const Tensor& input) {
+           return input.defined() && observer->watches(input);
+         });
+}
+
 }  // namespace
 
 Model::Model(const ModelProto& proto, WeightsFiles& files, const Options& options)
@@ -53,7 +62,7 @@ std::vector<Tensor> Model::run(std::span<const GivenInput> given) {
   const Range range("model run");
   const std::vector<Tensor> inputs = match_inputs(network().inputs, given, device());
   try {
-    Values values = is_capturing() ? record(inputs) : execute(inputs);
+    Values values = is_capturing() || is_watched(inputs) ? record(inputs) : execute(inputs);
     OutputSeparator separator(inputs, device());
     std::vector<Tensor> outputs;
     outputs.reserve(values.size());

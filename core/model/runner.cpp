@@ -245,6 +245,7 @@ std::vector<Tensor> Runner::match_targets(std::span<const GivenInput> outputs) c
 std::vector<Tensor> Runner::execute(std::span<const GivenInput> given,
                                     std::span<const Tensor> targets, Inspection* inspection) {
   forbid_during_capture("a runner's run");
+  forbid_while_differentiating("a runner's run");
   const Range range("model run");
   const std::vector<Tensor> inputs = match_inputs(inputs_, given, model_->device());
   const std::shared_ptr<Stream>& stream = current_stream(model_->device());

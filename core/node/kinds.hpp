@@ -1,5 +1,6 @@
 // The kinds of node: the type of each one's parameters, and what the core may assume about it.
-// <tenon/plugin/node.h> says what each kind computes.
+// <tenon/plugin/node.h> says what each kind computes. Each one's derivative is a row in
+// core/autodiff/rules.cpp, so that only programs that differentiate link it.
 #pragma once
 
 #include <tenon/plugin/node.h>

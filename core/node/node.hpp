@@ -51,6 +51,7 @@ struct Node {
   std::vector<Tensor> inputs;  // Optional ones that are left out keep their places, undefined.
   std::vector<Tensor> outputs;
   Precision precision = Precision::exact;
+  bool stops_gradient = false;  // Differentiation takes its outputs for constants.
 
   // Filled in as the node is planned or launched.
   std::bitset<TENON_MAX_OPERANDS> constant_inputs;

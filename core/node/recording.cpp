@@ -6,6 +6,7 @@ namespace tenon::core {
 namespace {
 
 thread_local Recording* active_recording = nullptr;
+thread_local Observer* eager_observer = nullptr;
 thread_local Precision active_precision = Precision::exact;
 thread_local const OriginScope* active_origin = nullptr;
 
@@ -25,10 +26,19 @@ void set_current_recording(Recording* recording) {
   active_recording = recording;
 }
 
+Observer*& current_observer() {
+  return active_recording ? active_recording->observer : eager_observer;
+}
+
 void forbid_during_capture(std::string_view call) {
   if (!active_recording) return;
   fail(TENON_ERROR_CAPTURE, call,
        ": not allowed during a capture, which records work and runs none of it");
+}
+
+void forbid_while_differentiating(std::string_view call) {
+  if (!is_differentiating()) return;
+  fail(TENON_ERROR_UNSUPPORTED, call, ": not allowed in a function that is being differentiated");
 }
 
 Precision current_precision() {

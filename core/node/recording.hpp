@@ -19,6 +19,18 @@ struct Repeat {
   Size count;
 };
 
+// Stands between the ops and dispatch while a function is being differentiated.
+class Observer {
+ public:
+  // Takes note of the node, and dispatches it.
+  virtual void dispatch(Node node) = 0;
+  // Whether the tensor's values may depend on what this or an outer observer differentiates by.
+  virtual bool watches(const Tensor& tensor) const = 0;
+
+ protected:
+  ~Observer() = default;
+};
+
 struct Recording {
   // Forgets the nodes from this position on.
   void truncate(std::size_t node_count);
@@ -30,11 +42,20 @@ struct Recording {
   Tensor number_table;  // What iota() and as_tensor() take views of, once either has needed it.
   // The storages made meanwhile, which have no memory.
   std::vector<std::weak_ptr<Storage>> storages;
+  Observer* observer = nullptr;
 };
 
 // Null while ops run eagerly.
 Recording* current_recording();
 void set_current_recording(Recording* recording);
+
+// The innermost observer of the current recording, or of eager ops if there is no recording. So it
+// does not see the nodes that legalising or an inner capture records. Null if there is none.
+Observer*& current_observer();
+
+inline bool is_differentiating() {
+  return current_observer() != nullptr;
+}
 
 class RecordingScope {
  public:
@@ -64,6 +85,9 @@ std::vector<Node> record(Body&& body) {
 
 // For calls that read values or wait on the host.
 void forbid_during_capture(std::string_view call);
+
+// For calls whose work does not pass through dispatch.
+void forbid_while_differentiating(std::string_view call);
 
 // The precision that recorded nodes are marked with.
 Precision current_precision();

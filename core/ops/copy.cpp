@@ -78,7 +78,7 @@ std::vector<T> read_all(std::string_view op, const Tensor& x, DType dtype) {
 
 bool try_small_host_copy(const Tensor& target, const Tensor& source) {
   constexpr int64_t kMostBytes = 512;
-  if (current_recording()) return false;
+  if (current_recording() || is_differentiating()) return false;
   const Size bytes = target.numel() * target.element_size();
   const auto is_plain = [](const Tensor& x) {
     return x.device().is_host() && x.storage->state() == Storage::State::ready && is_contiguous(x);
@@ -121,6 +121,14 @@ Tensor apart_from(const Tensor& target, const Tensor& source) {
 Tensor clone(const Tensor& x) {
   Tensor result = empty_like(x);
   copy_on_device(result, x);
+  return result;
+}
+
+Tensor stop_gradient(const Tensor& x) {
+  Tensor result = empty_like(x);
+  Node node = conversion("stop_gradient", result, x);
+  node.stops_gradient = true;
+  dispatch(std::move(node));
   return result;
 }
 

@@ -15,7 +15,7 @@ namespace tenon::core {
 void copy(const Tensor& target, const Tensor& source, bool non_blocking = false);
 
 // Copies a few adjacent elements between like CPU tensors, outside a capture, for far less than a
-// kernel costs. Does nothing, and says so, in any other case.
+// kernel costs. Does nothing, and says so, in any other case or while differentiating.
 bool try_small_host_copy(const Tensor& target, const Tensor& source);
 
 void fill(const Tensor& target, const Scalar& value);
@@ -25,6 +25,8 @@ Tensor apart_from(const Tensor& target, const Tensor& source);
 
 // A row-major copy.
 Tensor clone(const Tensor& x);
+// The same, which differentiation takes for a constant.
+Tensor stop_gradient(const Tensor& x);
 // `result` itself if it is row-major and shares storage with none of `inputs`, or else a copy.
 Tensor as_new_tensor(const Tensor& result, std::span<const Tensor> inputs);
 

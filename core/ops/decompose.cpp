@@ -173,6 +173,14 @@ Tensor with_key_counts(const Tensor& scores, Tensor counts, bool causal, Size la
 }
 
 Tensor attention_weights(const Tensor& scores, tenon_zero_rows zero_rows) {
+  if (zero_rows != TENON_ZERO_NO_ROWS && is_differentiating()) {
+    // A row of NaN would reach the gradient even where it is masked, so none is computed.
+    const Tensor best = along_rows(TENON_REDUCE_AMAX, scores);
+    const Tensor is_kept = zero_rows == TENON_ZERO_NAN_ROWS
+                               ? apply(TENON_FN_ISFINITE, {best})
+                               : apply(TENON_FN_NE, {best, -kInfinity});
+    return where(is_kept, softmax(where(is_kept, scores, 0), -1), 0);
+  }
   Tensor weights = softmax(scores, -1);
   if (zero_rows == TENON_ZERO_MASKED_ROWS) {
     const Tensor best = along_rows(TENON_REDUCE_AMAX, scores);

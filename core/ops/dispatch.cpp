@@ -45,6 +45,7 @@ void dispatch(Node node) {
   check_devices(node);
   const Tensor& work = (node.traits().iterates_over_input ? node.inputs : node.outputs).front();
   if (work.numel() == 0) return;
+  if (Observer* observer = current_observer()) return observer->dispatch(std::move(node));
 
   if (Recording* recording = current_recording()) {
     if (node.precision == Precision::exact) node.precision = current_precision();

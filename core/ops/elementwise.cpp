@@ -119,14 +119,14 @@ class Application {
 }  // namespace
 
 Tensor apply(tenon_function function, Arguments arguments) {
-  const bool is_eager = current_recording() == nullptr;
-  Tensor result = is_eager ? repeat_recent_call(function, arguments) : Tensor();
+  const bool may_skip_dispatch = !current_recording() && !is_differentiating();
+  Tensor result = may_skip_dispatch ? repeat_recent_call(function, arguments) : Tensor();
   if (result.defined()) return result;
 
   const Application application(function, arguments);
   result = empty(application.shape(), application.result_type(), application.device());
   Node node = application.node_for(result);
-  if (is_eager) {
+  if (may_skip_dispatch) {
     dispatch(node);
     remember_call(function, arguments, std::move(node));
   } else {

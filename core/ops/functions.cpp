@@ -78,10 +78,14 @@ Expression power(Terms x) {
   return compute(TENON_OP_POW, x[0], x[1]);
 }
 
+// Has no max or abs, whose kinks would spoil the second derivative where the two are equal.
 Expression logaddexp(Terms x) {
+  const Expression is_rising = x[0] < x[1];
+  const Expression high = choose(is_rising, x[1], x[0]);
+  const Expression low = choose(is_rising, x[0], x[1]);
   // Equal infinities have no difference to take.
-  const Expression gap = choose(equal(x[0], x[1]), x[0].constant(0), magnitude(x[0] - x[1]));
-  return max(x[0], x[1]) + compute(TENON_OP_SOFTPLUS, -gap);
+  const Expression has_no_gap = equal(low, high) & equal(magnitude(high), kInfinity);
+  return high + compute(TENON_OP_SOFTPLUS, choose(has_no_gap, high.constant(0), low - high));
 }
 
 Expression lerp(Terms x) {

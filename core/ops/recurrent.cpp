@@ -119,6 +119,7 @@ class RecurrentSteps {
 
 std::optional<std::vector<Tensor>> try_recurrent(const RecurrentLayer& layer) {
   const RecurrentSteps steps(layer);
+  if (is_differentiating()) return std::nullopt;
   if (!steps.has_regular_operands() || !steps.has_kernel()) return std::nullopt;
   return steps.run();
 }

@@ -24,7 +24,8 @@ struct RecurrentLayer {
 
 // Every hidden state as [steps, D, batch, H], and then the last states as [D, batch, H]. Gives
 // nothing, and dispatches nothing, if an operand is empty or has another shape or type, or if the
-// backend has no kernel: only the caller can spell the steps out as a loop.
+// backend has no kernel or a gradient is being taken: only the caller can spell the steps out as a
+// loop.
 std::optional<std::vector<Tensor>> try_recurrent(const RecurrentLayer& layer);
 
 }  // namespace tenon::core

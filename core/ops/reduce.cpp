@@ -93,7 +93,8 @@ Tensor all_or_any(const Axes& axes, const Tensor& x, bool all) {
 Tensor logsumexp(const Axes& axes, const Tensor& x) {
   if (axes.count() == 0) return apply(TENON_FN_LOG, {axes.combine(TENON_COMBINE_SUM, x)});
   const Tensor highest = axes.combine(TENON_COMBINE_MAX, x);
-  const Tensor shift = where(apply(TENON_FN_ISINF, {highest}), 0, highest);
+  // The result does not depend on the shift.
+  const Tensor shift = stop_gradient(where(apply(TENON_FN_ISINF, {highest}), 0, highest));
   const Tensor total = axes.combine(TENON_COMBINE_SUM, apply(TENON_FN_EXP, {x - shift}));
   return apply(TENON_FN_LOG, {total}) + shift;
 }
@@ -113,13 +114,21 @@ Tensor reduce_over(const Axes& axes, tenon_reduction reduction, const Tensor& x)
   }
 }
 
+// A root is infinitely steep at zero. Choosing the zero there gives a norm the subgradient 0.
+Tensor root(const Tensor& total, double p) {
+  return map("norm", {total}, total.dtype, [&](Expressions in) {
+    const Expression value = p == 2 ? compute(TENON_OP_SQRT, in[0])
+                                    : compute(TENON_OP_POW, in[0], in[0].constant(1 / p));
+    return choose(equal(in[0], 0), in[0].constant(0), value);
+  });
+}
+
 Tensor norm_over(const Axes& axes, const Tensor& x, double p) {
-  if (p == 2) return apply(TENON_FN_SQRT, {axes.combine(TENON_COMBINE_SUM, x * x)});
+  if (p == 2) return root(axes.combine(TENON_COMBINE_SUM, x * x), p);
   const Tensor sizes = apply(TENON_FN_ABS, {x});
   if (p == 1 || axes.count() == 0) return axes.combine(TENON_COMBINE_SUM, sizes);
   if (p == kInfinity) return axes.combine(TENON_COMBINE_MAX, sizes);
-  const Tensor total = axes.combine(TENON_COMBINE_SUM, apply(TENON_FN_POW, {sizes, p}));
-  return apply(TENON_FN_POW, {total, 1 / p});
+  return root(axes.combine(TENON_COMBINE_SUM, apply(TENON_FN_POW, {sizes, p})), p);
 }
 
 // Of rank 0, with the type and device of `like`.

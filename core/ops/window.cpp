@@ -32,6 +32,13 @@ Window::Window(std::string_view op, int space_rank, const Dims& sizes, const Win
   pad_after = per_space_dim(op, "padding", after, space_rank, 0, 0);
 }
 
+Window Window::of_node(std::string_view op, const tenon_window& given, const Tensor& x) {
+  const int space_rank = x.rank() - 2;
+  const auto dims = [&](std::span<const int64_t> all) { return Dims(all.first(space_rank)); };
+  const Dims padding = dims(given.pad_before) + dims(given.pad_after);
+  return {op, space_rank, dims(given.size), {dims(given.stride), padding, dims(given.dilation)}};
+}
+
 Shape Window::slide_over(std::string_view op, const Tensor& x, bool ceil_mode,
                          Oversize oversize) const {
   const int64_t fewest_positions = oversize == Oversize::tolerated ? 0 : 1;

@@ -35,6 +35,9 @@ struct Window {
 
   Window(std::string_view op, int space_rank, const Dims& sizes, const WindowOptions& options);
 
+  // The window of a node, whose first input is x.
+  static Window of_node(std::string_view op, const tenon_window& given, const Tensor& x);
+
   // The positions that it spans along a dimension.
   int64_t reach(int dim) const { return (size[dim] - 1) * dilation[dim] + 1; }
 

@@ -1,6 +1,7 @@
 // Ops of the program's own, which work eagerly, in captures and as custom ONNX operators.
 #pragma once
 
+#include <tenon/c/autodiff.h>
 #include <tenon/c/extension.h>
 #include <tenon/kernel.hpp>
 #include <tenon/shape.hpp>
@@ -88,6 +89,65 @@ inline Op register_op(const OpDefinition& definition) {
                                   to_c(definition.cpu),    extension};
   check(tenon_register_op(&plain));
   return Op(definition);
+}
+
+// A call of an op that a gradient has reached, with its attributes.
+class GradientCall : KernelCall {
+ public:
+  GradientCall(const tenon_gradient_call& call, tenon_kernel_call& attributes)
+      : KernelCall(attributes),
+        inputs(share(call.inputs, call.input_count)),
+        outputs(share(call.outputs, call.output_count)),
+        cotangents(share(call.cotangents, call.output_count)),
+        is_wanted(call.is_wanted, call.is_wanted + call.input_count) {}
+
+  using KernelCall::number;
+  using KernelCall::numbers;
+  using KernelCall::text;
+
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+  std::vector<Tensor> cotangents;  // The gradient for each output.
+  std::vector<bool> is_wanted;     // For each input.
+
+ private:
+  static std::vector<Tensor> share(const tenon_tensor* const* handles, std::size_t count) {
+    std::vector<Tensor> tensors;
+    tensors.reserve(count);
+    for (std::size_t i = 0; i < count; ++i)
+      tensors.emplace_back(detail::call<tenon_tensor*>(tenon_tensor_retain, handles[i]));
+    return tensors;
+  }
+};
+
+// Computes, with Tenon's ops, a gradient for each input. One that is not wanted may be undefined.
+using GradientRule = std::vector<Tensor> (*)(const GradientCall& call);
+
+namespace detail {
+
+// A tenon_gradient_rule whose context is a GradientRule.
+inline tenon_status run_gradient_rule(void* context, const tenon_gradient_call* call,
+                                      tenon_tensor** gradients, tenon_message* error) {
+  return report_failure(error, [&] {
+    tenon_kernel_call attributes{};
+    attributes.attributes = call->attributes;
+    attributes.attribute_count = call->attribute_count;
+    const std::vector<Tensor> given = reinterpret_cast<GradientRule>(context)({*call, attributes});
+    if (given.size() != call->input_count) {
+      throw std::invalid_argument("it must give one gradient for each input");
+    }
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      if (given[i].defined()) check(tenon_tensor_retain(given[i].handle(), &gradients[i]));
+    }
+  });
+}
+
+}  // namespace detail
+
+// Lets gradients pass through a registered op. An op can be given a rule once.
+inline void register_gradient(const std::string& op_name, GradientRule rule) {
+  check(tenon_register_gradient(op_name.c_str(), rule ? detail::run_gradient_rule : nullptr,
+                                reinterpret_cast<void*>(rule)));
 }
 
 }  // namespace tenon

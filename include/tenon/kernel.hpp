@@ -110,15 +110,15 @@ Kernel find_device_kernel(std::string_view op);
 
 namespace detail {
 
-// A tenon_kernel_function whose context is a Kernel.
-inline tenon_status run_kernel(void* context, tenon_kernel_call* call, tenon_message* error) {
+// Turns what `body` throws into a status and a message.
+template <class Body>
+tenon_status report_failure(tenon_message* error, const Body& body) {
   const auto report = [error](tenon_status status, const char* text) {
     std::snprintf(error->text, sizeof error->text, "%s", text);
     return status;
   };
   try {
-    KernelCall wrapped(*call);
-    reinterpret_cast<Kernel>(context)(wrapped);
+    body();
     return TENON_OK;
   } catch (const std::bad_alloc&) {
     return report(TENON_ERROR_OUT_OF_MEMORY, "out of memory on the host");
@@ -127,6 +127,14 @@ inline tenon_status run_kernel(void* context, tenon_kernel_call* call, tenon_mes
   } catch (...) {
     return report(TENON_ERROR_INTERNAL, "an exception of an unknown type");
   }
+}
+
+// A tenon_kernel_function whose context is a Kernel.
+inline tenon_status run_kernel(void* context, tenon_kernel_call* call, tenon_message* error) {
+  return report_failure(error, [&] {
+    KernelCall wrapped(*call);
+    reinterpret_cast<Kernel>(context)(wrapped);
+  });
 }
 
 }  // namespace detail

@@ -7,6 +7,7 @@
 #ifndef TENON_H
 #define TENON_H
 
+#include <tenon/c/autodiff.h>
 #include <tenon/c/device.h>
 #include <tenon/c/dlpack.h>
 #include <tenon/c/extension.h>

@@ -3,6 +3,7 @@
 // Every class is a cheap, shared handle. Failures throw tenon::Error.
 #pragma once
 
+#include <tenon/autodiff.hpp>
 #include <tenon/device.hpp>
 #include <tenon/dtype.hpp>
 #include <tenon/elementwise.hpp>

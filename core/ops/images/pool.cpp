@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -233,11 +232,7 @@ void spell_pool(const Node& node, const tenon_pool_params& params) {
   const Tensor& x = node.inputs[0];
   const Tensor& y = node.outputs.front();
   const Shape positions = y.shape.slice(2);
-  const auto dims = [&](std::span<const int64_t> all) { return Dims(all.first(positions.size())); };
-  const tenon_window& given = params.window;
-  const Window window(
-      node.label, positions.size(), dims(given.size),
-      {dims(given.stride), dims(given.pad_before) + dims(given.pad_after), dims(given.dilation)});
+  const Window window = Window::of_node(node.label, params.window, x);
   if (params.mode == TENON_POOL_ARGMAX) copy(y, find_maxima(x, window, positions));
   if (params.mode == TENON_POOL_MAX_BYTES) {
     const Tensor maxima = pool_in_passes(TENON_POOL_MAX, to(x, TENON_FLOAT32), window, positions);

@@ -48,8 +48,10 @@ Taps linear_taps(std::string_view op, const Tensor& points) {
   const Tensor fractions =
       map(op, {points}, points.dtype, [](Expressions in) { return in[0] - floor_of(in[0]); });
   const Tensor steps = along(iota(2, points.device()), 0, points.rank() + 1);
-  return {below + to(steps, TENON_INT32),
-          apply(TENON_FN_ABS, {fractions - to(1 - steps, points.dtype)})};
+  const Tensor weights = map(op, {fractions, steps}, points.dtype, [](Expressions in) {
+    return choose(equal(in[1], 0), 1 - in[0], in[0]);
+  });
+  return {below + to(steps, TENON_INT32), weights};
 }
 
 // Each point is one pixel.

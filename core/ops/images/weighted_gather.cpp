@@ -91,7 +91,9 @@ void spell_weighted_gather(const Node& node, const tenon_weighted_gather_params&
           [](Expressions in) { return lies_within(in[0], in[1]); });
   const Tensor indices = where(is_inside, taps[0].indices, 0);
   const auto weigh = [&](Expressions in) {
-    const Expression term = choose(equal(in[1], 0), in[1], in[0] * in[1]);
+    // A zero weight hides an infinity or a NaN. On a finite pixel it keeps its derivative.
+    const Expression counts = not_equal(in[1], 0) | (compute(TENON_OP_ABS, in[0]) < kInfinity);
+    const Expression term = choose(counts, in[0] * in[1], in[1].constant(0));
     return choose(in[2], term, term.constant(sums ? 0 : -kInfinity));
   };
 
