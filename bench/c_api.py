@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-DTYPE_CODES = {"bool": 1, "int64": 5, "float32": 12}
+DTYPE_CODES = {"bool": 1, "int64": 5, "float32": 12, "float64": 13}
 DTYPE_NAMES = {code: name for name, code in DTYPE_CODES.items()}
 PRECISION_CODES = {"model": 0, "tf32": 1, "f16": 2, "bf16": 3}
 

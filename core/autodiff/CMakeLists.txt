@@ -6,7 +6,9 @@ add_library(tenon_autodiff OBJECT
   rules/custom.cpp
   rules/elementwise.cpp
   rules/fourier.cpp
+  rules/gamma.cpp
   rules/indexing.cpp
+  rules/linalg.cpp
   rules/products.cpp
   rules/reductions.cpp)
 tenon_compile_options(tenon_autodiff)

@@ -47,6 +47,10 @@ struct RuleTable {
   Rule operator()(const tenon_sort_params&) const { return {pull_back_sort}; }
   Rule operator()(const tenon_top_k_params&) const { return {pull_back_sort}; }
   Rule operator()(const tenon_fft_params&) const { return {pull_back_fft, Saves::inputs}; }
+  Rule operator()(const Cholesky&) const { return {pull_back_cholesky, Saves::outputs}; }
+  Rule operator()(const tenon_solve_triangular_params&) const { return {pull_back_solve_triangular, Saves::both}; }
+  Rule operator()(const Lu&) const { return {pull_back_lu, Saves::outputs}; }
+  Rule operator()(const LogGammaDraw&) const { return {pull_back_log_gamma_draw, Saves::both}; }
   Rule operator()(const Transfer&) const { return {pull_back_transfer}; }
   Rule operator()(const Custom&) const { return {pull_back_custom, Saves::both}; }
 

@@ -65,6 +65,12 @@ void pull_back_sort(Backward& step);
 
 void pull_back_fft(Backward& step);
 
+void pull_back_cholesky(Backward& step);
+void pull_back_solve_triangular(Backward& step);
+void pull_back_lu(Backward& step);
+
+void pull_back_log_gamma_draw(Backward& step);
+
 void pull_back_custom(Backward& step);
 
 }  // namespace tenon::core::autodiff

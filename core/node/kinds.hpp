@@ -34,6 +34,10 @@ struct Resample {};
 struct Cholesky {};
 struct Lu {};
 
+// (draws, concentrations) -> (draws), in float64. A copy of the logarithms of gamma draws, which
+// gives them their derivative. It has no kind in the ABI, so every backend declines it.
+struct LogGammaDraw {};
+
 // Moves a flat tensor between the host and the node's device.
 struct Transfer {
   tenon_transfer_params direction;
@@ -173,6 +177,8 @@ inline constexpr KindTable kKinds{
     kind_row<tenon_random_params>({
         .name = "random", .abi_kind = TENON_NODE_RANDOM,
         .updated_output = 1, .needs_contiguous_operands = true, .is_foldable = false}),
+    kind_row<LogGammaDraw>({
+        .name = "log_gamma_draw", .abi_kind = 0}),
     kind_row<Transfer>({
         .name = "transfer", .abi_kind = TENON_NODE_TRANSFER,
         .needs_contiguous_operands = true}),

@@ -296,6 +296,7 @@ void decompose(const Node& node) {
                  [&](const Cholesky&) { spell_cholesky(node); },
                  [&](const tenon_solve_triangular_params& p) { spell_solve_triangular(node, p); },
                  [&](const Lu&) { spell_lu(node); },
+                 [&](const LogGammaDraw&) { copy(node.outputs[0], node.inputs[0]); },
                  [&](const tenon_top_k_params& p) { spell_top_k(node, p); },
                  [&](const tenon_compact_params& p) { spell_compact(node, p); },
                  [&](const tenon_suppress_params& p) { spell_suppress(node, p); },

@@ -80,6 +80,7 @@ void fold_rank(const Node& node) {
   std::visit(Overloaded{[&](const ElementwiseProgram&) { split_elementwise(node); },
                         [&](const tenon_reduce_params&) { merge_kept_and_reduced(node); },
                         [&](const MapReduce&) { decompose(node); },
+                        [&](const LogGammaDraw&) { decompose(node); },
                         [&](const tenon_matmul_params&) { merge_batch(node, 2); },
                         [&](const tenon_scan_params&) { merge_batch(node, 1); },
                         [&](const tenon_softmax_params&) { merge_batch(node, 1); },

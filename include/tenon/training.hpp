@@ -49,8 +49,14 @@ inline Tensor nll_loss(const Tensor& log_probabilities, const Tensor& target,
   constexpr int kIgnored = -100;
   const int dim = log_probabilities.dim() > 1 ? 1 : 0;
   detail::check_target_shape("nll_loss", target, log_probabilities.select(dim, 0).shape());
-  const Tensor counts = target != kIgnored;
-  const Tensor classes = where(counts, target, 0).unsqueeze(dim);
+  if (is_floating_point(target.dtype())) {
+    throw Error(ErrorCode::invalid_argument, "nll_loss: the classes must be integers");
+  }
+  const Tensor given = target.to(DType::int64);
+  const Tensor counts = given != kIgnored;
+  // Any other negative class is put out of range, since an index would count from the end.
+  const Tensor shifted = where(given < 0, given - log_probabilities.size(dim), given);
+  const Tensor classes = where(counts, shifted, 0).unsqueeze(dim);
   const Tensor losses = where(counts, -gather(log_probabilities, dim, classes).squeeze(dim), 0);
   if (reduction == Reduction::mean) return losses.sum() / counts.sum();
   return detail::reduce_losses(losses, reduction);

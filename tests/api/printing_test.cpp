@@ -1,4 +1,6 @@
 // Tensors as text.
+#include <cfloat>
+#include <iomanip>
 #include <sstream>
 
 #include "tests/support/compare.hpp"
@@ -52,6 +54,31 @@ TEST_P(Printing, ShortensALargeTensor) {
   EXPECT_EQ(values_of(arange(2000)), "tensor([   0,    1,    2, ..., 1997, 1998, 1999]");
   EXPECT_EQ(values_of(floats({7}).expand({std::int64_t{1} << 40})),
             "tensor([7, 7, 7, ..., 7, 7, 7]");
+}
+
+TEST_P(Printing, FollowsTheStreamsPrecisionAndNotation) {
+  const Tensor x = tensor({1.0 / 3, 250.0}, {DType::float64, device()});
+  std::ostringstream out;
+  out << std::setprecision(12) << x << std::setprecision(2) << std::fixed << x << std::scientific
+      << x;
+  EXPECT_TRUE(mentions(
+      out.str(), {"[0.333333333333,            250]", "[  0.33, 250.00]", "[3.33e-01, 2.50e+02]"}));
+  const std::string longest = to_string(tensor(-DBL_MAX, DType::float64), {1000, Notation::fixed});
+  EXPECT_TRUE(mentions(longest, {"(-1797", "368." + std::string(100, '0') + ","}));
+}
+
+TEST_P(Printing, TakesOptions) {
+  const Tensor x = arange(9, device());
+  PrintOptions options;
+  options.threshold = 8;
+  options.edge_items = 1;
+  EXPECT_TRUE(mentions(to_string(x, options), {"[0, ..., 8]"}));
+  options.threshold = 9;
+  options.line_width = 20;
+  EXPECT_TRUE(mentions(to_string(x, options), {"[0, 1, 2, 3,\n"}));
+  options.edge_items = 0;
+  EXPECT_TRUE(fails([&] { to_string(x, options); }, ErrorCode::invalid_argument, {"edge"}));
+  EXPECT_TRUE(fails([&] { to_string(x, {-1}); }, ErrorCode::invalid_argument, {"precision"}));
 }
 
 TEST_P(Printing, WrapsLongRows) {

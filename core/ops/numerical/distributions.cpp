@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <string>
 
 #include "core/ops/copy.hpp"
 #include "core/ops/dispatch.hpp"
@@ -50,8 +51,8 @@ double smallest_normal(DType dtype) {
 // The logarithm of a gamma draw, which does not underflow for a small concentration. Marsaglia and
 // Tsang's method draws for a concentration that is larger by 2, where it rejects under 2% of its
 // proposals, and two uniform factors bring that back down.
-Tensor draw_log_gamma(std::string_view op, const Generator& generator,
-                      const Tensor& concentration) {
+Tensor log_gamma_by_rejection(std::string_view op, const Generator& generator,
+                              const Tensor& concentration) {
   constexpr int kRounds = 8;
   const Tensor centre = concentration + (2 - 1.0 / 3);
   Tensor log_ratio = full({}, 0, TENON_FLOAT64, centre.device());  // Of the draw to the centre.
@@ -75,6 +76,16 @@ Tensor draw_log_gamma(std::string_view op, const Generator& generator,
                return compute(TENON_OP_LOG, in[0]) + in[1] + log_uniform(in[3]) / (in[2] + 1) +
                       log_uniform(in[4]) / in[2];
              });
+}
+
+// Differentiating an accepted proposal would ignore that the chance of accepting it changes too. So
+// the draw is made from a constant, and a node of its own gives it a derivative.
+Tensor draw_log_gamma(const std::string& op, const Generator& generator,
+                      const Tensor& concentration) {
+  const Tensor draws = log_gamma_by_rejection(op, generator, stop_gradient(concentration));
+  Tensor result = empty_like(draws);
+  dispatch({op, LogGammaDraw{}, {draws, concentration}, {result}});
+  return result;
 }
 
 // Poisson draws are by inversion below this rate, and by rejection from it on.
@@ -183,7 +194,7 @@ Tensor draw_exponential(const Generator& generator, const Tensor& rate) {
 }
 
 Tensor draw_poisson(const Generator& generator, const Tensor& rate) {
-  const Tensor checked = checked_parameter("poisson", "rate", rate, Zero::allowed);
+  const Tensor checked = stop_gradient(checked_parameter("poisson", "rate", rate, Zero::allowed));
   const Tensor small =
       poisson_by_inversion(generator, apply(TENON_FN_MINIMUM, {checked, kLargeRate}));
   const Tensor large =
