@@ -1,4 +1,5 @@
 add_library(tenon_core OBJECT
+  capi/control_flow.cpp
   capi/device.cpp
   capi/dlpack.cpp
   capi/extension.cpp
@@ -57,6 +58,7 @@ add_library(tenon_core OBJECT
   graph/passes/term.cpp
   graph/plan.cpp
   graph/program.cpp
+  graph/regions.cpp
   graph/remap.cpp
   graph/stages.cpp
   graph/variants.cpp
@@ -70,6 +72,7 @@ add_library(tenon_core OBJECT
   node/recording.cpp
   ops/attention.cpp
   ops/block_matmul.cpp
+  ops/control_flow.cpp
   ops/convolution.cpp
   ops/copy.cpp
   ops/decompose.cpp

@@ -19,7 +19,7 @@ OpenCapture& open_capture() {
   return thread_state<OpenCapture>();
 }
 
-// Gives memory to the storages that something other than the nodes still refers to.
+// Gives memory to the storages that something other than the recording still refers to.
 std::vector<std::shared_ptr<Storage>> allocate_outputs(const Recording& recording) {
   std::unordered_map<const Storage*, long> uses_in_nodes;
   for (const auto& made : recording.storages) {
@@ -32,6 +32,13 @@ std::vector<std::shared_ptr<Storage>> allocate_outputs(const Recording& recordin
       if (uses == uses_in_nodes.end()) return operand.storage->require_ready(node.label);
       ++uses->second;
     });
+  }
+
+  for (const Cut& cut : recording.cuts) {
+    if (!cut.region) continue;
+    ++uses_in_nodes[cut.region->predicate.storage.get()];
+    for (const Tensor& carried : cut.region->carried)
+      ++uses_in_nodes[carried.storage.get()];
   }
 
   std::vector<std::shared_ptr<Storage>> outputs;
@@ -61,7 +68,8 @@ std::shared_ptr<Graph> end_capture() {
   set_current_recording(nullptr);
   if (!capture.device) fail(TENON_ERROR_CAPTURE, "capture: this thread has no capture to end");
   const auto outputs = allocate_outputs(capture.recording);
-  return std::make_shared<Graph>(*capture.device, std::move(capture.recording.nodes), outputs);
+  return std::make_shared<Graph>(*capture.device, std::move(capture.recording.nodes),
+                                 std::move(capture.recording.cuts), outputs);
 }
 
 void abort_capture() noexcept {

@@ -1,62 +1,83 @@
 #include "core/graph/graph.hpp"
 
 #include <deque>
-#include <unordered_map>
+#include <span>
 #include <utility>
 
 #include "core/graph/bindings.hpp"
-#include "core/graph/draft.hpp"
 #include "core/graph/executable.hpp"
+#include "core/graph/regions.hpp"
 #include "core/node/describe.hpp"
 #include "core/node/launch.hpp"
-#include "core/ops/dispatch.hpp"
 #include "core/runtime/range.hpp"
 
 namespace tenon::core {
+namespace {
 
-Graph::Graph(Device& device, std::vector<Node> recorded,
+// Launches the nodes one by one, waits, and adds to each one's time.
+void add_times(const std::vector<Node>& nodes, const std::shared_ptr<Stream>& stream,
+               std::span<tenon_kernel_time> times) {
+  std::deque<Event> marks;
+  marks.emplace_back(*stream, Event::Timing::on);
+  for (const Node& node : nodes) {
+    launch(node, stream);
+    marks.emplace_back(*stream, Event::Timing::on);
+  }
+  stream->synchronize();
+  for (std::size_t i = 0; i < nodes.size(); ++i)
+    times[i].seconds += marks[i].seconds_until(marks[i + 1]);
+}
+
+}  // namespace
+
+struct Graph::LoadedStage {
+  Plan plan;
+  Executable executable;
+};
+
+Graph::Graph(Device& device, std::vector<Node> recorded, std::vector<Cut> cuts,
              const std::vector<std::shared_ptr<Storage>>& outputs)
     : device_(device),
       recorded_(std::move(recorded)),
-      bindings_(std::make_unique<Bindings>(recorded_, outputs)),
-      plan_(std::make_unique<Plan>(device, recorded_)),
-      executable_(std::make_unique<Executable>(device)) {
-  plan_->arena->allocate();
-  executable_->load(*plan_);
-  bindings_->track(plan_->nodes);
+      recorded_cuts_(std::move(cuts)),
+      bindings_(std::make_unique<Bindings>(recorded_, outputs)) {
+  StagedCapture staged = split_at_cuts(recorded_, recorded_cuts_);
+  cuts_ = std::move(staged.cuts);
+  shared_bytes_ = staged.shared_bytes;
+  stages_.reserve(staged.stages.size());
+  for (Stage& stage : staged.stages) {
+    stages_.push_back({Plan(device, std::move(stage.nodes)), Executable(device)});
+    auto& [plan, executable] = stages_.back();
+    plan.arena->allocate();
+    executable.load(plan);
+    bindings_->track(plan.nodes);
+  }
 }
 
 Graph::~Graph() = default;
 
 void Graph::replay() {
   const std::lock_guard lock(mutex_);
-  if (current_recording()) return dispatch_again();
-  if (is_differentiating()) {
-    const std::shared_ptr<Stream>& stream = current_stream(device_);
-    bindings_->before_launch(stream);
-    bindings_->after_launch(*stream);  // Eager nodes may write parts only of what has values.
-    return dispatch_again();
-  }
+  if (current_recording() || is_differentiating()) return dispatch_again();
 
   const Range range("replay");
   const std::shared_ptr<Stream>& stream = current_stream(device_);
   prepare_launch(stream);
-  if (!executable_->is_loaded()) executable_->load(*plan_);
-  executable_->launch(*stream);
+  run_stages(cuts_, [&](std::size_t stage) {
+    auto& [plan, executable] = stages_[stage];
+    if (!executable.is_loaded()) executable.load(plan);
+    executable.launch(*stream);
+  });
   bindings_->after_launch(*stream);
 }
 
 void Graph::dispatch_again() const {
-  std::unordered_map<const Storage*, std::shared_ptr<Storage>> fresh;
-  for (Node node : recorded_) {
-    for_each_operand(node, [&](Tensor& operand) {
-      if (!is_temporary(operand)) return;
-      std::shared_ptr<Storage>& storage = fresh[operand.storage.get()];
-      if (!storage) storage = new_storage(operand.device(), operand.storage->size());
-      operand.storage = storage;
-    });
-    dispatch(std::move(node));
+  if (!current_recording()) {
+    const std::shared_ptr<Stream>& stream = current_stream(device_);
+    bindings_->before_launch(stream);
+    bindings_->after_launch(*stream);  // Eager nodes may write parts only of what has values.
   }
+  dispatch_with_cuts(recorded_, recorded_cuts_);
   bindings_->release_untouched_outputs();
 }
 
@@ -64,55 +85,74 @@ void Graph::prepare_launch(const std::shared_ptr<Stream>& stream) {
   bindings_->before_launch(stream);
   if (stream == last_stream_) return;
   if (last_stream_) stream->wait(*last_stream_);  // The two would share the arena.
-  for (const Node& node : plan_->nodes)
-    for_each_operand(node, [&](const Tensor& operand) { operand.storage->use_on(stream); });
+  for (const LoadedStage& stage : stages_) {
+    for (const Node& node : stage.plan.nodes)
+      for_each_operand(node, [&](const Tensor& operand) { operand.storage->use_on(stream); });
+  }
   last_stream_ = stream;
 }
 
 void Graph::rebind(const Tensor& bound, const Tensor& replacement) {
   const std::lock_guard lock(mutex_);
   bindings_->rebind(bound, replacement);
-  executable_->unload();  // Several rebindings then cost one update, at the next replay.
+  // Several rebindings then cost one update, at the next replay.
+  for (LoadedStage& stage : stages_)
+    stage.executable.unload();
 }
 
 std::size_t Graph::kernel_count() const {
-  return plan_->nodes.size();
+  std::size_t count = 0;
+  for (const LoadedStage& stage : stages_)
+    count += stage.plan.nodes.size();
+  return count;
 }
 
 std::uint64_t Graph::arena_bytes() const {
-  return plan_->arena->bytes();
+  std::uint64_t bytes = shared_bytes_;
+  for (const LoadedStage& stage : stages_)
+    bytes += stage.plan.arena->bytes();
+  return bytes;
 }
 
 std::string Graph::describe(tenon_plan_format format) const {
   const std::lock_guard lock(mutex_);
-  return plan_->describe(format);
+  Listing listing{&device_, shared_bytes_};
+  for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
+    const std::size_t first = listing.kernels.size();
+    stages_[stage].plan.list_in(listing);
+    for (const Cut& cut : std::span(cuts_).first(stage)) {
+      if (!cut.region || cut.region->end_stage <= stage) continue;
+      for (ListedKernel& kernel : std::span(listing.kernels).subspan(first))
+        (cut.region->is_loop ? kernel.is_in_loop : kernel.is_in_branch) = true;
+    }
+  }
+  return listing.describe(format);
 }
 
 std::vector<tenon_kernel_time> Graph::profile() {
   forbid_during_capture("profile");
   forbid_while_differentiating("profile");
   const std::lock_guard lock(mutex_);
-  const std::vector<Node>& nodes = plan_->nodes;
-  for (std::size_t i = kernel_texts_.size(); i < nodes.size(); ++i)
-    kernel_texts_.push_back({kernel_name(nodes[i]), operand_summary(nodes[i])});
+  std::vector<tenon_kernel_time> times;
+  std::vector<std::size_t> first_kernels;
+  kernel_texts_.reserve(kernel_count());
+  for (const LoadedStage& stage : stages_) {
+    first_kernels.push_back(times.size());
+    for (const Node& node : stage.plan.nodes) {
+      if (kernel_texts_.size() == times.size()) {
+        kernel_texts_.push_back({kernel_name(node), operand_summary(node)});
+      }
+      const KernelText& text = kernel_texts_[times.size()];
+      times.push_back({text.name.c_str(), text.operands.c_str(), 0});
+    }
+  }
 
   const std::shared_ptr<Stream>& stream = current_stream(device_);
   prepare_launch(stream);
-  std::deque<Event> marks;
-  marks.emplace_back(*stream, Event::Timing::on);
-  for (const Node& node : nodes) {
-    launch(node, stream);
-    marks.emplace_back(*stream, Event::Timing::on);
-  }
+  run_stages(cuts_, [&](std::size_t stage) {
+    add_times(stages_[stage].plan.nodes, stream, std::span(times).subspan(first_kernels[stage]));
+  });
   bindings_->after_launch(*stream);
-  stream->synchronize();
-
-  std::vector<tenon_kernel_time> times;
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    const KernelText& text = kernel_texts_[i];
-    times.push_back(
-        {text.name.c_str(), text.operands.c_str(), marks[i].seconds_until(marks[i + 1])});
-  }
   return times;
 }
 

@@ -8,19 +8,17 @@
 #include <string>
 #include <vector>
 
-#include "core/node/node.hpp"
+#include "core/node/recording.hpp"
 
 namespace tenon::core {
 
 class Bindings;
-class Executable;
-struct Plan;
 
 // Thread-safe: replays take turns.
 class Graph {
  public:
   // Of the storages in `recorded`, those without memory are temporaries.
-  Graph(Device& device, std::vector<Node> recorded,
+  Graph(Device& device, std::vector<Node> recorded, std::vector<Cut> cuts,
         const std::vector<std::shared_ptr<Storage>>& outputs);
   ~Graph();
 
@@ -38,6 +36,7 @@ class Graph {
   std::vector<tenon_kernel_time> profile();
 
  private:
+  struct LoadedStage;
   struct KernelText {
     std::string name;
     std::string operands;
@@ -48,10 +47,13 @@ class Graph {
 
   Device& device_;
   mutable std::mutex mutex_;
-  std::vector<Node> recorded_;  // Kept so that another capture can optimise it afresh.
+  // Kept so that another capture can optimise them afresh.
+  std::vector<Node> recorded_;
+  std::vector<Cut> recorded_cuts_;
   std::unique_ptr<Bindings> bindings_;
-  std::unique_ptr<Plan> plan_;
-  std::unique_ptr<Executable> executable_;
+  std::vector<Cut> cuts_;            // Their predicates have memory.
+  std::vector<LoadedStage> stages_;  // One, unless there are loops or branches.
+  std::uint64_t shared_bytes_ = 0;   // Of the temporaries that pass between stages.
   std::shared_ptr<Stream> last_stream_;
   std::vector<KernelText> kernel_texts_;  // What profile() points into.
 };

@@ -14,7 +14,8 @@ std::string heading(const Listing& listing) {
 std::string destination(const ListedKernel& kernel) {
   const std::string place =
       kernel.arena_offset ? concat("to arena + ", *kernel.arena_offset) : "to an output";
-  return kernel.is_in_loop ? place + ", in a loop" : place;
+  return concat(place, kernel.is_in_loop ? ", in a loop" : "",
+                kernel.is_in_branch ? ", in a branch" : "");
 }
 
 std::string as_text(const Listing& listing) {

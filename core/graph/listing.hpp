@@ -17,6 +17,7 @@ struct ListedKernel {
   std::optional<int64_t> arena_offset;  // Of its first output, if that lies in the arena.
   Dependencies dependencies;
   bool is_in_loop = false;
+  bool is_in_branch = false;
 };
 
 struct Listing {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/graph/dependencies.hpp"
+#include "core/graph/listing.hpp"
 
 namespace tenon::core {
 
@@ -15,6 +16,8 @@ struct Plan {
   // Of the storages in `recorded`, those without memory are temporaries. They are left that way.
   Plan(Device& device, std::vector<Node> recorded);
 
+  // Adds its kernels and its arena to those of the listing.
+  void list_in(Listing& listing) const;
   std::string describe(tenon_plan_format format) const;
 
   std::vector<Node> nodes;

@@ -63,6 +63,16 @@ void persist_shared_temporaries(const std::vector<Stage>& stages, const Constant
 
 }  // namespace
 
+std::vector<Stage> split_at(const std::vector<Node>& nodes,
+                            std::span<const std::size_t> positions) {
+  const ConstantWriters writers = find_constant_writers(nodes);
+  std::vector<Stage> stages;
+  for (std::size_t i = 0; i + 1 < positions.size(); ++i)
+    stages.push_back({with_constants(nodes, positions[i], positions[i + 1], writers)});
+  persist_shared_temporaries(stages, writers);
+  return stages;
+}
+
 std::vector<Stage> split_into_stages(Recording recording) {
   std::vector<Stage> stages;
   if (recording.repeats.empty()) {
@@ -79,13 +89,10 @@ std::vector<Stage> split_into_stages(Recording recording) {
     return std::ranges::lower_bound(cuts, cut) - cuts.begin();
   };
 
-  const ConstantWriters writers = find_constant_writers(recording.nodes);
-  for (std::size_t i = 0; i + 1 < cuts.size(); ++i)
-    stages.push_back({with_constants(recording.nodes, cuts[i], cuts[i + 1], writers)});
+  stages = split_at(recording.nodes, cuts);
   // Every loop ends with the step of its own counter, so no two end together.
   for (const Repeat& repeat : recording.repeats)
     stages[stage_at(repeat.end) - 1].back_edge = {stage_at(repeat.first), repeat.count};
-  persist_shared_temporaries(stages, writers);
   return stages;
 }
 

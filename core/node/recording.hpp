@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,6 +18,23 @@ struct Repeat {
   std::size_t first;
   std::size_t end;
   Size count;
+};
+
+// A loop or a branch that a value on the device decides. It has whole stages of a capture: from the
+// one after its own cut up to `end_stage`.
+struct Region {
+  Tensor predicate;  // A bool of rank 0, read before a branch and before each trip of a loop.
+  bool is_loop = false;
+  std::size_t else_stage = 0;  // Those from here on run if the predicate is false.
+  std::size_t end_stage = 0;
+  // What it writes that was made before it, and so is no result of the nodes alone.
+  std::vector<Tensor> carried;
+};
+
+// Cut i ends stage i of a capture and begins stage i + 1, at the node with this position.
+struct Cut {
+  std::size_t position;
+  std::optional<Region> region;  // The one that begins here.
 };
 
 // Stands between the ops and dispatch while a function is being differentiated.
@@ -36,10 +54,11 @@ struct Recording {
   void truncate(std::size_t node_count);
 
   std::vector<Node> nodes;
-  // Only a program can hold loops. An inner one comes before the one around it.
+  // Only a program can hold counted loops. An inner one comes before the one around it.
   bool allows_repeats = false;
   std::vector<Repeat> repeats;
-  Tensor number_table;  // What iota() and as_tensor() take views of, once either has needed it.
+  std::vector<Cut> cuts;  // Only a capture has any.
+  Tensor number_table;    // What iota() and as_tensor() take views of, once either has needed it.
   // The storages made meanwhile, which have no memory.
   std::vector<std::weak_ptr<Storage>> storages;
   Observer* observer = nullptr;

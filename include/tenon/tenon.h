@@ -8,6 +8,7 @@
 #define TENON_H
 
 #include <tenon/c/autodiff.h>
+#include <tenon/c/control_flow.h>
 #include <tenon/c/device.h>
 #include <tenon/c/dlpack.h>
 #include <tenon/c/extension.h>

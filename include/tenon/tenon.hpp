@@ -4,6 +4,7 @@
 #pragma once
 
 #include <tenon/autodiff.hpp>
+#include <tenon/control_flow.hpp>
 #include <tenon/device.hpp>
 #include <tenon/dtype.hpp>
 #include <tenon/elementwise.hpp>

@@ -1,5 +1,6 @@
 tenon_add_test(graph ON_DEVICES ALSO_ON standin:0 SOURCES
   capture_test.cpp
+  control_flow_test.cpp
   extremes_test.cpp
   failure_test.cpp
   optimiser_test.cpp
