@@ -85,12 +85,6 @@ add_library(tenon_core OBJECT
   ops/forest.cpp
   ops/fourier.cpp
   ops/functions.cpp
-  ops/images/conv_transpose.cpp
-  ops/images/pool.cpp
-  ops/images/resample.cpp
-  ops/images/resize.cpp
-  ops/images/sampling.cpp
-  ops/images/weighted_gather.cpp
   ops/indexing.cpp
   ops/join.cpp
   ops/legalize.cpp
@@ -134,5 +128,6 @@ target_link_libraries(tenon_core PRIVATE
 add_subdirectory(autodiff)
 add_subdirectory(formats)
 add_subdirectory(model)
+add_subdirectory(ops/images)
 add_subdirectory(ops/numerical)
 add_subdirectory(text)

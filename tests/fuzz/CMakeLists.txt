@@ -35,7 +35,7 @@ tenon_add_fuzzer(onnx FORMAT onnx RUNS 20000 SOURCES protobuf_mutator.cpp)
 tenon_add_fuzzer(onnx_run FORMAT onnx RUNS 0 SOURCES protobuf_mutator.cpp)
 
 if(TENON_LIBFUZZER)
-  foreach(part IN ITEMS tenon_core tenon_formats tenon_model tenon_text)
+  foreach(part IN ITEMS tenon_core tenon_formats tenon_images tenon_model tenon_text)
     target_compile_options(${part} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
   add_test(NAME fuzz.seeds COMMAND write_seeds seeds)

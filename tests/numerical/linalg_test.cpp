@@ -193,6 +193,20 @@ TEST_P(Linalg, AReplayReportsEvenAnUnusedResultAndGoesOnWorking) {
   EXPECT_TRUE(holds(inverse, {5, -2, -2, 1}));
 }
 
+TEST_P(Linalg, OnlyTheBranchThatRunsReports) {
+  const Tensor a = matrix({{-4}});
+  const Tensor takes_root = tensor(false, device());
+  Tensor y;
+  const Graph graph = capture(device(), [&] {
+    y = cond(
+        takes_root, [&] { return cholesky(a); }, [&] { return inv(a); });
+  });
+  graph.replay();
+  EXPECT_TRUE(holds(y, {-0.25}));
+  takes_root.fill(true);
+  EXPECT_TRUE(reports([&] { graph.replay(); }, "not positive definite"));
+}
+
 TEST_P(Linalg, RefusesOtherShapesAndTypes) {
   const Tensor a = dominant({3, 3});
   EXPECT_TRUE(reports([&] { cholesky(real({2, 3})); }, "needs square matrices, not [2, 3]"));
