@@ -178,6 +178,13 @@ TEST_P(Distributions, AGammaDrawKeepsItsQuantileAsItsConcentrationChanges) {
   }
 }
 
+TEST_P(Distributions, GammaSlopesHaveTheirLimits) {
+  const Tensor a = reals({1e-300, 1e-8, 9e9, 2e10, 1e30, 1e300});
+  const auto [x, slope] = vjp([](const Tensor& at) { return gamma(at); }, a, ones_like(a));
+  EXPECT_TRUE(holds(slope.slice(0, 0, 2), {0, 0}));
+  EXPECT_TRUE(is_close(slope.slice(0, 2), (0.5 + 0.5 * x / a).slice(0, 2), 1e-8));
+}
+
 TEST_P(Distributions, GradientsAreThoseOfTheMean) {
   const auto mean_slope = [](const std::function<Tensor(const Tensor&)>& draw, double at) {
     Tensor result;

@@ -1,6 +1,8 @@
 // The implicit reparameterisation of a gamma draw x: as its concentration a changes, x moves so
 // that its quantile P(a, x) stays the same. So d log(x) / da = -(dP / da) / (x p(x)), where p is
 // the density. That has no closed form, and is summed over a new last dimension.
+#include <limits>
+
 #include "core/autodiff/rules.hpp"
 #include "core/ops/elementwise.hpp"
 #include "core/ops/factories.hpp"
@@ -45,6 +47,16 @@ Tensor slope_by_quadrature(const Tensor& a, const Tensor& log_x) {
   return sum_of_terms(integrand * u * (1 + decay) * kStep);
 }
 
+// For a huge concentration the sums cancel, but the draw is as good as normal: a + z sqrt(a). For a
+// tiny one the slope is kept finite, since the cotangent of a draw that underflowed is zero.
+Tensor at_extremes(const Tensor& slope, const Tensor& a, const Tensor& log_x) {
+  constexpr double kHuge = 1e10;
+  const Tensor is_huge = apply(TENON_FN_GT, {a, kHuge});
+  const Tensor inverse = apply(TENON_FN_EXP, {-1 * where(is_huge, log_x, 0)});
+  const Tensor finite = apply(TENON_FN_MINIMUM, {slope, std::numeric_limits<double>::max()});
+  return where(is_huge, 0.5 * (inverse + 1 / a), finite);
+}
+
 }  // namespace
 
 void pull_back_log_gamma_draw(Backward& step) {
@@ -54,7 +66,8 @@ void pull_back_log_gamma_draw(Backward& step) {
   const Tensor is_small = apply(TENON_FN_LE, {log_x, kSeriesEnd});
   const Tensor series = slope_by_series(a, where(is_small, log_x, kSeriesEnd));
   const Tensor quadrature = slope_by_quadrature(a, where(is_small, kSeriesEnd, log_x));
-  step.gradients[1] = step.cotangent() * where(select(is_small, -1, 0), series, quadrature);
+  const Tensor slope = where(select(is_small, -1, 0), series, quadrature);
+  step.gradients[1] = step.cotangent() * at_extremes(slope, step.input(1), step.output());
 }
 
 }  // namespace tenon::core::autodiff
