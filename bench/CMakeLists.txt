@@ -26,6 +26,9 @@ tenon_compile_options(sequence)
 tenon_add_benchmark(programs_gpu programs_gpu.cpp)
 tenon_compile_options(programs_gpu)
 
+tenon_add_benchmark(gradients gradients.cpp)
+tenon_compile_options(gradients)
+
 tenon_add_benchmark(loading loading.cpp)
 tenon_compile_options(loading)
 

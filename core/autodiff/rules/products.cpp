@@ -41,10 +41,12 @@ Tensor pull_back_addends(Backward& step) {
   return to(cotangent, step.input(kLeft).dtype);
 }
 
-// The product a b, laid out like `factor`. The gradient of a transposed weight then needs no copy.
+// The product a b, laid out like `factor`, so that the gradient of a transposed weight needs no
+// copy. A column is computed as a row, which leaves the other factor the way round that it was.
 Tensor product_like(const Tensor& factor, const Tensor& a, const Tensor& b) {
   const int rows = factor.rank() - 2;
-  if (factor.strides[rows] != 1 || factor.strides[rows + 1] <= 1) return matmul(a, b);
+  const bool is_transposed = factor.strides[rows] == 1 && factor.strides[rows + 1] > 1;
+  if (!is_transposed && factor.size(-1) != 1) return matmul(a, b);
   return transpose(matmul(transpose(b, -1, -2), transpose(a, -1, -2)), -1, -2);
 }
 
