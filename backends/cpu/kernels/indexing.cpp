@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <atomic>
 #include <string>
+#include <type_traits>
 
 #include "backends/common/failure.hpp"
 #include "backends/common/scalar_ops.hpp"
@@ -13,15 +14,33 @@
 namespace tenon::cpu {
 namespace {
 
+// The indices, and the dimension of a table that they point into.
+struct IndexedAxis {
+  const void* indices;
+  bool is_wide;
+  std::int64_t size;
+  std::int64_t stride;
+
+  std::int64_t index_at(std::int64_t offset) const {
+    return is_wide ? static_cast<const std::int64_t*>(indices)[offset]
+                   : static_cast<const std::int32_t*>(indices)[offset];
+  }
+  std::int64_t row_at(std::int64_t offset) const {
+    const std::int64_t index = index_at(offset);
+    return index < 0 ? index + size : index;
+  }
+  bool has(std::int64_t row) const {
+    return static_cast<std::uint64_t>(row) < static_cast<std::uint64_t>(size);
+  }
+};
+
 // Pairs each element of a `dense` operand with the element of a `table` that its index names.
 class Indexer {
  public:
   Indexer(const tenon_node& node, const tenon_operand& table, const tenon_operand& dense, int axis)
       : label_(node.label != nullptr ? node.label : "indexing"),
-        indices_(node.inputs[1].data),
-        wide_(node.inputs[1].dtype == TENON_INT64),
-        axis_size_(table.shape[axis]),
-        axis_stride_(table.strides[axis]) {
+        axis_{node.inputs[1].data, node.inputs[1].dtype == TENON_INT64, table.shape[axis],
+              table.strides[axis]} {
     std::int64_t strides[TENON_MAX_RANK];
     std::copy_n(table.strides, table.rank, strides);
     strides[axis] = 0;
@@ -31,24 +50,25 @@ class Indexer {
 
   std::int64_t count() const { return dimensions_.count; }
 
+  // Whether each index moves a run of neighbouring elements, and not just one.
+  bool has_whole_runs() const { return inner_steps() == Offsets<3>{1, 1, 0}; }
+
   // Calls visit(dense offset, table offset, length) for the runs that are contiguous in both.
   // Returns false if it stopped at an index that is out of range.
   template <class Visit>
   bool visit_range(std::int64_t begin, std::int64_t end, Visit visit) const {
-    const Offsets<3> step{inner_stride(dimensions_, kDense), inner_stride(dimensions_, kTable),
-                          inner_stride(dimensions_, kIndices)};
-    const bool whole_runs = step == Offsets<3>{1, 1, 0};
+    const Offsets<3> step = inner_steps();
+    const bool whole_runs = has_whole_runs();
     bool valid = true;
     for_each_run(dimensions_, begin, end, [&](const Offsets<3>& at, std::int64_t length) {
-      const std::int64_t piece = whole_runs ? length : 1;
-      for (std::int64_t i = 0; valid && i < length; i += piece) {
-        const std::int64_t index = index_at(at[kIndices] + i * step[kIndices]);
-        valid = is_in_range(index);
-        if (!valid) return;
-        const std::int64_t row = index < 0 ? index + axis_size_ : index;
-        visit(at[kDense] + i * step[kDense], at[kTable] + i * step[kTable] + row * axis_stride_,
-              piece);
+      if (!valid) return;
+      if (!whole_runs) {
+        valid = visit_elements(axis_, at, step, length, visit);
+        return;
       }
+      const std::int64_t row = axis_.row_at(at[kIndices]);
+      valid = axis_.has(row);
+      if (valid) visit(at[kDense], at[kTable] + row * axis_.stride, length);
     });
     return valid;
   }
@@ -56,27 +76,33 @@ class Indexer {
   // Throws for the first index that is out of range.
   void check() const {
     for_each_position(dimensions_, 0, count(), [this](const Offsets<3>& at) {
-      const std::int64_t index = index_at(at[kIndices]);
-      if (is_in_range(index)) return;
-      throw backend::index_failure(label_, index, axis_size_);
+      if (axis_.has(axis_.row_at(at[kIndices]))) return;
+      throw backend::index_failure(label_, axis_.index_at(at[kIndices]), axis_.size);
     });
   }
 
  private:
   enum { kDense, kTable, kIndices };
 
-  std::int64_t index_at(std::int64_t offset) const {
-    return wide_ ? static_cast<const std::int64_t*>(indices_)[offset]
-                 : static_cast<const std::int32_t*>(indices_)[offset];
+  Offsets<3> inner_steps() const {
+    return {inner_stride(dimensions_, kDense), inner_stride(dimensions_, kTable),
+            inner_stride(dimensions_, kIndices)};
   }
 
-  bool is_in_range(std::int64_t index) const { return index >= -axis_size_ && index < axis_size_; }
+  // Takes everything by value, so that the visitor's stores cannot make the loop load it again.
+  template <class Visit>
+  static bool visit_elements(IndexedAxis axis, Offsets<3> at, Offsets<3> step, std::int64_t length,
+                             Visit visit) {
+    for (std::int64_t i = 0; i < length; ++i) {
+      const std::int64_t row = axis.row_at(at[kIndices] + i * step[kIndices]);
+      if (!axis.has(row)) return false;
+      visit(at[kDense] + i * step[kDense], at[kTable] + i * step[kTable] + row * axis.stride, 1);
+    }
+    return true;
+  }
 
   std::string label_;
-  const void* indices_;
-  bool wide_;
-  std::int64_t axis_size_;
-  std::int64_t axis_stride_;
+  IndexedAxis axis_;
   Dimensions<3> dimensions_;
 };
 
@@ -99,12 +125,12 @@ class Gather {
         indexer_(node, node.inputs[0], node.outputs[0], node.params.gather->axis) {}
 
   void run() const {
-    constexpr std::int64_t kCost = 2;
+    const std::int64_t cost = indexer_.has_whole_runs() ? 2 : 4;
     std::atomic<bool> valid = true;
-    const auto fetch = [this](std::int64_t to, std::int64_t from, std::int64_t length) {
-      copy_run(x_ + from, length, y_ + to);
+    const auto fetch = [x = x_, y = y_](std::int64_t to, std::int64_t from, std::int64_t length) {
+      copy_run(x + from, length, y + to);
     };
-    parallel_ranges(indexer_.count(), kCost, [&](std::int64_t begin, std::int64_t end) {
+    parallel_ranges(indexer_.count(), cost, [&](std::int64_t begin, std::int64_t end) {
       if (!indexer_.visit_range(begin, end, fetch)) valid = false;
     });
     if (!valid) indexer_.check();
@@ -128,17 +154,27 @@ class Scatter {
 
   void run() const {
     // A first pass over the indices keeps a failing call from changing y.
-    const std::int64_t count = indexer_.count();
-    if (!indexer_.visit_range(0, count, [](auto...) {})) indexer_.check();
-    indexer_.visit_range(0, count, [this](std::int64_t from, std::int64_t to, std::int64_t length) {
-      for (std::int64_t i = 0; i < length; ++i) {
-        y_[to + i] = static_cast<T>(backend::combine(combiner_, load_element(y_ + to + i),
-                                                     load_element(updates_ + from + i)));
-      }
-    });
+    if (!indexer_.visit_range(0, indexer_.count(), [](auto...) {})) indexer_.check();
+    // The gradient of every gather is a sum, so that has a loop with no choice in it.
+    if (std::is_floating_point_v<T> && combiner_ == TENON_COMBINE_SUM) {
+      return update(std::integral_constant<tenon_combiner, TENON_COMBINE_SUM>());
+    }
+    update(combiner_);
   }
 
  private:
+  template <class Combiner>
+  void update(Combiner combiner) const {
+    const auto combine_run = [combiner, updates = updates_, y = y_](
+                                 std::int64_t from, std::int64_t to, std::int64_t length) {
+      for (std::int64_t i = 0; i < length; ++i) {
+        y[to + i] = static_cast<T>(
+            backend::combine(combiner, load_element(y + to + i), load_element(updates + from + i)));
+      }
+    };
+    indexer_.visit_range(0, indexer_.count(), combine_run);
+  }
+
   const T* updates_;
   T* y_;
   tenon_combiner combiner_;
