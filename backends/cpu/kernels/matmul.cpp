@@ -178,8 +178,9 @@ class RowMatmul {
 
   void run() const {
     const std::int64_t rows = given_.batch.count * given_.rows;
-    const std::int64_t wanted = std::max(ceil_div(given_.columns, kPiece),
-                                         ceil_div(std::min(thread_count(), most_threads()), rows));
+    // The threads that share a row get equally many of its pieces.
+    const std::int64_t sharers = ceil_div(std::min(thread_count(), most_threads()), rows);
+    const std::int64_t wanted = round_up(ceil_div(given_.columns, kPiece), sharers);
     const Split pieces(given_.columns, wanted, kNarrowestPiece);
     const auto run_pieces = [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t task = begin; task < end; ++task) {
@@ -204,14 +205,26 @@ class RowMatmul {
     T sums[kPiece];
     multiply(given_.left.at(row, 0) + at[kLeft], given_.right.at(0, column) + at[kRight], count,
              sums);
-    for (std::int64_t i = 0; i < count; ++i) {
-      T sum = sums[i];
-      if constexpr (std::is_floating_point_v<T>) {
-        if (given_.bias.data != nullptr) sum += *given_.bias.at(row, column + i);
-        if (given_.addend.data != nullptr) sum += given_.addend.at(row, column + i)[at[kAddend]];
-        sum = backend::activate(sum, given_.epilogue);
+    if constexpr (std::is_floating_point_v<T>) {
+      if (given_.bias.data != nullptr) add_row(given_.bias.from(row, column), 0, count, sums);
+      if (given_.addend.data != nullptr) {
+        add_row(given_.addend.from(row, column), at[kAddend], count, sums);
       }
-      given_.result.at(row, column + i)[at[kResult]] = sum;
+      if (given_.epilogue.activation != TENON_ACTIVATION_NONE) {
+        for (std::int64_t i = 0; i < count; ++i) {
+          sums[i] = backend::activate(sums[i], given_.epilogue);
+        }
+      }
+    }
+    const Matrix<T> result = given_.result.from(row, column);
+    for (std::int64_t i = 0; i < count; ++i) {
+      result.at(0, i)[at[kResult]] = sums[i];
+    }
+  }
+
+  static void add_row(Matrix<const T> terms, std::int64_t offset, std::int64_t count, T* sums) {
+    for (std::int64_t i = 0; i < count; ++i) {
+      sums[i] += terms.at(0, i)[offset];
     }
   }
 
