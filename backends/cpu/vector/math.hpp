@@ -230,6 +230,19 @@ HWY_INLINE Doubles expm1(Doubles x) {
   return hn::CopySign(hn::Mul(result, unit), x);
 }
 
+// log((1 + r) * 2^n), with 1 + r between the square roots of a half and of two.
+HWY_INLINE Doubles log_of_parts(Doubles r, Doubles n) {
+  // log(1 + r) = 2 atanh(s) = r - s * (r - s^2 * series), in which r is exact.
+  const Doubles s = hn::Div(r, hn::Add(r, splat(2.0)));
+  const Doubles square = hn::Mul(s, s);
+  const Doubles series =
+      polynomial(square, 0.14616484198366603, 0.1533171880828007, 0.18182889209266595,
+                 0.22222211133642084, 0.2857142862598255, 0.3999999999989949, 0.666666666666667);
+  const Doubles small =
+      hn::NegMulAdd(s, hn::NegMulAdd(square, series, r), hn::Mul(n, splat(kDoubleLn2Low)));
+  return hn::MulAdd(n, splat(kDoubleLn2High), hn::Add(r, small));
+}
+
 HWY_INLINE Doubles log(Doubles x) {
   using Limits = std::numeric_limits<double>;
   const Tag<std::uint64_t> words;
@@ -246,15 +259,7 @@ HWY_INLINE Doubles log(Doubles x) {
   const Doubles shifted = hn::Or(splat(kDoubleRounder), hn::BitCast(Tag<double>(), biased));
   const Doubles n = hn::Sub(hn::Sub(shifted, splat(kDoubleRounder + kDoubleExponentBias)),
                             hn::IfThenElseZero(subnormal, splat<double>(kDoubleFractionBits)));
-  // log(1 + r) = 2 atanh(s) = r - s * (r - s^2 * series), in which r is exact.
-  const Doubles s = hn::Div(r, hn::Add(r, splat(2.0)));
-  const Doubles square = hn::Mul(s, s);
-  const Doubles series =
-      polynomial(square, 0.14616484198366603, 0.1533171880828007, 0.18182889209266595,
-                 0.22222211133642084, 0.2857142862598255, 0.3999999999989949, 0.666666666666667);
-  const Doubles small =
-      hn::NegMulAdd(s, hn::NegMulAdd(square, series, r), hn::Mul(n, splat(kDoubleLn2Low)));
-  Doubles result = hn::MulAdd(n, splat(kDoubleLn2High), hn::Add(r, small));
+  Doubles result = log_of_parts(r, n);
   result = hn::IfThenElse(hn::Lt(x, splat(Limits::infinity())), result, x);
   result = hn::IfThenElse(hn::Eq(x, splat(0.0)), splat(-Limits::infinity()), result);
   return hn::IfThenElse(hn::Lt(x, splat(0.0)), splat(Limits::quiet_NaN()), result);
@@ -278,9 +283,17 @@ HWY_INLINE V log1p(V x) {
   return hn::CopySign(hn::Add(log(sum), hn::IfThenElseZero(is_rounded, hn::Div(lost, sum))), x);
 }
 
-template <class V, class T = hn::TFromV<V>>
-HWY_INLINE V softplus(V x) {
-  return hn::Add(at_least(splat<T>(0), x), log1p(exp(hn::Neg(hn::Abs(x)))));
+HWY_INLINE Floats softplus(Floats x) {
+  return hn::Add(at_least(splat(0.0F), x), log1p(exp(hn::Neg(hn::Abs(x)))));
+}
+
+// The logarithm's argument lies between 1 and 2, so it needs no rounded sum and no special cases.
+HWY_INLINE Doubles softplus(Doubles x) {
+  const Doubles e = exp(hn::Neg(hn::Abs(x)));
+  const auto is_halved = hn::Gt(e, splat(M_SQRT2 - 1));
+  const Doubles r = hn::IfThenElse(is_halved, hn::MulAdd(e, splat(0.5), splat(-0.5)), e);
+  return hn::Add(at_least(splat(0.0), x),
+                 log_of_parts(r, hn::IfThenElseZero(is_halved, splat(1.0))));
 }
 
 template <class V, class T = hn::TFromV<V>>
