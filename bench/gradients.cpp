@@ -1,5 +1,5 @@
 // Times the gradient of a hierarchical logistic regression in float64, derived by hand and by
-// value_and_grad.
+// value_and_grad, and then a leapfrog step of the NUTS in examples/sampler.
 //
 //   gradients DEVICE [plans]
 #include <tenon/tenon.hpp>
@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <cstdio>
 #include <exception>
-#include <string>
 
 #include "bench/timing.hpp"
+#include "examples/sampler/warm_up.hpp"
 
 namespace {
 
@@ -87,12 +87,30 @@ void time_gradients(const Regression& model, Device device, bool shows_plans) {
     std::printf("%s\n%s\n", graph.plan().c_str(), profile_table(graph.profile()).c_str());
 }
 
+// All the time of the draws counts, with their tree building and the host's part.
+void time_leapfrog_steps(const Regression& model, Device device) {
+  constexpr int kWarmUpDraws = 200;
+  constexpr int kDraws = 300;
+  const sampler::Nuts nuts([&](const Tensor& x) { return model.log_density(x); },
+                           0.1 * randn({Regression::kParameters}, {DType::float64, device}),
+                           Generator(0, device));
+  sampler::warm_up(nuts, kWarmUpDraws, /*wanted_acceptance=*/0.8, [] {});
+  int steps = 0;
+  const double seconds = bench::seconds_for([&] {
+    for (int draw = 0; draw < kDraws; ++draw)
+      steps += nuts.advance().leapfrog_steps;
+  });
+  std::printf("NUTS           %7.1f us a leapfrog step, over %d steps\n", seconds / steps * 1e6,
+              steps);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   const Device device(argc > 1 ? argv[1] : "cpu");
   const Regression model(device);
   time_gradients(model, device, argc > 2);
+  time_leapfrog_steps(model, device);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "gradients: %s\n", error.what());
   return 1;

@@ -27,6 +27,7 @@ else()
 endif()
 tenon_add_example(sampler sampler/main.cpp)
 target_link_libraries(sampler PRIVATE Threads::Threads)
+tenon_add_example(train train/main.cpp)
 
 # The examples have CUDA code exactly where the plugin is built, and for the same GPUs.
 if(TARGET tenon_cuda)
@@ -57,7 +58,9 @@ endfunction()
 tenon_test_example(first_program "\n6\n$" first_program)
 tenon_test_example(c "^of 1 to 6: 91\nof six twos: 24\n$" c_example)
 
-tenon_test_example(sampler "Recovered the posterior on cpu" sampler cpu)
+tenon_test_example(sampler "Recovered the posteriors on cpu" sampler cpu "${CMAKE_CURRENT_BINARY_DIR}")
+tenon_test_example(train "900: loss 0.00.*10 of 10 training digits.*Saved"
+  train digits/samples.txt "${CMAKE_CURRENT_BINARY_DIR}/digits.safetensors")
 if(TARGET tenon_cuda)
   tenon_add_gpu_program_test(example.sampler.cuda sampler cuda)
   tenon_add_gpu_program_test(example.cuda_host cuda_host)

@@ -1,61 +1,22 @@
 // Classifies handwritten digits with an ONNX model, on the best device that there is.
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <iomanip>
 #include <iostream>
-#include <sstream>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <tenon/tenon.hpp>
 
+#include "samples.hpp"
+
 namespace {
 
-constexpr int kSide = 8;
-constexpr int kPixels = kSide * kSide;
 constexpr std::string_view kShades = "  ..::--==++**##@";  // For 0 to 16 units of ink.
 
-struct Digit {
-  int label = 0;
-  std::vector<int> pixels = std::vector<int>(kPixels);
-  int answer = 0;
-  float probability = 0;
-};
-
-std::vector<Digit> read_digits(const std::string& path) {
-  std::ifstream file(path);
-  if (!file) throw std::runtime_error("cannot open " + path);
-  std::stringstream numbers;
-  for (std::string line; std::getline(file, line);) {
-    numbers << line.substr(0, line.find('#')) << '\n';
-  }
-
-  std::vector<Digit> digits;
-  do {
-    Digit& digit = digits.emplace_back();
-    numbers >> digit.label;
-    for (int& ink : digit.pixels) {
-      if (!(numbers >> ink) || ink < 0 || ink >= static_cast<int>(kShades.size())) {
-        throw std::runtime_error(path + ": sample " + std::to_string(digits.size()) +
-                                 " is not a label and 64 pixels from 0 to 16");
-      }
-    }
-  } while (!(numbers >> std::ws).eof());
-  return digits;
-}
-
 void classify(const tenon::Model& model, std::vector<Digit>& digits) {
-  std::vector<float> pixels;
-  for (const Digit& digit : digits) {
-    pixels.insert(pixels.end(), digit.pixels.begin(), digit.pixels.end());
-  }
-  const auto count = static_cast<std::int64_t>(digits.size());
-  const tenon::Tensor images = tenon::tensor(pixels, {count, 1, kSide, kSide});
-
-  const tenon::Tensor probabilities = model.run({images})[0];
+  const tenon::Tensor probabilities = model.run({images_of(digits)})[0];
   const std::vector<int> answers = tenon::argmax(probabilities, 1).to_vector<int>();
   const std::vector<float> highest = tenon::amax(probabilities, 1).to_vector<float>();
   for (std::size_t i = 0; i < digits.size(); ++i) {

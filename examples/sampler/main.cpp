@@ -1,131 +1,137 @@
-// Hamiltonian Monte Carlo in float64. A whole trajectory is one graph, and each chain has a thread
-// and a stream of its own. Run it as `sampler [DEVICE]`.
+// Samples two posteriors with NUTS, in float64, and compares the draws with the exact answers. Each
+// chain has a thread and a stream of its own.
+//
+//   sampler [DEVICE [FOLDER]]
+//
+// The draws are saved in the folder as MODEL.npy, with the shape [chains, draws, parameters].
 #include <tenon/tenon.hpp>
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <cmath>
+#include <cstdio>
+#include <filesystem>
 #include <future>
-#include <iostream>
 #include <vector>
 
-#include "posterior.hpp"
+#include "diagnostics.hpp"
+#include "models.hpp"
+#include "nuts.hpp"
+#include "warm_up.hpp"
 
 namespace {
 
+using sampler::Model;
 using tenon::Tensor;
 
 constexpr int kChains = 4;
-constexpr int kLeapfrogSteps = 12;
-constexpr int kWarmUpDraws = 300;
-constexpr int kDraws = 1000;
-constexpr double kWantedAcceptance = 0.8;
+constexpr int kWarmUpDraws = 500;
+constexpr int kDraws = 2500;
+constexpr double kWantedAcceptance = 0.9;
 
-class Chain {
- public:
-  Chain(const Posterior& posterior, tenon::Device device, std::uint64_t seed)
-      : posterior_(posterior),
-        generator_(seed, device),
-        position_(tenon::randn({Posterior::kGroups}, posterior.options(), generator_)),
-        step_size_(tenon::zeros({}, posterior.options())),
-        acceptance_(tenon::zeros({}, posterior.options())),
-        transition_(tenon::capture(device, [this] { move(); })) {}
-
-  // The graph reads the step size at each replay, so tuning it needs no new capture. The first is
-  // far too large on purpose: those trajectories end in infinities and NaN, and are turned down.
-  void warm_up() {
-    double log_step = 1;
-    for (int draw = 0; draw < kWarmUpDraws; ++draw) {
-      step_size_.fill(std::exp(log_step));
-      transition_.replay();
-      log_step += (acceptance_.item<double>() - kWantedAcceptance) / std::sqrt(draw + 1.0);
-    }
-  }
-
-  // The host only enqueues; it waits once, at the end.
-  Tensor sample() {
-    const Tensor draws = tenon::empty({kDraws, Posterior::kGroups}, posterior_.options());
-    for (int draw = 0; draw < kDraws; ++draw) {
-      transition_.replay();
-      draws[draw].copy_from(position_);
-    }
-    return draws.cpu();
-  }
-
- private:
-  Tensor energy(const Tensor& position, const Tensor& momentum) const {
-    return tenon::square(momentum).sum() / 2 - posterior_.log_density(position);
-  }
-
-  Tensor uniform() const { return tenon::rand({}, posterior_.options(), generator_); }
-
-  void move() const {
-    const Tensor step = step_size_ * (0.5 + uniform());  // A fixed length could resonate.
-    const Tensor first_momentum = tenon::randn_like(position_, generator_);
-    Tensor position = position_;
-    Tensor momentum = first_momentum + step / 2 * posterior_.gradient(position);
-    for (int leap = 1; leap <= kLeapfrogSteps; ++leap) {
-      position = position + step * momentum;
-      momentum += (leap < kLeapfrogSteps ? step : step / 2) * posterior_.gradient(position);
-    }
-
-    const Tensor gain = energy(position_, first_momentum) - energy(position, momentum);
-    acceptance_.copy_from(tenon::where(tenon::isnan(gain), 0, tenon::exp(tenon::minimum(gain, 0))));
-    position_.copy_from(tenon::where(uniform() < acceptance_, position, position_));
-  }
-
-  const Posterior& posterior_;
-  tenon::Generator generator_;
-  Tensor position_;
-  Tensor step_size_;
-  Tensor acceptance_;
-  tenon::Graph transition_;
+struct Chain {
+  Tensor draws;
+  int leapfrog_steps = 0;
+  int divergences = 0;
 };
 
-Tensor run_chains(const Posterior& posterior, tenon::Device device) {
-  std::vector<std::future<Tensor>> running;
-  running.reserve(kChains);
-  for (int index = 0; index < kChains; ++index) {
-    running.push_back(std::async(std::launch::async, [&, index] {
-      const tenon::StreamGuard guard{tenon::Stream(device)};
-      Chain chain(posterior, device, /*seed=*/100 + index);
-      chain.warm_up();
-      return chain.sample();
-    }));
+Chain run_chain(const Model& model, tenon::Device device, int seed, std::atomic<int>& progress) {
+  const tenon::StreamGuard guard{tenon::Stream(device)};
+  const tenon::Generator generator(seed, device);
+  const tenon::TensorOptions options(tenon::DType::float64, device);
+  const auto size = static_cast<std::int64_t>(model.parameters.size());
+  const sampler::Nuts nuts(model.log_density, 4 * tenon::rand({size}, options, generator) - 2,
+                           generator);
+  sampler::warm_up(nuts, kWarmUpDraws, kWantedAcceptance, [&] { ++progress; });
+
+  Chain chain;
+  const Tensor positions = tenon::empty({kDraws, size}, options);
+  for (int draw = 0; draw < kDraws; ++draw, ++progress) {
+    const sampler::Transition transition = nuts.advance();
+    positions[draw].copy_from(nuts.position());
+    chain.leapfrog_steps += transition.leapfrog_steps;
+    chain.divergences += transition.diverged;
   }
-  std::vector<Tensor> draws;
-  draws.reserve(kChains);
-  for (auto& chain : running)
-    draws.push_back(chain.get());
-  return tenon::cat(draws);
+  chain.draws = model.constrain(positions).cpu();
+  return chain;
 }
 
-// The largest error of any group, in units of the posterior's own spread.
-double report(const char* what, const Tensor& estimate, const Tensor& exact, const Tensor& spread) {
-  const auto error = (tenon::abs(estimate - exact.cpu()) / spread).max().item<double>();
-  std::cout << what << ": off by at most " << error << " standard deviations\n";
-  return error;
+// Gives draws[chains, draws, parameters], and shows the progress meanwhile.
+Tensor run_chains(const Model& model, tenon::Device device) {
+  std::atomic<int> progress = 0;
+  const auto show_progress = [&] {
+    const int percent = 100 * progress / (kChains * (kWarmUpDraws + kDraws));
+    std::fprintf(stderr, "\r%s: %3d%%", model.name.c_str(), percent);
+  };
+  std::vector<std::future<Chain>> running(kChains);
+  for (int index = 0; index < kChains; ++index) {
+    running[index] = std::async(std::launch::async,
+                                [&, index] { return run_chain(model, device, index, progress); });
+  }
+
+  std::vector<Tensor> draws;
+  int leapfrog_steps = 0;
+  int divergences = 0;
+  for (std::future<Chain>& future : running) {
+    while (future.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout)
+      show_progress();
+    const Chain chain = future.get();
+    draws.push_back(chain.draws);
+    leapfrog_steps += chain.leapfrog_steps;
+    divergences += chain.divergences;
+  }
+  show_progress();
+  std::fprintf(stderr, "\n");
+  std::printf("%d chains of %d draws, with %.1f leapfrog steps a draw and %d divergences\n",
+              kChains, kDraws, static_cast<double>(leapfrog_steps) / (kChains * kDraws),
+              divergences);
+  return tenon::stack(draws);
+}
+
+// Prints a table, and says whether the chains have mixed and agree with the exact posterior.
+bool report(const Model& model, const Tensor& draws) {
+  // In standard deviations: about five standard errors, with 1,000 effective draws.
+  constexpr double kLargestError = 0.15;
+  constexpr double kLargestRHat = 1.01;
+  constexpr double kFewestEffectiveDraws = 400;
+  std::printf("%-8s %10s %10s %10s %10s %7s %7s\n", "", "mean", "exact", "sd", "exact", "ESS",
+              "R-hat");
+  bool is_recovered = true;
+  for (std::int64_t i = 0; i < draws.size(2); ++i) {
+    const sampler::Summary found = sampler::summarize(draws.select(2, i));
+    const auto mean = model.exact.means[i].item<double>();
+    const auto deviation = model.exact.deviations[i].item<double>();
+    std::printf("%-8s %10.4f %10.4f %10.4f %10.4f %7.0f %7.3f\n", model.parameters[i].c_str(),
+                found.mean, mean, found.deviation, deviation, found.effective_size, found.r_hat);
+    const double error =
+        std::max(std::abs(found.mean - mean), std::abs(found.deviation - deviation));
+    is_recovered = is_recovered && error < kLargestError * deviation &&
+                   found.r_hat < kLargestRHat && found.effective_size > kFewestEffectiveDraws;
+  }
+  return is_recovered;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
   const tenon::Device device = argc > 1 ? tenon::Device(argv[1]) : tenon::Device::best();
-  const Posterior posterior(device);
-  const Tensor log_rates = run_chains(posterior, device);
-  const Tensor rates = tenon::exp(log_rates);
-  const Tensor spread = posterior.exact_rate_deviations().cpu();
+  const std::filesystem::path folder = argc > 2 ? argv[2] : ".";
+  std::filesystem::create_directories(folder);
 
-  const double worst = std::max({
-      report("mean log rate", log_rates.mean(0), posterior.exact_mean_log_rates(),
-             tenon::stddev(log_rates, 0)),
-      report("mean rate", rates.mean(0), posterior.exact_mean_rates(), spread),
-      report("spread of the rate", tenon::stddev(rates, 0), spread, spread),
-  });
-  // About five standard errors, with a thousand effective draws.
-  const bool recovered = worst < 0.15;
-  std::cout << (recovered ? "Recovered" : "Missed") << " the posterior on " << device << '\n';
-  return recovered ? 0 : 1;
+  bool is_recovered = true;
+  for (const Model& model :
+       {sampler::correlated_gaussian(device), sampler::eight_schools(device)}) {
+    const Tensor draws = run_chains(model, device);
+    is_recovered = report(model, draws) && is_recovered;
+    const std::filesystem::path file = folder / (model.name + ".npy");
+    tenon::save_npy(file, draws);
+    std::printf("Saved the draws as %s\n\n", file.c_str());
+  }
+  std::printf("%s the posteriors on %s\n", is_recovered ? "Recovered" : "Missed",
+              device.name().c_str());
+  return is_recovered ? 0 : 1;
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::fprintf(stderr, "sampler: %s\n", error.what());
   return 1;
 }

@@ -35,6 +35,10 @@ class StaticProgram(OutsideTest):
         self.assertTrue(b"genai_config.json" in self.archive)
         self.assertFalse(b"genai_config.json" in self.program.read_bytes())
 
+    def test_carries_no_derivatives(self):
+        self.assertTrue(b"has no derivative" in self.archive)
+        self.assertFalse(b"has no derivative" in self.program.read_bytes())
+
     def test_needs_only_system_libraries(self):
         self.assertLessEqual(needed_libraries(self.program), SYSTEM_LIBRARIES)
 
