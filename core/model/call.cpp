@@ -75,6 +75,10 @@ void Call::wait_for_data() const {
 Tensor Call::readable(const Value& value) const {
   if (value.is_symbolic()) return value.evaluated(&Size::fixed).tensor();
   if (!value.is_known()) wait_for_data();
+  const Observer* observer = current_observer();
+  if (observer && is_floating(value.tensor().dtype) && observer->watches(value.tensor())) {
+    fail(TENON_ERROR_UNSUPPORTED, "has no derivative for an input that it reads on the host");
+  }
   return value.tensor();
 }
 

@@ -98,6 +98,15 @@ TEST_P(ModelGradients, OfBlockQuantisedWeightsAreThoseOfTheFloats) {
   EXPECT_TRUE(is_close(slopes(run, input({1, 16})), tile(floats({2.5, 5}), {1, 8}), 1e-6));
 }
 
+TEST_P(ModelGradients, OfNumbersThatAreReadOnTheHostAreRefused) {
+  const Model model = one_node("Pad", 3);
+  const auto pad_with = [&](const Tensor& filler) {
+    return model.run({reals({1}), indices({1, 1}), filler})[0];
+  };
+  EXPECT_TRUE(
+      fails([&] { slopes(pad_with, real({})); }, ErrorCode::unsupported, {"Pad", "no derivative"}));
+}
+
 TEST_P(ModelGradients, ThroughQuantisedProductsAreRefused) {
   const Tensor weights = ones({2, 2}, DType::int8);
   const Model model =

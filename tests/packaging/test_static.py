@@ -36,8 +36,8 @@ class StaticProgram(OutsideTest):
         self.assertFalse(b"genai_config.json" in self.program.read_bytes())
 
     def test_carries_no_derivatives(self):
-        self.assertTrue(b"has no derivative" in self.archive)
-        self.assertFalse(b"has no derivative" in self.program.read_bytes())
+        self.assertTrue(b"reads quantised values" in self.archive)
+        self.assertFalse(b"reads quantised values" in self.program.read_bytes())
 
     def test_needs_only_system_libraries(self):
         self.assertLessEqual(needed_libraries(self.program), SYSTEM_LIBRARIES)
