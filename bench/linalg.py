@@ -17,10 +17,10 @@ import torch
 from c_api import Array, Library, Tensor
 
 CASES = ((1, 1024), (1000, 32))  # The batch, and the size.
-TURNS = 5
-CALLS_PER_TURN = 10
+TURNS = 3
+CALLS_PER_TURN = 20
 # PyTorch's threads spin for a while after a call, and would take the processors from Tenon's.
-PAUSE_SECONDS = 0.05
+PAUSE_SECONDS = 0.3
 
 
 def time_in_turns(ours: Callable[[], None], theirs: Callable[[], None]) -> list[float]:
