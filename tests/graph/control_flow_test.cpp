@@ -96,7 +96,7 @@ TEST_P(ControlFlow, LoopsAndBranchesNest) {
 TEST_P(ControlFlow, ABodyKeepsWhatItWroteToAnEmptyTensor) {
   const auto function = [](const Tensor& x) {
     const Tensor trip = zeros_like(x);
-    const Tensor total = zeros_like(x);
+    Tensor total = zeros_like(x);
     const Tensor previous = empty_like(x);
     const auto body = [&] {
       total += where(trip > 0, previous, 0);
@@ -169,7 +169,7 @@ TEST_P(ControlFlow, GradientsPassThroughOnlyOutsideACapture) {
 
 TEST_P(ControlFlow, BadPredicatesAndResultsAreRefused) {
   const Tensor x = floats({1, 2});
-  const auto same = [&] { return x; };
+  const auto same = [&] { return x.clone(); };
   EXPECT_TRUE(fails([&] { cond(x > 0, same, same); }, ErrorCode::invalid_argument,
                     {"cond", "one bool, not bool[2]"}));
   EXPECT_TRUE(fails([&] { while_loop([&] { return x[0]; }, [] {}); }, ErrorCode::invalid_argument,

@@ -1,7 +1,6 @@
 #include "core/autodiff/rules/custom.hpp"
 
 #include <map>
-#include <utility>
 
 #include "core/autodiff/rules.hpp"
 #include "core/ops/factories.hpp"
@@ -51,9 +50,9 @@ void check_gradient(const CustomOp& op, std::size_t index, const Tensor& input,
 
 }  // namespace
 
-void register_custom_rule(const CustomOp& op, CustomRule rule) {
+void register_custom_rule(const CustomOp& op, const CustomRule& rule) {
   const std::lock_guard lock(process_mutex(Shared::custom_ops));
-  if (custom_rules().try_emplace(&op, std::move(rule)).second) return;
+  if (custom_rules().try_emplace(&op, rule).second) return;
   reject("register_gradient", op.name(), " has a rule already");
 }
 

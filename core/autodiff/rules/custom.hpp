@@ -21,6 +21,6 @@ struct CustomBackward {
 // Gives a tensor for each input, which may be undefined if it is not wanted.
 using CustomRule = std::function<std::vector<Tensor>(const CustomBackward& call)>;
 
-void register_custom_rule(const CustomOp& op, CustomRule rule);
+void register_custom_rule(const CustomOp& op, const CustomRule& rule);
 
 }  // namespace tenon::core::autodiff

@@ -1,5 +1,6 @@
 // The derivatives of matrix products, and of the sliding windows of convolutions and pools.
 #include <algorithm>
+#include <utility>
 
 #include "core/autodiff/rules.hpp"
 #include "core/ops/convolution.hpp"
