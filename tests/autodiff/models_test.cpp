@@ -1,6 +1,6 @@
 // Gradients through ONNX models, and through the nodes that only models make.
 #include "tests/autodiff/fixture.hpp"
-#include "tests/model/model_test.hpp"
+#include "tests/microsoft/fixture.hpp"
 
 namespace tenon::test {
 namespace {
@@ -79,20 +79,27 @@ TEST_P(ModelGradients, OfOverlappingFramesAndTheirWindow) {
   EXPECT_DERIVATIVES(model.run(x)[0], real({2, 11, 1}), real({5}));
 }
 
+TEST_P(ModelGradients, OfAnAppendToACache) {
+  const Messages heads{attribute("num_heads", 2), attribute("kv_num_heads", 1)};
+  const Names inputs{"q", "k", "v", "past_k", "past_v", "last", "total"};
+  const Model model =
+      load({{untyped("q"), untyped("k"), untyped("v"), untyped("past_k"), untyped("past_v")},
+            {untyped("y"), untyped("keys")},
+            {microsoft_node("GroupQueryAttention", inputs, {"y", "keys", "values"}, heads)},
+            {weight("last", int32s({2})), weight("total", int32s({3}))}});
+  const auto both = [](const Tensors& y) { return cat({y[0].flatten(), y[1].flatten()}); };
+  EXPECT_DERIVATIVES(both(model.run(x)), real({1, 1, 16}), real({1, 1, 8}), real({1, 1, 8}),
+                     real({1, 1, 4, 8}), real({1, 1, 4, 8}));
+}
+
 TEST_P(ModelGradients, OfBlockQuantisedWeightsAreThoseOfTheFloats) {
   const Messages sizes{attribute("K", 16), attribute("N", 2), attribute("bits", 4),
                        attribute("block_size", 16)};
-  constexpr int kDomainField = 7;
-  constexpr int kOpsetField = 8;
-  const Message product = node("MatMulNBits", {"x", "codes", "scales"}, {"y"}, sizes) +
-                          field(kDomainField, "com.microsoft");
-  const GraphSpec graph{
-      {untyped("x")},
-      {untyped("y")},
-      {product},
-      {weight("codes", full({2, 1, 8}, 0xA9, DType::uint8)), weight("scales", floats({0.5, 2}))}};
-  const Message import = field(1, "com.microsoft") + field(2, 1);
-  const Model model = from_file(model_file(graph) + field(kOpsetField, import), device());
+  const Model model = load(
+      {{untyped("x")},
+       {untyped("y")},
+       {microsoft_node("MatMulNBits", {"x", "codes", "scales"}, {"y"}, sizes)},
+       {weight("codes", full({2, 1, 8}, 0xA9, DType::uint8)), weight("scales", floats({0.5, 2}))}});
   const auto run = [&](const Tensor& x) { return model.run({x})[0]; };
   // The codes alternate between 9 and 10, about a zero point of 8.
   EXPECT_TRUE(is_close(slopes(run, input({1, 16})), tile(floats({2.5, 5}), {1, 8}), 1e-6));
