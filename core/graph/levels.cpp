@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_set>
 #include <utility>
 
 #include "core/graph/dependencies.hpp"
@@ -69,6 +70,21 @@ std::vector<std::size_t> sort_into_levels(std::vector<Node>& nodes) {
   nodes = std::move(sorted);
   std::ranges::sort(levels);
   return levels;
+}
+
+void mark_last_uses(std::span<Node> nodes) {
+  std::unordered_set<const Storage*> used_later;
+  for (std::size_t position = nodes.size(); position-- > 0;) {
+    Node& node = nodes[position];
+    const auto note_use = [&](const Tensor& operand) { used_later.insert(operand.storage.get()); };
+    for_each_output(node, note_use);
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const Tensor& input = node.inputs[i];
+      node.last_used_inputs[i] =
+          input.defined() && is_temporary(input) && !used_later.contains(input.storage.get());
+    }
+    for_each_input(node, note_use);
+  }
 }
 
 }  // namespace tenon::core

@@ -16,6 +16,7 @@ Plan::Plan(Device& device, std::vector<Node> recorded) {
   const Range range("plan");
   nodes = optimize(device, std::move(recorded));
   const std::vector<std::size_t> levels = sort_into_levels(nodes);
+  mark_last_uses(nodes);
   arena = place_in_arena(nodes, levels, device);
   dependencies = find_dependencies(find_accesses(nodes));
   if (log_enabled(TENON_LOG_DEBUG)) write_log(TENON_LOG_DEBUG, describe(TENON_PLAN_TEXT));

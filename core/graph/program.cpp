@@ -49,6 +49,7 @@ Program::Program(Device& device, std::unique_ptr<SymbolTable> symbols, Recording
   for (const Size symbol : symbols_->symbols()) {
     if (!symbol.grows()) stable_symbols_.push_back(symbol);
   }
+  mark_last_uses(nodes_);
   accesses_ = find_accesses(nodes_);
   if (parts_.size() == 1 && device.is_asynchronous()) cut_into_slices();
   find_blocks();

@@ -84,7 +84,8 @@ BackendNode::BackendNode(const Node& node, ForQuery /*tag*/) {
   const std::size_t input_count = node.inputs.size();
   for (std::size_t i = 0; i < input_count; ++i) {
     operands_[i] = operand_of(node.inputs[i]);
-    if (node.constant_inputs[i]) operands_[i].flags = TENON_OPERAND_CONSTANT;
+    if (node.constant_inputs[i]) operands_[i].flags |= TENON_OPERAND_CONSTANT;
+    if (node.last_used_inputs[i]) operands_[i].flags |= TENON_OPERAND_LAST_USE;
   }
   for (std::size_t i = 0; i < node.outputs.size(); ++i)
     operands_[input_count + i] = operand_of(node.outputs[i]);

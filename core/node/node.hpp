@@ -55,6 +55,7 @@ struct Node {
 
   // Filled in as the node is planned or launched.
   std::bitset<TENON_MAX_OPERANDS> constant_inputs;
+  std::bitset<TENON_MAX_OPERANDS> last_used_inputs;  // Temporaries that no later node touches.
   std::vector<PackedInput> packed_inputs;
   Tensor workspace;
 

@@ -17,7 +17,14 @@ enum { TENON_MAX_OPERANDS = 12 }; /* Inputs and outputs together. */
 
 enum { TENON_MATRIX_BLOCK = 64 }; /* See TENON_NODE_CHOLESKY. */
 
-enum { TENON_OPERAND_CONSTANT = 1 }; /* Nothing writes to it while the node is in use. */
+enum {
+  TENON_OPERAND_CONSTANT = 1, /* Nothing writes to it while the node is in use. */
+
+  /* On an input in an executable: once this node has read it, nothing reads these elements again,
+   * nor the rest of any output that they are a part of. So a backend that fuses their writer with
+   * all of their readers need not store them. */
+  TENON_OPERAND_LAST_USE = 2
+};
 
 /* A strided view. An optional operand that is left out has the type TENON_DTYPE_NONE. */
 typedef struct tenon_operand {
