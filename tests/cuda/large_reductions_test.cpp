@@ -1,4 +1,4 @@
-// Large sums, scatters and pools.
+// Large sums, gathers, scatters and pools.
 #include "tests/cuda/large.hpp"
 
 namespace tenon::test {
@@ -77,6 +77,24 @@ TEST_P(Large, MeansOfManyShortRowsAndOfTheirColumns) {
   for (const std::int64_t dim : {0, 1}) {
     expect_as_on_cpu([&](const Tensors& x) { return x[0].mean({dim}); }, {whole({40001, 99})}, 2);
   }
+}
+
+// A thread takes a word from each quarter of the outermost dimension, which may not divide.
+TEST_P(Large, GathersElementsAndRows) {
+  for (const std::int64_t count : {2, 7, 12}) {
+    const Tensor indices = floor(rand({count, 301, 1000}) * 90).to(DType::int64);
+    const Tensor on_device = indices.to(device());
+    const auto elements = [&](const Tensors& x) {
+      return gather(x[0], 2, x[0].device() == device() ? on_device : indices);
+    };
+    expect_as_on_cpu(elements, {rand({count, 301, 90})});
+  }
+  const Tensor indices = floor(rand({20'001}) * 90).to(DType::int64);
+  const Tensor on_device = indices.to(device());
+  const auto rows = [&](const Tensors& x) {
+    return index_select(x[0], 0, x[0].device() == device() ? on_device : indices);
+  };
+  expect_as_on_cpu(rows, {rand({90, 256})});
 }
 
 TEST_P(Large, ScattersToFewAndManyTargets) {

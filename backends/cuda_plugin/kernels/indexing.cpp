@@ -94,11 +94,21 @@ void emit_gather(const GpuInfo& gpu, const tenon_node& node, CommandList& comman
   }
   const bool is_large = dimensions.count > gpu.multiprocessors * kManyWordsPerMultiprocessor;
   const int words = is_large ? kManyGatheredWords : 1;
+  Dimensions<3> part = dimensions;
+  part.shape[0] = divide_up(dimensions.shape[0], words);
+  part.count = dimensions.count / dimensions.shape[0] * part.shape[0];
+  const auto step = [&](int operand) { return part.shape[0] * part.strides[operand][0]; };
   commands.allow_faults();
-  commands.add({gather_kernel(word_bytes, words), divide_up(dimensions.count, words * kBlockSize),
-                kBlockSize},
-               GatherParams{x.data, y.data, elements_of(indices), x.shape[axis],
-                            axis_bytes / word_bytes, Indexer(dimensions), lasting_label(node)});
+  commands.add({gather_kernel(word_bytes, words), divide_up(part.count, kBlockSize), kBlockSize},
+               GatherParams{.x = x.data,
+                            .y = y.data,
+                            .indices = elements_of(indices),
+                            .axis_size = x.shape[axis],
+                            .axis_stride = axis_bytes / word_bytes,
+                            .words = Indexer(part),
+                            .label = lasting_label(node),
+                            .part_step = {step(0), step(1), step(2)},
+                            .all_words = dimensions.count});
 }
 
 bool query_scatter(const GpuInfo& /*gpu*/, const tenon_node& node, tenon_needs& needs) {

@@ -1,9 +1,10 @@
 // Gather and scatter along one axis, for any shapes. Scatter uses no atomics, so it is
 // deterministic.
 //
-// In gather a thread moves one word or a few. In scatter a thread applies a whole line of up to 32
-// updates or, after longer lines have been sorted by index, one run of equal indices.
-// scatter_by_search is for long lines with few targets: a block takes one element of y.
+// In gather a thread moves one word, or a few that share the work of finding them. In scatter a
+// thread applies a whole line of up to 32 updates or, after longer lines have been sorted by index,
+// one run of equal indices. scatter_by_search is for long lines with few targets: a block takes one
+// element of y.
 #include "backends/cuda_plugin/kernels/combine.cuh"
 #include "backends/cuda_plugin/kernels/elements.cuh"
 #include "backends/cuda_plugin/kernels/fault.hpp"
@@ -14,30 +15,28 @@ namespace {
 
 template <class Word, int kWords>
 __global__ void gather(const __grid_constant__ GatherParams p, Fault* fault) {
-  const auto own_word = [](int i) {
-    return (int64_t{blockIdx.x} * kWords + i) * kBlockSize + threadIdx.x;
-  };
-  Offsets<3> at[kWords];
-#pragma unroll
-  for (int i = 0; i < kWords; ++i) {
-    at[i] = p.words.offsets(min(own_word(i), p.words.count - 1));
-  }
+  const int64_t own_word = thread_index();
+  const auto exists = [&](int i) { return own_word + i * p.words.count < p.all_words; };
+  const Offsets<3> first = p.words.offsets(own_word);
+  const auto offset = [&](int i, int operand) { return first[operand] + i * p.part_step[operand]; };
   grid_dependency_sync();
-  int64_t indices[kWords];
+  if (own_word >= p.words.count) return;
+  int64_t indices[kWords] = {};
 #pragma unroll
   for (int i = 0; i < kWords; ++i) {
-    indices[i] = load_index(p.indices, at[i][2]);
+    if (exists(i)) indices[i] = load_index(p.indices, offset(i, 2));
   }
   Word words[kWords] = {};
 #pragma unroll
   for (int i = 0; i < kWords; ++i) {
+    if (!exists(i)) break;
     const int64_t position = checked_position(indices[i], p.axis_size, p.label, fault);
     if (position >= 0)
-      words[i] = static_cast<const Word*>(p.x)[at[i][0] + position * p.axis_stride];
+      words[i] = static_cast<const Word*>(p.x)[offset(i, 0) + position * p.axis_stride];
   }
 #pragma unroll
   for (int i = 0; i < kWords; ++i) {
-    if (own_word(i) < p.words.count) static_cast<Word*>(p.y)[at[i][1]] = words[i];
+    if (exists(i)) static_cast<Word*>(p.y)[offset(i, 1)] = words[i];
   }
 }
 

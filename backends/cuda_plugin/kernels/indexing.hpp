@@ -13,6 +13,10 @@ struct GatherParams {
   std::int64_t axis_stride;  // The stride of x along the axis, in words.
   Indexer<3> words;          // Offsets in x with its axis left out, in y and in the indices.
   const char* label;
+  // The outermost dimension is cut into a part for each of a thread's words. `words` counts the
+  // first part, and each of the others lies this much further on.
+  Offsets<3> part_step;
+  std::int64_t all_words;
 };
 
 // Updates to one element are applied by one thread in the order of the axis, with no atomics.
