@@ -170,25 +170,25 @@ class Bench {
     Decoder decoder(model_, place_inputs(model_, read_inputs(model_, arguments_.inputs)),
                     prompt_length + count + kSpareTokens);
     Decoding decoding{.prompt_length = prompt_length};
-    const auto start = [&] {
+    const auto start = [&](std::size_t tokens) {
       const Clock::time_point before = Clock::now();
-      decoding.tokens = {decoder.start(prompt_length)};
+      decoding.tokens = {decoder.start(prompt_length, static_cast<std::int64_t>(tokens))};
       return time_since<std::milli>(before);
     };
-    const auto step = [&] { decoding.tokens.push_back(decoder.next(decoding.tokens.back())); };
-    const auto take_few_tokens = [&] { time_runs(step, {.runs = std::min(count, kWarmUpTokens)}); };
+    const auto step = [&] { decoding.tokens.push_back(decoder.next()); };
+    const std::size_t few = std::min(count, kWarmUpTokens);
 
-    report_.first_run_ms = start();
-    take_few_tokens();
+    report_.first_run_ms = start(few);
+    time_runs(step, {.runs = few});
     reach_steady_state([&] {
-      start();
-      take_few_tokens();
+      start(few);
+      time_runs(step, {.runs = few});
     });
-    decoding.prompt_ms = start();
+    decoding.prompt_ms = start(count);
     measure(step, {.runs = count});
     decoding.tokens_per_second = std::micro::den / report_.mean_us;
     report_.decoding = decoding;
-    finish([&] { return decoder.inspect(decoding.tokens.back()).times(); });
+    finish([&] { return decoder.inspect().times(); });
   }
 
  private:

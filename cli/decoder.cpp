@@ -14,10 +14,6 @@ namespace {
 
 constexpr const char* kTokens = "input_ids";
 
-Tensor as_row(const std::vector<std::int64_t>& tokens) {
-  return tensor(tokens).view({1, -1});
-}
-
 }  // namespace
 
 Decoder::Decoder(const Model& model, NamedTensors given, std::int64_t max_length)
@@ -32,22 +28,28 @@ Decoder::Decoder(const Model& model, NamedTensors given, std::int64_t max_length
   runner_.carry_caches();
 }
 
-std::int64_t Decoder::start(std::int64_t prompt_length) {
+std::int64_t Decoder::start(std::int64_t prompt_length, std::int64_t count) {
   runner_.reset();
   length_ = 0;
+  last_length_ = prompt_length + count;
   std::vector<std::int64_t> prompt(prompt_length);
   for (std::int64_t i = 0; i < prompt_length; ++i) {
     prompt[i] = i % 2;  // Every vocabulary has these.
   }
-  return feed(as_row(prompt));
+  feed(tensor(prompt).view({1, -1}));
+  return read();
 }
 
-std::int64_t Decoder::next(std::int64_t token) {
-  return feed(as_row({token}));
+std::int64_t Decoder::next() {
+  const std::size_t steps_ahead = model_.device() == Device::cpu() ? 1 : 2;
+  while (unread_.size() < steps_ahead && length_ < last_length_) {
+    feed(chosen_);
+  }
+  return read();
 }
 
-Inspection Decoder::inspect(std::int64_t token) {
-  return runner_.inspect(inputs_for(as_row({token})));
+Inspection Decoder::inspect() {
+  return runner_.inspect(inputs_for(chosen_));
 }
 
 NamedTensors Decoder::inputs_for(const Tensor& tokens) {
@@ -66,13 +68,22 @@ NamedTensors Decoder::inputs_for(const Tensor& tokens) {
 }
 
 // The first output that is not carried holds the logits, of which the last row counts.
-std::int64_t Decoder::feed(const Tensor& tokens) {
+void Decoder::feed(const Tensor& tokens) {
   const std::vector<Tensor> outputs = runner_.run(inputs_for(tokens));
   if (outputs.empty() || outputs.front().dim() == 0) {
     throw std::runtime_error("--decode needs a language model, whose first output is its logits");
   }
   const Tensor& logits = outputs.front();
-  return argmax(logits.view({-1, logits.size(-1)})[-1]).item<std::int64_t>();
+  chosen_ = argmax(logits.view({-1, logits.size(-1)})[-1]).view({1, 1});
+  unread_.push_back(empty_pinned({1, 1}, DType::int64, model_.device()));
+  unread_.back().copy_from(chosen_, /*non_blocking=*/true);
+}
+
+// Reading pinned memory waits for the transfer to it, and not for the work queued after that.
+std::int64_t Decoder::read() {
+  const auto token = unread_.front().item<std::int64_t>();
+  unread_.pop_front();
+  return token;
 }
 
 }  // namespace tenon::cli

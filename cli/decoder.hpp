@@ -4,6 +4,7 @@
 #include <tenon/runner.hpp>
 
 #include <cstdint>
+#include <deque>
 #include <string>
 
 namespace tenon::cli {
@@ -14,16 +15,17 @@ class Decoder {
   // It will see at most `max_length` tokens. `given` holds any other inputs.
   Decoder(const Model& model, NamedTensors given, std::int64_t max_length);
 
-  // Starts again from a made-up prompt. Gives the token that follows it.
-  std::int64_t start(std::int64_t prompt_length);
-  // Gives the token that follows this one.
-  std::int64_t next(std::int64_t token);
-  // Feeds a token a kernel at a time.
-  Inspection inspect(std::int64_t token);
+  // Starts again from a made-up prompt, for `count` calls of next. Gives the token that follows it.
+  std::int64_t start(std::int64_t prompt_length, std::int64_t count);
+  // Gives the token that follows the last. On a GPU, the step after it is queued first.
+  std::int64_t next();
+  // Feeds the last token a kernel at a time.
+  Inspection inspect();
 
  private:
   NamedTensors inputs_for(const Tensor& tokens);
-  std::int64_t feed(const Tensor& tokens);
+  void feed(const Tensor& tokens);
+  std::int64_t read();
 
   Model model_;
   Runner runner_;
@@ -31,6 +33,9 @@ class Decoder {
   Tensor ones_;       // A mask is its start.
   Tensor positions_;  // Counts up from zero.
   std::int64_t length_ = 0;
+  std::int64_t last_length_ = 0;  // Once the last token has been fed.
+  Tensor chosen_;                 // The latest token, on the device.
+  std::deque<Tensor> unread_;     // Tokens on their way to the host.
 };
 
 }  // namespace tenon::cli
