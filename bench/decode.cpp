@@ -2,10 +2,11 @@
 // and one read on the host. The layers are spelt as a stock ONNX export spells them, except that
 // the caches grow in place.
 //
-//   decode DEVICE 135M|1B [CACHED_TOKENS [CAPACITY]] [--plan]
+//   decode DEVICE 135M|1B [CACHED_TOKENS [CAPACITY]] [--4bit] [--plan]
 //
 // It computes in float16 on a GPU and in float32 on the CPU, where it takes turns with a loop that
-// only reads as many bytes as the weights have.
+// only reads as many bytes as the weights have. With --4bit, the products' weights are in blocks
+// of 32.
 #include <tenon/tenon.hpp>
 
 #include <cmath>
@@ -16,11 +17,13 @@
 #include "bench/reading.hpp"
 #include "bench/timing.hpp"
 #include "tests/internal/internal.hpp"
+#include "tests/internal/quantized.hpp"
 
 namespace tenon::bench {
 namespace {
 
 constexpr std::int64_t kHeadWidth = 64;
+constexpr int kBlockSize = 32;
 constexpr int kRounds = 11;
 
 struct Size {
@@ -41,12 +44,14 @@ Tensor split_heads(const Tensor& x) {
 
 class Decoder {
  public:
-  Decoder(const Size& size, std::int64_t capacity, Device device)
-      : options_(device == Device::cpu() ? DType::float32 : DType::float16, device),
+  Decoder(const Size& size, std::int64_t capacity, bool is_quantized, Device device)
+      : is_quantized_(is_quantized),
+        options_(device == Device::cpu() ? DType::float32 : DType::float16, device),
         token_(ones({1, 1}, {DType::int64, device})),
         position_(zeros({}, {DType::int64, device})),
         frequencies_(rand({kHeadWidth / 2}, device).freeze()),
-        words_(weight(size.vocabulary, size.hidden)),
+        words_(randn({size.vocabulary, size.hidden}, options_).freeze()),
+        logits_(weight(size.hidden, size.vocabulary)),
         norm_(scales(size.hidden)) {
     const std::int64_t key_columns = size.key_heads * kHeadWidth;
     const Shape cache{1, size.key_heads, capacity, kHeadWidth};
@@ -71,17 +76,23 @@ class Decoder {
     for (const Layer& layer : layers_) {
       x = x + attend(layer, normalized(x, layer.attention_norm), position);
       const Tensor h = normalized(x, layer.feed_forward_norm);
-      const Tensor gate = matmul(h, layer.gate);
-      x = x + matmul(gate * sigmoid(gate) * matmul(h, layer.up), layer.down);
+      const Tensor gate = project(h, layer.gate);
+      x = x + project(gate * sigmoid(gate) * project(h, layer.up), layer.down);
     }
-    token_.copy_from(argmax(matmul(normalized(x, norm_), words_.transpose(0, 1)), {2}));
+    token_.copy_from(argmax(project(normalized(x, norm_), logits_), {2}));
     position_ += 1;
   }
 
  private:
+  struct Weight {
+    Tensor values, scales;  // With scales, the values are codes.
+  };
+
   struct Layer {
-    Tensor attention_norm, query, key, value, out;
-    Tensor feed_forward_norm, gate, up, down;
+    Tensor attention_norm;
+    Weight query, key, value, out;
+    Tensor feed_forward_norm;
+    Weight gate, up, down;
     Tensor keys, values;
   };
 
@@ -89,10 +100,24 @@ class Decoder {
     Tensor cosines, sines, key_count;
   };
 
-  Tensor weight(std::int64_t rows, std::int64_t columns) {
-    Tensor values = (randn({rows, columns}, options_) / std::sqrt(rows)).freeze();
+  Tensor counted(const Tensor& values) {
     weight_bytes_ += static_cast<double>(values.numel() * element_size(values.dtype()));
-    return values;
+    return values.freeze();
+  }
+
+  Weight weight(std::int64_t rows, std::int64_t columns) {
+    if (!is_quantized_) return {counted(randn({rows, columns}, options_) / std::sqrt(rows))};
+    const Tensor codes = rand({columns, rows / kBlockSize, kBlockSize / 2}, token_.device()) * 256;
+    return {counted(codes.to(DType::uint8)),
+            counted(randn({columns, rows / kBlockSize}, options_) / (4 * std::sqrt(rows)))};
+  }
+
+  Tensor project(const Tensor& x, const Weight& weight) const {
+    if (!is_quantized_) return matmul(x, weight.values);
+    const Tensor y = empty({1, weight.values.size(0)}, options_);
+    internal::block_matmul({.a = x.view({1, -1}), .codes = weight.values, .scales = weight.scales},
+                           {.bits = 4, .block_size = kBlockSize, .allows_int8 = 1}, y);
+    return y.unsqueeze(0);
   }
 
   Tensor scales(std::int64_t count) const { return (rand({count}, options_) + 0.5).freeze(); }
@@ -103,24 +128,29 @@ class Decoder {
   }
 
   Tensor attend(const Layer& layer, const Tensor& x, const Position& at) const {
-    const Tensor q = rotate(split_heads(matmul(x, layer.query)), at.cosines, at.sines);
-    const Tensor k = rotate(split_heads(matmul(x, layer.key)), at.cosines, at.sines);
+    const Tensor q = rotate(split_heads(project(x, layer.query)), at.cosines, at.sines);
+    const Tensor k = rotate(split_heads(project(x, layer.key)), at.cosines, at.sines);
     internal::append_at(layer.keys, 2, position_, k);
-    internal::append_at(layer.values, 2, position_, split_heads(matmul(x, layer.value)));
+    internal::append_at(layer.values, 2, position_, split_heads(project(x, layer.value)));
     const Tensor heads = internal::attend(q, layer.keys, layer.values, {}, at.key_count, true);
-    return matmul(heads.transpose(1, 2).reshape({1, 1, -1}), layer.out);
+    return project(heads.transpose(1, 2).reshape({1, 1, -1}), layer.out);
   }
 
+  bool is_quantized_;
   TensorOptions options_;
   double weight_bytes_ = 0;
-  Tensor token_, position_, frequencies_, words_, norm_;
+  Tensor token_, position_, frequencies_, words_;
+  Weight logits_;
+  Tensor norm_;
   std::vector<Layer> layers_;
 };
 
 int run(std::vector<std::string> arguments) {
+  const bool is_quantized = std::erase(arguments, "--4bit") > 0;
   const bool shows_plan = std::erase(arguments, "--plan") > 0;
   if (arguments.size() < 2 || (arguments[1] != "135M" && arguments[1] != "1B")) {
-    std::fputs("usage: decode DEVICE 135M|1B [CACHED_TOKENS [CAPACITY]] [--plan]\n", stderr);
+    std::fputs("usage: decode DEVICE 135M|1B [CACHED_TOKENS [CAPACITY]] [--4bit] [--plan]\n",
+               stderr);
     return 2;
   }
   const Device device(arguments[0]);
@@ -129,7 +159,7 @@ int run(std::vector<std::string> arguments) {
   const int cached = arguments.size() > 2 ? std::stoi(arguments[2]) : 128;
   const int capacity = arguments.size() > 3 ? std::stoi(arguments[3]) : cached + tokens;
 
-  const Decoder decoder(arguments[1] == "1B" ? kLarge : kSmall, capacity, device);
+  const Decoder decoder(arguments[1] == "1B" ? kLarge : kSmall, capacity, is_quantized, device);
   const Graph graph = capture(device, [&] { decoder.step(); });
   if (shows_plan) std::puts(graph.plan().c_str());
   const auto decode = [&] {

@@ -92,8 +92,14 @@ add_library(tenon_cuda MODULE
   kernels/indexing.cpp
   kernels/indexing.cu
   kernels/layout.cpp
+  kernels/megakernel/ledger.cpp
+  kernels/megakernel/match_attention.cpp
+  kernels/megakernel/match_product.cpp
+  kernels/megakernel/megakernel.cpp
+  kernels/megakernel/megakernel.cu
   kernels/narrow_rows.cpp
   kernels/probe.cu
+  kernels/program_forms.cpp
   kernels/quantized/activations.cpp
   kernels/quantized/activations.cu
   kernels/quantized/block_gemm.cu

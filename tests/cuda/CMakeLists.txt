@@ -24,6 +24,13 @@ endforeach()
 tenon_add_test(float32_products ON_DEVICES SOURCES float32_products_test.cpp)
 add_dependencies(float32_products_test tenon_cuda)
 
+tenon_add_test(megakernel ON_DEVICES
+  LIBRARIES tenon_internal ${CMAKE_DL_LIBS}
+  SOURCES driver_hook.cpp megakernel_test.cpp small_stack.cpp)
+add_dependencies(megakernel_test tenon_cuda)
+target_include_directories(megakernel_test SYSTEM PRIVATE
+  $<TARGET_PROPERTY:tenon_cuda,INCLUDE_DIRECTORIES>)
+
 tenon_add_test(guest ON_DEVICES
   LIBRARIES tenon_test_process tenon_test_files ${CMAKE_DL_LIBS}
   SOURCES guest_test.cpp)

@@ -34,6 +34,8 @@ struct GpuInfo {
   // and may be small where MIG or MPS lends only part of a GPU.
   int max_cluster_size;
   int wide_clusters;  // How many of kWideClusterBlocks such blocks can run at once. It may be 0.
+  // Whether a kernel may be cooperative, and have more than 4 KB of parameters. From Hopper on.
+  bool can_run_megakernel;
 
   bool operator==(const GpuInfo&) const = default;
 };
@@ -44,6 +46,7 @@ struct Launch {
   int threads;
   int shared_bytes = 0;
   int cluster_size = 1;
+  bool is_cooperative = false;  // All its blocks run at once, and so may wait for each other.
 };
 
 // Asks for over half of a multiprocessor's shared memory, so that no two blocks share one.
@@ -73,6 +76,8 @@ struct Command {
   Generated generated{};
 
   bool is_kernel() const { return !enqueue; }
+  // Whether it can overlap its neighbours, by programmatic dependent launch.
+  bool can_overlap() const { return is_kernel() && !launch.is_cooperative; }
 };
 
 class CommandList {

@@ -74,6 +74,7 @@ void emit_node(const GpuInfo& gpu, const tenon_node& node, CommandList& commands
 }
 
 std::size_t emit_nodes(const GpuInfo& gpu, Nodes nodes, std::size_t first, CommandList& commands) {
+  if (const std::size_t taken = emit_megakernel(gpu, nodes.subspan(first), commands)) return taken;
   if (const std::size_t taken = emit_rotary(nodes.subspan(first), commands)) return taken;
   if (const Bundle bundle(gpu, nodes, first); bundle.size() > 0) {
     bundle.add_to(commands);

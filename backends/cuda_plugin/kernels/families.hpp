@@ -44,6 +44,10 @@ std::size_t emit_matmul_norm(const GpuInfo& gpu, const tenon_node& node, const t
 // begin with a matmul that suits it, or with the RMS normalisation of its rows.
 std::size_t emit_fused_gemv(const GpuInfo& gpu, Nodes nodes, CommandList& commands);
 
+// The same for the megakernel: none, unless they begin with several layers of a decoder, for one
+// token.
+std::size_t emit_megakernel(const GpuInfo& gpu, Nodes nodes, CommandList& commands);
+
 // The same for the rotary kernel: none, unless they are a rotary embedding and appends.
 std::size_t emit_rotary(Nodes nodes, CommandList& commands);
 

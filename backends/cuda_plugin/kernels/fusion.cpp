@@ -28,6 +28,10 @@ bool Extent::overlaps(const Extent& other) const {
   return std::less()(begin, other.end) && std::less()(other.begin, end);
 }
 
+bool Extent::contains(const Extent& other) const {
+  return !std::less()(other.begin, begin) && !std::less()(end, other.end);
+}
+
 bool Accesses::touch(const Extent& extent) const {
   return overlaps_any(extent, reads_) || overlaps_any(extent, writes_);
 }

@@ -14,8 +14,10 @@ namespace tenon::cuda {
 // The bytes from an operand's first element to past its last. Empty if it is absent.
 struct Extent {
   explicit Extent(const tenon_operand& operand);
+  Extent(const char* first, std::int64_t bytes) : begin(first), end(first + bytes) {}
 
   bool overlaps(const Extent& other) const;
+  bool contains(const Extent& other) const;
 
   const char* begin = nullptr;
   const char* end = nullptr;

@@ -46,6 +46,7 @@ class LaunchConfig {
     config_.sharedMemBytes = launch.shared_bytes;
     config_.hStream = stream;
     config_.attrs = attributes_;
+    if (launch.is_cooperative) add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
     if (launch.cluster_size == 1) return;
     const auto blocks = static_cast<unsigned>(launch.cluster_size);
     add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {blocks, 1, 1};
@@ -116,6 +117,8 @@ Launcher::Launcher(CUdevice device) {
   }
   has_programmatic_launch_ =
       gpu_.architecture >= kHopper && driver().version >= kFirstDriverWithProgrammaticLaunch;
+  gpu_.can_run_megakernel = has_programmatic_launch_ &&
+                            device_attribute(device, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0;
 }
 
 CUfunction Launcher::function(Kernel kernel) {
@@ -154,7 +157,7 @@ void Launcher::issue(const CommandList& commands, const Command& command, CUstre
   if (!command.is_kernel()) return command.enqueue(stream);
   const Call call = choose(commands, command);
   LaunchConfig config(call.launch, stream);
-  if (mode == LaunchMode::kProgrammatic && has_programmatic_launch_)
+  if (mode == LaunchMode::kProgrammatic && has_programmatic_launch_ && command.can_overlap())
     config.allow_programmatic_launch();
   void* arguments[] = {const_cast<void*>(call.params), &fault};
   check(driver().cuLaunchKernelEx(config.get(), call.function, arguments, nullptr),
@@ -163,10 +166,10 @@ void Launcher::issue(const CommandList& commands, const Command& command, CUstre
 
 void Launcher::issue(const CommandList& commands, std::span<const Command> part, CUstream stream,
                      Fault* fault, LaunchMode mode) {
-  bool follows_kernel = false;
+  bool may_overlap = false;
   for (const Command& command : part) {
-    issue(commands, command, stream, fault, follows_kernel ? mode : LaunchMode::kSerial);
-    follows_kernel = command.is_kernel();
+    issue(commands, command, stream, fault, may_overlap ? mode : LaunchMode::kSerial);
+    may_overlap = command.can_overlap();
   }
 }
 

@@ -61,7 +61,8 @@ void Recording::chain_unless_wide() {
 
 bool Recording::can_replace(const Recording& other) const {
   const auto alike = [](const Command& a, const Command& b) {
-    return a.is_kernel() == b.is_kernel() && a.launch.cluster_size == b.launch.cluster_size;
+    return a.is_kernel() == b.is_kernel() && a.can_overlap() == b.can_overlap() &&
+           a.launch.cluster_size == b.launch.cluster_size;
   };
   const std::vector<Command>& commands = commands_.items();
   return dependencies_ == other.dependencies_ &&
@@ -88,7 +89,7 @@ std::vector<CUgraphNode> Recording::issue(Launcher& launcher, CUstream stream, F
   for (std::size_t i = 0; i < commands.size(); ++i) {
     const std::vector<std::size_t>& earlier = dependencies_[i];
     follow(earlier);
-    const bool follows_one_kernel = earlier.size() == 1 && commands[earlier[0]].is_kernel();
+    const bool follows_one_kernel = earlier.size() == 1 && commands[earlier[0]].can_overlap();
     launcher.issue(commands_, commands[i], stream, fault,
                    follows_one_kernel ? LaunchMode::kProgrammatic : LaunchMode::kSerial);
     ends.push_back(frontier(stream));

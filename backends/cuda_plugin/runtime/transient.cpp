@@ -48,7 +48,7 @@ void TransientLaunches::launch(Stream& stream) {
 // Counts a meeting. Null if the commands are better issued one by one.
 TransientLaunches::Chain* TransientLaunches::find_chain(std::size_t first,
                                                         std::span<const Command> part) {
-  if (part.size() < kShortestChain || !std::ranges::all_of(part, &Command::is_kernel))
+  if (part.size() < kShortestChain || !std::ranges::all_of(part, &Command::can_overlap))
     return nullptr;
   ChainKey key{first, {}};
   std::ranges::transform(part, key.cluster_sizes.begin(),

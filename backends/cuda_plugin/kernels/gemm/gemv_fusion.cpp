@@ -5,24 +5,13 @@
 #include "backends/cuda_plugin/kernels/fusion.hpp"
 #include "backends/cuda_plugin/kernels/gemm/mma_gemv.hpp"
 #include "backends/cuda_plugin/kernels/gemm/operands.hpp"
+#include "backends/cuda_plugin/kernels/program_forms.hpp"
 
 namespace tenon::cuda {
 namespace {
 
 bool are_aligned(const std::optional<PitchedRows>& rows) {
   return rows && is_aligned(rows->data, kChunkBytes) && rows->pitch % kChunkBytes == 0;
-}
-
-// Whether the node's program is just input 0 times input 1.
-bool is_multiplication(const tenon_node& node) {
-  if (node.kind != TENON_NODE_ELEMENTWISE || node.input_count != 2) return false;
-  const auto [program, count] = *node.params.elementwise;
-  if (count != 4) return false;
-  const bool loads_both = program[0].opcode == TENON_OP_LOAD &&
-                          program[1].opcode == TENON_OP_LOAD &&
-                          program[0].operand != program[1].operand;
-  return loads_both && program[2].opcode == TENON_OP_MUL &&
-         program[2].arguments[0] != program[2].arguments[1] && program[3].arguments[0] == 2;
 }
 
 // One launch of the GEMV, which takes in its neighbours one at a time.

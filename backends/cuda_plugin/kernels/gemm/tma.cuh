@@ -96,6 +96,24 @@ __device__ void tma_load(uint32_t target, const CUtensorMap& matrix, int row, in
   }
 }
 
+// Starts to load a run of whole, aligned chunks, which needs no tensor map.
+template <CacheHint kHint>
+__device__ void bulk_load(uint32_t target, const void* source, int bytes, Mbarrier& barrier) {
+  if constexpr (kHint == CacheHint::kEvictFirst) {
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+        " [%0], [%1], %2, [%3], %4;" ::"r"(target),
+        "l"(source), "r"(bytes), "r"(barrier.address()), "l"(evict_first_policy())
+        : "memory");
+  } else {
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+        " [%0], [%1], %2, [%3];" ::"r"(target),
+        "l"(source), "r"(bytes), "r"(barrier.address())
+        : "memory");
+  }
+}
+
 // Loads k-tiles of a and b with TMA, for the output tile with a given corner. If a is an image,
 // TMA's im2col mode gathers its rows.
 class TmaLoader {

@@ -1,9 +1,8 @@
 // The product with block-quantised weights, which are unpacked in registers. From Ampere on.
 //
-// The codes, less their middle value, are whole numbers that 16-bit floats hold exactly. They are
-// the A operand of mma.m16n8k16, and 8 rows of a are its B operand, so that one row wastes little.
-// Each step's sums are scaled in float32. A float32 a is split into three bfloat16 terms, which
-// together keep all of its bits.
+// The codes are the A operand of mma.m16n8k16, and 8 rows of a are its B operand, so that one row
+// wastes little. Each step's sums are scaled in float32. A float32 a is split into three bfloat16
+// terms, which together keep all of its bits.
 //
 // A block computes one tile. Its warps take slabs of K in turn, each through a cp.async pipeline of
 // its own, and add up their sums at the end. Constant weights start to arrive while the kernel
@@ -12,77 +11,19 @@
 #include "backends/cuda_plugin/kernels/gemm/instructions.cuh"
 #include "backends/cuda_plugin/kernels/quads.cuh"
 #include "backends/cuda_plugin/kernels/quantized/blocks.hpp"
-#include "backends/cuda_plugin/kernels/quantized/shared.cuh"
+#include "backends/cuda_plugin/kernels/quantized/unpack.cuh"
 
 namespace tenon::cuda {
 namespace {
 
 // What is marked maybe_unused is unused in the code for Turing, where the kernel is empty.
 
-[[maybe_unused]] constexpr uint32_t kBothHalves = 0x00010001;
 [[maybe_unused]] constexpr int kMmaRows = 8;
 
 // Keeps the compiler from working an address out again at each use.
 [[maybe_unused]] __device__ const char* kept(const char* address) {
   asm volatile("" : "+l"(address));
   return address;
-}
-
-// (word & mask) ^ bits in one instruction, which the compiler would not use for two constants.
-[[maybe_unused]] __device__ uint32_t mask_and_flip(uint32_t word, uint32_t mask, uint32_t bits) {
-  asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(word) : "r"(mask), "r"(bits));
-  return word;
-}
-
-template <class Half>
-__device__ uint32_t subtract_pairs(uint32_t a, uint32_t b) {
-  using Pair = std::conditional_t<std::is_same_v<Half, __half>, __half2, __nv_bfloat162>;
-  return detail::bit_cast<uint32_t>(
-      __hsub2(reinterpret_cast<const Pair&>(a), reinterpret_cast<const Pair&>(b)));
-}
-
-// The codes at the bottom of each half of `word`, less 2^(kBits - 1). A code becomes the fraction
-// of a power of two whose last place is 1, and that power is then subtracted.
-template <class Half, int kBits>
-__device__ uint32_t centred_pair(uint32_t word) {
-  constexpr bool kIsFloat16 = std::is_same_v<Half, __half>;
-  constexpr uint32_t kPower = (kIsFloat16 ? 0x6400 : 0x4300) * kBothHalves;  // 1024 or 128.
-  constexpr uint32_t kMiddle = kBothHalves << (kBits - 1);
-  if constexpr (kIsFloat16 || kBits == 4) {
-    const uint32_t raised = mask_and_flip(word, ((1 << kBits) - 1) * kBothHalves, kPower);
-    return subtract_pairs<Half>(raised, kPower | kMiddle);
-  } else {
-    // bfloat16 has 7 bits of fraction, so the code's top bit chooses between less 128 and less 256.
-    return subtract_pairs<Half>(mask_and_flip(word, kMiddle - kBothHalves, kPower),
-                                mask_and_flip(word, kMiddle, kPower | kMiddle));
-  }
-}
-
-// The same for the second 4-bit code of each half. float16 has room to take it without a shift, as
-// 16 times itself.
-[[maybe_unused]] __device__ uint32_t centred_second_pair(uint32_t word) {
-  const uint32_t raised = mask_and_flip(word, 0xf0 * kBothHalves, 0x6400 * kBothHalves);
-  return detail::bit_cast<uint32_t>(__hfma2(reinterpret_cast<const __half2&>(raised),
-                                            __float2half2_rn(1.0F / 16),
-                                            __float2half2_rn(-(1024 / 16 + 8))));
-}
-
-template <class Half, int kBits>
-__device__ Fragment unpack_step(uint32_t step_address) {
-  struct alignas(4 * words_per_lane(kBits)) Codes {
-    uint32_t words[words_per_lane(kBits)];
-  };
-  const Codes codes = in_shared<Codes>(step_address + lane_index() * sizeof(Codes));
-  Fragment fragment;
-#pragma unroll
-  for (int r = 0; r < 4; ++r) {
-    const CodePlace place = place_of_register(r, kBits);
-    const uint32_t word = codes.words[place.word];
-    fragment.words[r] = std::is_same_v<Half, __half> && place.shift % 8 != 0
-                            ? centred_second_pair(word >> (place.shift - 4))
-                            : centred_pair<Half, kBits>(word >> place.shift);
-  }
-  return fragment;
 }
 
 // A B fragment: one step of 8 rows of a, as kTerms 16-bit terms from the largest down.

@@ -10,22 +10,6 @@
 namespace tenon::cuda {
 namespace {
 
-struct BlockInput {
-  enum { kA, kCodes, kBias, kResidual, kScales, kZeros, kLevels };
-};
-
-BlockWeights weights_of(const tenon_node& node) {
-  const tenon_block_matmul_params& params = *node.params.block_matmul;
-  const tenon_operand& codes = node.inputs[BlockInput::kCodes];
-  return {static_cast<const char*>(codes.data),
-          elements_of(node.inputs[BlockInput::kScales]),
-          elements_of(node.inputs[BlockInput::kZeros]),
-          params.bits,
-          kStripColumns * element_count(codes, 1, codes.rank),
-          static_cast<int>(codes.shape[1]),
-          FastDivmod<int>(params.block_size / kStepDepth)};
-}
-
 // Dequantising costs about the same for any number of rows, and the GEMM that follows is faster
 // only if it too uses the tensor cores.
 bool should_dequantize(const tenon_node& node) {
@@ -110,7 +94,7 @@ class Dequantization {
   }
 
   void add(const GpuInfo& gpu, CommandList& commands) const {
-    DequantizeParams params{.weights = weights_of(node_),
+    DequantizeParams params{.weights = block_weights_of(node_),
                             .levels = quads_of(node_.inputs[BlockInput::kLevels], 0),
                             .steps = static_cast<int>(divide_up(a_.shape[1], kStepDepth)),
                             .slabs = FastDivmod<std::int64_t>(pitch_ / kSlabDepth),
@@ -156,7 +140,7 @@ BlockGemmParams describe_block_gemm(const tenon_node& node) {
       .is_a_aligned = is_aligned(a.data, kChunkBytes),
       // bfloat16 is nearer to every element than 8 bits with a shared scale need be.
       .may_round_a = node.params.block_matmul->allows_int8 != 0,
-      .weights = weights_of(node),
+      .weights = block_weights_of(node),
       .has_constant_weights = is_fixed(BlockInput::kCodes) && is_fixed(BlockInput::kScales) &&
                               is_fixed(BlockInput::kZeros),
       .output = {quads_of(y, 1), quads_of(node.inputs[BlockInput::kBias], 0), quads_of(residual, 1),
@@ -206,6 +190,18 @@ void add_block_gemm(const GpuInfo& gpu, const tenon_node& node, CommandList& com
 }
 
 }  // namespace
+
+BlockWeights block_weights_of(const tenon_node& node) {
+  const tenon_block_matmul_params& params = *node.params.block_matmul;
+  const tenon_operand& codes = node.inputs[BlockInput::kCodes];
+  return {static_cast<const char*>(codes.data),
+          elements_of(node.inputs[BlockInput::kScales]),
+          elements_of(node.inputs[BlockInput::kZeros]),
+          params.bits,
+          kStripColumns * element_count(codes, 1, codes.rank),
+          static_cast<int>(codes.shape[1]),
+          FastDivmod<int>(params.block_size / kStepDepth)};
+}
 
 bool query_block_matmul(const GpuInfo& gpu, const tenon_node& node, tenon_needs& needs) {
   const tenon_block_matmul_params& params = *node.params.block_matmul;

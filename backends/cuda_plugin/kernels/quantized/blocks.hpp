@@ -6,6 +6,10 @@
 
 namespace tenon::cuda {
 
+struct BlockInput {
+  enum { kA, kCodes, kBias, kResidual, kScales, kZeros, kLevels };
+};
+
 struct BlockWeights {
   const char* codes;
   Elements scales, zeros;
@@ -14,6 +18,8 @@ struct BlockWeights {
   int blocks;                // Of a strip.
   FastDivmod<int> steps_per_block;
 };
+
+BlockWeights block_weights_of(const tenon_node& node);
 
 // A slab is what a warp loads and multiplies at a time: a few steps of all its tile's strips.
 inline constexpr int kSlabDepth = kSlabSteps * kStepDepth;

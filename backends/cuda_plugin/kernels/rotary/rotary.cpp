@@ -3,10 +3,9 @@
 // which fill the halves of the concatenation, and a program for the rest.
 #include "backends/cuda_plugin/kernels/rotary/rotary.hpp"
 
-#include <array>
-
 #include "backends/cuda_plugin/kernels/families.hpp"
 #include "backends/cuda_plugin/kernels/fault.hpp"
+#include "backends/cuda_plugin/kernels/program_forms.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -14,45 +13,6 @@ namespace {
 constexpr std::size_t kNodesOfRotation = 3;
 constexpr std::size_t kMostRotaryNodes = 8;  // Two rotations and two appends.
 constexpr std::int64_t kMostRotaryElements = 1 << 16;
-
-// A program that computes a * b + c * d from four inputs.
-struct SumOfProducts {
-  std::array<int, 4> inputs;
-  bool rounds_products;
-};
-
-std::optional<SumOfProducts> as_sum_of_products(const tenon_node& node) {
-  if (node.kind != TENON_NODE_ELEMENTWISE || node.input_count != 4 || node.output_count != 1)
-    return {};
-  const tenon_instruction* const program = node.params.elementwise->instructions;
-  const int last = node.params.elementwise->instruction_count - 1;
-  const tenon_instruction& sum = program[program[last].arguments[0]];
-  if (sum.opcode != TENON_OP_ADD || sum.type != TENON_FLOAT32) return {};
-
-  SumOfProducts found{{}, program[sum.arguments[0]].opcode == TENON_OP_NARROW};
-  for (int term = 0; term < 2; ++term) {
-    const tenon_instruction* product = &program[sum.arguments[term]];
-    if (found.rounds_products) {
-      if (product->opcode != TENON_OP_NARROW || product->operand != node.outputs[0].dtype)
-        return {};
-      product = &program[product->arguments[0]];
-    }
-    if (product->opcode != TENON_OP_MUL) return {};
-    for (int factor = 0; factor < 2; ++factor) {
-      const tenon_instruction& load = program[product->arguments[factor]];
-      if (load.opcode != TENON_OP_LOAD) return {};
-      found.inputs[2 * term + factor] = load.operand;
-    }
-  }
-  return found;
-}
-
-bool is_negation(const tenon_node& node) {
-  if (node.kind != TENON_NODE_ELEMENTWISE || node.input_count != 1) return false;
-  const auto [program, count] = *node.params.elementwise;
-  return count == 3 && program[0].opcode == TENON_OP_LOAD && program[1].opcode == TENON_OP_NEG &&
-         program[2].arguments[0] == 1;
-}
 
 bool is_half_of_rotation(const tenon_node& node) {
   return node.kind == TENON_NODE_COPY || is_negation(node);
@@ -71,7 +31,7 @@ class RotaryFusion {
     }
     if (node.kind == TENON_NODE_APPEND) return add_append(node);
     const std::optional<SumOfProducts> sum = as_sum_of_products(node);
-    return sum && add_rotation(node, *sum);
+    return sum && !sum->subtracts && add_rotation(node, *sum);
   }
 
   // Whether the nodes so far can be one kernel.
