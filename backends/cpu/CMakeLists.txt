@@ -22,6 +22,7 @@ add_library(tenon_cpu OBJECT
   kernels/elementwise.cpp
   kernels/forest.cpp
   kernels/group_norm.cpp
+  kernels/grouped.cpp
   kernels/indexing.cpp
   kernels/interpreter.cpp
   kernels/map_reduce.cpp

@@ -191,6 +191,14 @@ TEST_F(Convolution, KeepsOddGroupsApart) {
   check({.image = {1, 9, 10, 32 * 4}, .outputs = 32 * 4, .groups = 32});
 }
 
+TEST_F(Convolution, NarrowGroupsTakeBandsOfAnyStrideAndPadding) {
+  check({.image = {2, 45, 41, 5 * 16}, .outputs = 5 * 16, .groups = 5});
+  check({.image = {2, 45, 40, 3 * 24}, .outputs = 3 * 19, .stride = 2, .groups = 3});
+  check({.image = {1, 20, 300, 2 * 32}, .outputs = 2 * 3, .taps = 7, .padding = 3, .groups = 2});
+  check({.image = {3, 20, 23, 9 * 8}, .outputs = 9 * 8, .stride = 4, .padding = 0, .groups = 9});
+  check({.image = {1, 30, 30, 2 * 4}, .outputs = 2 * 5, .taps = 2, .padding = 3, .groups = 2});
+}
+
 TEST_F(Convolution, DepthwiseHasEveryWidthAndPartOfAVector) {
   for (std::int64_t width = 1; width <= 20; ++width) {
     const std::int64_t channels = 4 * width + width % 4 + 1;

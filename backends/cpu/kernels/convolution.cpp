@@ -1,10 +1,11 @@
 // Convolution as an implicit GEMM, which reads its windows straight from the image with no im2col
-// copy, and the choice between that, the depthwise kernel, a product for each tap and Winograd's
-// methods.
+// copy, and the choice between that, the depthwise and grouped kernels, a product for each tap and
+// Winograd's methods.
 #include <algorithm>
 
 #include "backends/common/scalar_ops.hpp"
 #include "backends/cpu/kernels/family.hpp"
+#include "backends/cpu/kernels/grouped.hpp"
 #include "backends/cpu/kernels/image.hpp"
 #include "backends/cpu/kernels/pack.hpp"
 #include "backends/cpu/kernels/panels.hpp"
@@ -131,6 +132,7 @@ bool accept_convolution(const tenon_node& node, tenon_needs& needs) {
 const Kernel& choose_for_filters(const tenon_node& node) {
   if (is_mostly_padding(node)) return tapwise_kernel(node);
   if (const Kernel* kernel = winograd_1d_kernel(node)) return *kernel;
+  if (const Kernel* kernel = grouped_kernel(node)) return *kernel;
   return by_float_type<DirectConvolution>(node);
 }
 

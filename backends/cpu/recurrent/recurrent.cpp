@@ -116,7 +116,11 @@ class Recurrent {
     const std::int64_t threads = std::min(thread_count(), scratch_.lanes());
     const std::int64_t shares = std::min(threads, weight_bytes() / kLeastShareBytes);
     const bool lacks_sequences = shape_.directions * shape_.batch < threads;
-    if (shares > 1 && (lacks_sequences || weight_bytes() >= kCrowdingBytes)) {
+    // A weight that serves a second strip of rows has time to come from the next level of cache.
+    const bool hides_fetches = shape_.directions * shape_.batch > threads * kStripRows &&
+                               weight_bytes() <= 2 * kCrowdingBytes;
+    const bool is_crowded = weight_bytes() >= kCrowdingBytes && !hides_fetches;
+    if (shares > 1 && (lacks_sequences || is_crowded)) {
       share_units(shares, threads);
     } else {
       share_sequences(threads);
