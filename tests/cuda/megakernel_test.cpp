@@ -9,6 +9,7 @@
 
 #include "tests/cuda/driver_hook.hpp"
 #include "tests/cuda/small_stack.hpp"
+#include "tests/internal/internal.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/devices.hpp"
 
@@ -126,6 +127,27 @@ TEST_P(Megakernel, LeavesOtherLayersToTheSeparateKernels) {
   check({.name = "rotated backwards", .rotary = RotaryForm::kBackwards}, 0);
   check({.name = "small blocks", .bits = 4, .block_size = 16}, 0);
   check({.name = "wide heads", .head_dim = 192}, 0);
+}
+
+TEST_P(Megakernel, GivesTheSameBitsFromATransientExecutableAndFromAnUpdatedGraph) {
+  const std::shared_ptr<core::Executable> executable = internal::executable(device());
+  for (const bool is_transient : {true, false, false, true}) {
+    const StackForm form{.bits = is_transient ? 4 : 16};
+    Replayed replayed(form, device());
+    SmallStack stack(form, device());
+    replayed.stack.move_to(100);
+    stack.move_to(100);
+    replayed.graph.replay();
+
+    const Tensor logits = zeros_like(replayed.results.front());
+    const auto plan =
+        internal::plan(device(), [&] { logits.copy_from(stack.step(false).front()); });
+    internal::load(*executable, *plan, is_transient);
+    for (int launch = 0; launch < 8; ++launch) {
+      internal::launch(*executable, device());
+    }
+    EXPECT_TRUE(is_close(logits, replayed.results.front()));
+  }
 }
 
 TEST_P(Megakernel, PassesOnNansOfAnyBits) {

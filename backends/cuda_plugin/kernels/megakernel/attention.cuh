@@ -71,7 +71,7 @@ class HeadPreparer {
     if (!p_.heads[kind_].exists()) return;
     const bool normalizes = p_.normalizes && kind_ != kValues;
     const bool rotates = p_.rotation.cosines.exists() && kind_ != kValues;
-    const Vector weight = p_.norm_weights[kind_ % kValues];
+    const Vector weight = p_.norm_weights[kind_ == kKeys ? kKeys : kQueries];
     const Rotation rotation = p_.rotation;
     const int first = (kind_ == kQueries ? task_.head : task_.key_head) * 2 * half_;
     const Head weights = fetch(weight, 0, half_);

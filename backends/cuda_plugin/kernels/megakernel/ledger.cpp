@@ -55,20 +55,30 @@ int Ledger::reserve_mailbox(std::int64_t bytes) {
 
 Vector Ledger::close_phase(std::size_t end) {
   const std::size_t first = results_.empty() ? 0 : results_.back().writer + 1;
-  for (std::size_t node = first; node + 1 < end; ++node) {
-    require(nodes_[node]->kind == TENON_NODE_APPEND || is_dead_before(node, end));
-  }
   const tenon_operand& result = nodes_[end - 1]->outputs[0];
   require(is_vector(result));
   const Extent extent(result);
   const Vector mailbox(reserve_mailbox(extent.end - extent.begin), element_bytes(result.dtype),
                        /*is_mailbox=*/true);
   results_.push_back({end - 1, extent, mailbox, std::exchange(external_reads_, {})});
+  for (std::size_t node = first; node + 1 < end; ++node) {
+    if (nodes_[node]->kind == TENON_NODE_APPEND) {
+      require(!races_with_reads(Extent(nodes_[node]->outputs[0]), results_.size() - 1));
+    } else {
+      require(is_dead_before(node, end));
+    }
+  }
   return mailbox;
 }
 
 // A phase starts only once it has all of the result of the one before, except that a head of
-// attention needs only its own part. So the reads of all earlier phases are over by then.
+// attention needs only its own part. So by then, all phases before that one have finished reading.
+bool Ledger::races_with_reads(const Extent& store, std::size_t phase) const {
+  const auto overlaps = [&](const Extent& read) { return store.overlaps(read); };
+  return std::ranges::any_of(results_[phase].external_reads, overlaps) ||
+         (phase > 0 && std::ranges::any_of(results_[phase - 1].external_reads, overlaps));
+}
+
 std::optional<std::vector<Vector>> Ledger::outputs_of(std::size_t count) const {
   const std::size_t end = end_of(count - 1);
   std::vector<Vector> outputs(count);
@@ -79,10 +89,8 @@ std::optional<std::vector<Vector>> Ledger::outputs_of(std::size_t count) const {
   for (std::size_t phase = 0; phase < count; ++phase) {
     const Result& result = results_[phase];
     if (is_dead_before(result.writer, end)) continue;
-    const auto races = [&](const Extent& other) { return result.extent.overlaps(other); };
-    const Result& previous = results_[std::max<std::size_t>(phase, 1) - 1];
-    if (std::ranges::any_of(stores, races) || std::ranges::any_of(result.external_reads, races) ||
-        std::ranges::any_of(previous.external_reads, races)) {
+    const auto overlaps = [&](const Extent& other) { return result.extent.overlaps(other); };
+    if (std::ranges::any_of(stores, overlaps) || races_with_reads(result.extent, phase)) {
       return std::nullopt;
     }
     stores.push_back(result.extent);

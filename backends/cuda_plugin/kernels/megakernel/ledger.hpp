@@ -60,6 +60,7 @@ class Ledger {
 
   int element_bytes(tenon_dtype dtype);
   std::optional<std::size_t> writer_of(const Extent& extent, std::size_t reader);
+  bool races_with_reads(const Extent& store, std::size_t phase) const;
   bool is_dead_before(std::size_t writer, std::size_t end) const;
 
   Nodes nodes_;

@@ -81,6 +81,7 @@ class HeadTracer {
     }
     if (halves_[0].maker) undo_normalization();
 
+    if (!ledger_.has_match()) return {};
     const std::int64_t head_bytes = 2 * half_width_ * size_of(heads_.dtype);
     ledger_.require(are_whole_heads() && !halves_[0].maker && !halves_[1].maker &&
                     (count_ == 1 || halves_[0].rows.pitch == head_bytes));
@@ -151,6 +152,7 @@ class HeadTracer {
     for (int i = 0; i < 2; ++i) {
       Halves values = follow(node_at(place).inputs[sum.inputs[2 * i]], place);
       Halves table = follow(node_at(place).inputs[sum.inputs[2 * i + 1]], place);
+      if (!ledger_.has_match()) return {};
       if (ledger_.is_external(extent_of(values), values.reader)) std::swap(values, table);
       ledger_.require(table.rows.pitch == 0 && !table.is_negated && !halves.is_negated &&
                       halves.dtype == heads_.dtype);
@@ -330,7 +332,7 @@ class AttentionMatcher {
       ledger_.require(found_.start == nullptr || found_.start == start);
       found_.start = start;
       found_.label = lasting_label(node);
-      ledger_.read_external(Extent(cache), position);
+      ledger_.require(ledger_.is_external(Extent(cache), position));
       traced_nodes_.insert(position);
       return trace(node.inputs[0], position);
     }

@@ -1,7 +1,6 @@
 // Finds the longest chain of phases that a graph's nodes begin with, and sets up its launch.
 #include <algorithm>
 #include <memory>
-#include <utility>
 
 #include "backends/cuda_plugin/kernels/families.hpp"
 #include "backends/cuda_plugin/kernels/megakernel/ledger.hpp"
@@ -12,9 +11,6 @@ namespace {
 
 // Fewer do not make up for the kernel's start, which overlaps no other kernel.
 constexpr std::size_t kLeastPhases = 8;
-
-// With less, too few stages would be left beside the longest x and the most phases.
-constexpr int kLeastSharedBytes = 200 << 10;
 
 // Whether the phase's inputs are the whole of a mailbox. Then all blocks have finished the phase
 // before, which is the only order that there is among them.
@@ -68,7 +64,9 @@ void deal_tasks(const GpuInfo& gpu, std::span<Phase> phases) {
 void add_launch(const GpuInfo& gpu, std::span<Phase> phases, tenon_dtype dtype,
                 CommandList& commands) {
   const auto params = std::make_unique<Params>();
-  params->mailbox_bytes = static_cast<int>(std::exchange(phases.back().mailbox, {}).address());
+  // No phase reads the last result, and all other mailboxes lie before its own.
+  params->mailbox_bytes = static_cast<int>(phases.back().mailbox.address());
+  phases.back().mailbox = {};
   deal_tasks(gpu, phases);
   std::ranges::copy(phases, params->phases);
   params->phase_count = static_cast<int>(phases.size());
@@ -94,7 +92,7 @@ void add_launch(const GpuInfo& gpu, std::span<Phase> phases, tenon_dtype dtype,
 }  // namespace mega
 
 std::size_t emit_megakernel(const GpuInfo& gpu, Nodes nodes, CommandList& commands) {
-  if (!gpu.can_run_megakernel || gpu.shared_bytes < mega::kLeastSharedBytes) return 0;
+  if (!gpu.has_wgmma || !gpu.can_run_megakernel) return 0;
   const std::optional<tenon_dtype> dtype = mega::type_of_first_product(nodes);
   if (!dtype || nodes.size() < mega::kLeastPhases) return 0;
 

@@ -1,5 +1,5 @@
 // The megakernel: many layers of a decoder for one token, in one cooperative launch of a block for
-// each multiprocessor. From Hopper on.
+// each multiprocessor. It is compiled only for Hopper.
 //
 // Separate kernels leave memory idle between them, and each costs a few microseconds however small.
 // Here each block's producer warp runs ahead through the phases, and keeps a ring of stages full of
@@ -117,7 +117,7 @@ class MegaBlock {
 template <class Element>
 __global__ void __launch_bounds__(kThreads, 1)
     run_phases(const __grid_constant__ Params p, Fault* fault) {
-  if constexpr (kArchitecture >= kHopper) MegaBlock<Element>(p).run(fault);
+  if constexpr (kHasWgmma) MegaBlock<Element>(p).run(fault);
 }
 
 }  // namespace
