@@ -58,8 +58,10 @@ package:
 	scripts/package.sh build/release build/package
 
 check-release: package
-	@scripts/install_packages.sh test release
+	@scripts/install_packages.sh test release lint
 	python3 -B -m unittest discover --verbose -s tests/packaging -p test_release.py
+	cmake --preset lint $(CMAKE_ARGS)
+	.ci/lint
 
 sanitize:
 	@scripts/install_packages.sh build test sanitize
@@ -72,7 +74,7 @@ sanitize:
 
 lint:
 	@scripts/install_packages.sh build test lint
-	cmake --preset lint $(CMAKE_ARGS)
+	cmake --preset lint -DTENON_UNITY_BUILD=ON $(CMAKE_ARGS)
 	.ci/lint
 
 clean:

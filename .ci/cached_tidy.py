@@ -2,6 +2,9 @@
 
 A pass is remembered under a hash of the tool's version, its configuration, the flags, and every
 file that the source includes. The checkout's own path is left out, so checkouts share results.
+
+In a unity build, a source is checked with the rest of its group. Most of the time goes on the
+standard headers, which a group reads once.
 """
 
 import argparse
@@ -9,6 +12,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -26,7 +30,14 @@ DROPPED_FLAGS = {"-fno-gnu-unique", "-Werror"}
 class Unit:
     source: Path
     compiler: str
-    flags: list[str]
+    flags: tuple[str, ...]
+
+
+def sources_of(unit: Unit) -> list[Path]:
+    if unit.source.parent.name != "Unity":
+        return [unit.source]
+    included = re.findall(r'#include "(.+)"', unit.source.read_text())
+    return [Path(name).resolve() for name in included]
 
 
 def read_units(build: Path) -> dict[Path, Unit]:
@@ -37,8 +48,9 @@ def read_units(build: Path) -> dict[Path, Unit]:
     for entry in json.loads(database.read_text()):
         compiler, *arguments = shlex.split(entry["command"])
         flags = [flag for flag in arguments[: arguments.index("-o")] if flag not in DROPPED_FLAGS]
-        source = Path(entry["file"]).resolve()
-        units.setdefault(source, Unit(source, compiler, flags))
+        unit = Unit(Path(entry["file"]).resolve(), compiler, tuple(flags))
+        for source in sources_of(unit):
+            units.setdefault(source, unit)
     return units
 
 
@@ -88,10 +100,10 @@ def main() -> int:
     options = parser.parse_args()
 
     known = read_units(options.build)
-    units = []
+    units = set()
     for source in options.sources:
         if unit := known.get(source.resolve()):
-            units.append(unit)
+            units.add(unit)
         else:
             print(f"skipped {source}: it is not part of the build in {options.build}")
 
@@ -99,7 +111,7 @@ def main() -> int:
     jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or len(os.sched_getaffinity(0)))
     with ThreadPoolExecutor(jobs) as pool:
         results = list(pool.map(lambda unit: passes(unit, options.build, options.cache), units))
-    print(f"{sum(results)} of {len(results)} sources passed")
+    print(f"{sum(results)} of {len(results)} translation units passed")
     return 0 if all(results) else 1
 
 
