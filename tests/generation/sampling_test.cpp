@@ -249,6 +249,9 @@ TEST_P(Sampling, ForcesTheFirstAndLastTokens) {
   EXPECT_EQ(made.tokens, joined(joined({7}, toy_.greedy({'a', 7}, 3)), {kEos}));
   EXPECT_TRUE(fails([&] { language.generate("abcdef"); }, ErrorCode::out_of_range,
                     {"max_length of 6", "max_tokens"}));
+  for (const char* forced : {R"("forced_bos_token_id": 9999)", R"("forced_eos_token_id": 9999)"}) {
+    EXPECT_TRUE(fails([&] { load(toy_, forced); }, ErrorCode::out_of_range, {"forced", "9999"}));
+  }
 }
 
 TEST_P(Sampling, DoesNotEndBeforeTheLeastLength) {

@@ -16,6 +16,10 @@ LanguageModel::LanguageModel(const std::filesystem::path& folder, const std::str
       files_(find_model_files(folder, config_, variant)),
       tokenizer_(text::Tokenizer::load((folder / "tokenizer.json").string())),
       networks_(files_, config_, device, precision) {
+  for (const auto& [position, token] : config_.forced_tokens)
+    check_token("the folder's forced token", token);
+  for (const int64_t token : config_.forced_eos_tokens)
+    check_token("the folder's forced_eos_token_id", token);
   device.add_cache(sessions_);
 }
 
@@ -68,11 +72,14 @@ void LanguageModel::check_tokens(const Tokens& prompt) const {
     fail(TENON_ERROR_OUT_OF_RANGE, "generate: the prompt has ", prompt.size(),
          " tokens, which is past the model's context of ", *context);
   }
-  for (const int64_t token : prompt) {
-    if (token >= 0 && token < networks_.vocabulary_size()) continue;
-    fail(TENON_ERROR_OUT_OF_RANGE, "generate: the prompt's token ", token,
-         " is outside the model's vocabulary of ", networks_.vocabulary_size());
-  }
+  for (const int64_t token : prompt)
+    check_token("generate: the prompt's token", token);
+}
+
+void LanguageModel::check_token(std::string_view subject, int64_t token) const {
+  if (token >= 0 && token < networks_.vocabulary_size()) return;
+  fail(TENON_ERROR_OUT_OF_RANGE, subject, " ", token, " is outside the model's vocabulary of ",
+       networks_.vocabulary_size());
 }
 
 // Here and in answer(), an exception drops the session, whose state is then unknown.

@@ -27,6 +27,7 @@ class LanguageModel {
  private:
   void check_call(bool gives_features, const Options& options) const;
   void check_tokens(const Tokens& prompt) const;
+  void check_token(std::string_view subject, std::int64_t token) const;
   Generation continue_prompt(const Tokens& prompt, const Options& options,
                              const TextCallback& on_text) const;
   Generation answer(const Tensor& source, const Options& options,
