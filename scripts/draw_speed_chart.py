@@ -8,7 +8,7 @@ from pathlib import Path
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 WIDTH = 720
 LABEL_WIDTH = 250
-PIXELS_PER_RATIO = 160
+PIXELS_PER_RATIO = 130
 ROW_HEIGHT = 22
 FASTER, SLOWER = "#2a7f62", "#b5482f"
 
