@@ -92,6 +92,10 @@ add_library(tenon_cuda MODULE
   kernels/indexing.cpp
   kernels/indexing.cu
   kernels/layout.cpp
+  kernels/linalg/cholesky.cu
+  kernels/linalg/linalg.cpp
+  kernels/linalg/lu.cu
+  kernels/linalg/solve_triangular.cu
   kernels/megakernel/ledger.cpp
   kernels/megakernel/match_attention.cpp
   kernels/megakernel/match_product.cpp

@@ -46,6 +46,9 @@ Family family_of(tenon_node_kind kind) {
     case TENON_NODE_COMPACT: return {emit_compact, query_compact};
     case TENON_NODE_SUPPRESS: return {emit_suppress, query_suppress};
     case TENON_NODE_FFT: return {emit_fft, query_fft};
+    case TENON_NODE_CHOLESKY: return {emit_cholesky, query_cholesky};
+    case TENON_NODE_SOLVE_TRIANGULAR: return {emit_solve_triangular, query_solve_triangular};
+    case TENON_NODE_LU: return {emit_lu, query_lu};
     case TENON_NODE_RANDOM: return {emit_random, query_random};
     case TENON_NODE_TRANSFER: return {emit_transfer};
     case TENON_NODE_PACK: return {emit_any_pack};

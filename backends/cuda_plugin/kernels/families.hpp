@@ -31,6 +31,10 @@ Emitter emit_resample, emit_weighted_gather;
 Query query_group_normalize;
 Emitter emit_group_normalize;
 
+// In kernels/linalg.
+Query query_cholesky, query_lu, query_solve_triangular;
+Emitter emit_cholesky, emit_lu, emit_solve_triangular;
+
 // In kernels/recurrent.
 Query query_recurrent;
 Emitter emit_recurrent;
