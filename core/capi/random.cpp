@@ -98,6 +98,13 @@ tenon_status tenon_poisson(const tenon_tensor* rate, const tenon_generator* gene
   });
 }
 
+tenon_status tenon_bernoulli(const tenon_tensor* p, const tenon_generator* generator,
+                             tenon_tensor** result) {
+  return produce_handle(result, [&] {
+    return draw_bernoulli(generator_beside("bernoulli", p, generator), from_c(p));
+  });
+}
+
 tenon_status tenon_multinomial(const tenon_tensor* weights, int64_t count, int32_t replacement,
                                const tenon_generator* generator, tenon_tensor** result) {
   return produce_handle(result, [&] {

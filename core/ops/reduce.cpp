@@ -128,7 +128,8 @@ Tensor norm_over(const Axes& axes, const Tensor& x, double p) {
   const Tensor sizes = apply(TENON_FN_ABS, {x});
   if (p == 1 || axes.count() == 0) return axes.combine(TENON_COMBINE_SUM, sizes);
   if (p == kInfinity) return axes.combine(TENON_COMBINE_MAX, sizes);
-  return root(axes.combine(TENON_COMBINE_SUM, apply(TENON_FN_POW, {sizes, p})), p);
+  const Tensor powers = p < 1 ? root(sizes, 1 / p) : apply(TENON_FN_POW, {sizes, p});
+  return root(axes.combine(TENON_COMBINE_SUM, powers), p);
 }
 
 // Of rank 0, with the type and device of `like`.

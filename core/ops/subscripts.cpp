@@ -55,6 +55,9 @@ int dims_left_for_ellipsis(std::string_view op, const Tensor& x,
 // Gives the dimension that the next subscript applies to.
 int add_tensor_subscript(std::string_view op, SubscriptedView& result, Tensor tensor, int dim) {
   if (is_floating(tensor.dtype)) reject(op, "the indices must be integers or bools, not ", tensor);
+  if (tensor.dtype == TENON_UINT8) {
+    reject(op, "PyTorch would take ", tensor, " for a mask: convert it to bool or to int64");
+  }
   if (tensor.dtype == TENON_BOOL && tensor.rank() == 0) {  // It masks a new dimension.
     tensor = unsqueeze(tensor, 0);
     result.view = unsqueeze(result.view, dim);

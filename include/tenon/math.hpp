@@ -135,6 +135,8 @@ inline Tensor trace(const Tensor& x) {
 
 // Where a and b are equal, or differ by at most atol + rtol |b|.
 inline Tensor isclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8) {
+  // Large integers that differ may be equal as float64.
+  if (rtol == 0 && atol == 0 && a.dtype() == b.dtype()) return a == b;
   const Tensor wanted = b.to(DType::float64);
   const Tensor near = abs(a - wanted) <= atol + rtol * abs(wanted);
   return (a == wanted) | (near & isfinite(wanted));

@@ -70,7 +70,7 @@ inline Tensor randperm(Integer count, TensorOptions options = {}, const Generato
 
 // 1 with probability `p`, and otherwise 0.
 inline Tensor bernoulli(const Tensor& p, const Generator& generator = {}) {
-  return (rand(p.shape(), {DType::float64, p.device()}, generator) < p).to(p.dtype());
+  return detail::make(tenon_bernoulli, p, generator.handle());
 }
 // With a rate of 1: divide by any other.
 inline Tensor gamma(const Tensor& concentration, const Generator& generator = {}) {

@@ -62,7 +62,9 @@ inline Tensor quantile(const Tensor& x, double q) {
 inline Tensor cov(const Tensor& x, double correction = 1) {
   const Tensor centred = x - x.mean(-1, /*keepdim=*/true);
   const double freedom = static_cast<double>(x.size(-1)) - correction;
-  return (matmul(centred, centred.t()) / (freedom > 0 ? freedom : 0)).squeeze();
+  // The sum of many products overflows float16.
+  const Tensor wide = centred.dtype() == DType::float16 ? centred.to(DType::float32) : centred;
+  return (matmul(wide, wide.t()) / (freedom > 0 ? freedom : 0)).squeeze().to(centred.dtype());
 }
 
 // The distances [..., M, N] between the rows of a[..., M, D] and of b[..., N, D]. An eager call

@@ -58,8 +58,10 @@ inline Tensor nll_loss(const Tensor& log_probabilities, const Tensor& target,
   const Tensor shifted = where(given < 0, given - log_probabilities.size(dim), given);
   const Tensor classes = where(counts, shifted, 0).unsqueeze(dim);
   const Tensor losses = where(counts, -gather(log_probabilities, dim, classes).squeeze(dim), 0);
-  if (reduction == Reduction::mean) return losses.sum() / counts.sum();
-  return detail::reduce_losses(losses, reduction);
+  if (reduction != Reduction::mean) return detail::reduce_losses(losses, reduction);
+  // The sum of many losses overflows float16.
+  const Tensor wide = losses.dtype() == DType::float16 ? losses.to(DType::float32) : losses;
+  return (wide.sum() / counts.sum()).to(losses.dtype());
 }
 
 // The target holds classes, as for nll_loss, or probabilities in the shape of the logits.

@@ -122,6 +122,7 @@ TEST_P(Conveniences, ValuesThatAreNotFinite) {
   for (const DType dtype : float_types())
     EXPECT_TRUE(holds(x.to(dtype).nan_to_num(), {0, highest(dtype), lowest(dtype), 2}));
   EXPECT_TRUE(holds(isclose(x, reals({kNan, kInfinity, kInfinity, 2.00001})), {0, 1, 0, 1}));
+  EXPECT_TRUE(holds(isclose(indices({INT64_MAX, 3}), indices({INT64_MAX - 1, 3}), 0, 0), {0, 1}));
 }
 
 TEST_P(Conveniences, Losses) {
@@ -146,6 +147,22 @@ TEST_P(Conveniences, Losses) {
         nll_loss(x_, indices({0, -1})).item<double>();
       },
       ErrorCode::out_of_range));
+}
+
+TEST_P(Conveniences, MeansOfManyFloat16TermsDoNotOverflow) {
+  const Tensor pairs = reals({-2, 2}).to(DType::float16).expand({70000, 2});
+  const Tensor loss = nll_loss(pairs, indices({0}).expand({70000}));
+  EXPECT_EQ(loss.dtype(), DType::float16);
+  EXPECT_TRUE(holds(loss, {2}));
+  EXPECT_TRUE(holds(cov(pairs.flatten()), {4}));
+}
+
+TEST_P(Conveniences, DistancesHaveGradientsWhereCoordinatesAreEqual) {
+  const Tensor points = reals({1, 2, 1, 6}).view({2, 2});
+  for (const double p : {0.5, 1.0, 2.0, 3.0}) {
+    const Tensor found = slopes([&](const Tensor& x) { return cdist(x, x, p); }, points);
+    EXPECT_TRUE(is_close(found.flatten(), reals({0, -2, 0, 2}), 1e-14)) << p;
+  }
 }
 
 TEST_P(Conveniences, DropoutKeepsTheMean) {

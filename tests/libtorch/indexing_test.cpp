@@ -110,6 +110,7 @@ TEST_P(Indexing, RefusesWhatHasNoMeaning) {
   EXPECT_TRUE(refuses({0, 0, x_[0] > 0}, "take 4 dimensions"));
   EXPECT_TRUE(refuses({Ellipsis, 0, Ellipsis}, "only one index may be an ellipsis"));
   EXPECT_TRUE(refuses({floats({0})}, "must be integers or bools"));
+  EXPECT_TRUE(refuses({indices({0, 1}).to(DType::uint8)}, "convert it to bool or to int64"));
   EXPECT_TRUE(refuses({x_[0] > 0}, "the mask [3, 4] does not match the dimensions [2, 3]"));
   EXPECT_TRUE(refuses({indices({0, 1}), indices({0, 1, 2})}, "[3]"));
   EXPECT_TRUE(refuses({Slice(None, None, -1)}, "the step must be positive"));

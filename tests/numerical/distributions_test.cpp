@@ -104,6 +104,13 @@ TEST_P(Distributions, Categorical) {
   EXPECT_EQ(multinomial(weights.expand({0, 2, 6}), 2).shape(), Shape({0, 2, 2}));
 }
 
+TEST_P(Distributions, BetaOfSubnormalConcentrationsIsACoinToss) {
+  const Tensor tiny = reals({1e-320}).expand({1000});
+  const Tensor draws = beta(tiny, tiny, Generator(1, device()));
+  EXPECT_TRUE(((draws < 1e-300) | (draws > 1 - 1e-15)).all().item<bool>());
+  EXPECT_NEAR(draws.mean().item<double>(), 0.5, 0.07);
+}
+
 TEST_P(Distributions, BernoulliAndPermutations) {
   EXPECT_TRUE(is_distributed(bernoulli(many(0.3)), [](Number x) { return x < 1 ? 0.7 : 1; }));
   const Tensor order = randperm(100, device());
@@ -137,6 +144,8 @@ TEST_P(Distributions, ReportParametersOutOfRange) {
   EXPECT_TRUE(reports([&] { beta(x[0], x[2]); }, "beta: the second concentration is not"));
   EXPECT_TRUE(reports([&] { exponential(x * kNan); }, "exponential: the rate at position 0"));
   EXPECT_TRUE(reports([&] { poisson(indices({1})); }, "poisson: needs a floating type"));
+  EXPECT_TRUE(reports([&] { bernoulli(x); }, "the probability at position 2 is not between 0"));
+  EXPECT_TRUE(reports([&] { bernoulli(x * 2); }, "the probability at position 0"));
   EXPECT_TRUE(reports([&] { multinomial(x, 1); }, "multinomial: the weight at position 2"));
   EXPECT_TRUE(reports([&] { multinomial(x * 0, 1, true); }, "the weights are all zero"));
   EXPECT_TRUE(reports([&] { multinomial(x.abs().view({1, 3}), 3); }, "row 0 have fewer than 3"));

@@ -103,6 +103,7 @@ TEST_P(Linalg, SolvesAndInvertsWithPivoting) {
 
 TEST_P(Linalg, DeterminantsHaveTheSignOfThePermutation) {
   EXPECT_TRUE(holds(det(matrix({{1, 2}, {4, 4}})), {-4}));
+  EXPECT_TRUE(holds(det(matrix({{0, 0}, {kNan, 1}})), {kNan}));
   EXPECT_TRUE(holds(logdet(matrix({{0, 1}, {1, 0}})), {kNan}));
   for_each_case([&](std::int64_t size, DType dtype) {
     const Tensor factors = dominant({4, size, size}, dtype) * input({4, size, 1}, dtype).sign();
@@ -113,6 +114,16 @@ TEST_P(Linalg, DeterminantsHaveTheSignOfThePermutation) {
     EXPECT_TRUE(is_close(exact(sign), pivots.sign().prod(1) * (size % 2 == 1 ? 1 : -1)));
     EXPECT_TRUE(is_close(exact(logarithm), pivots.abs().log().sum(1), 30 * epsilon(dtype)));
   });
+}
+
+// More tiles than a GPU runs at once, and a panel that does not fit in its shared memory.
+TEST_P(Linalg, FactorsManyMatricesAndTallPanels) {
+  const Tensor many = positive_definite(input({200, 70, 70}, DType::float32));
+  const Tensor l = cholesky(many);
+  EXPECT_TRUE(is_product(l, l.mT(), many));
+  const Tensor a = real({2, 480, 480});
+  const Tensor b = real({480, 1});
+  EXPECT_TRUE(is_product(a, solve(a, b), b));
 }
 
 TEST_P(Linalg, BatchesBroadcastAndVectorsStayVectors) {
@@ -230,6 +241,26 @@ TEST_P(Linalg, HasDerivatives) {
   EXPECT_DERIVATIVES(solve(x[0], x[1]), pivoted, b);
   EXPECT_DERIVATIVES(inv(x[0]), pivoted);
   EXPECT_DERIVATIVES(slogdet(x[0]).logabsdet + det(x[0]) / 16, pivoted);
+}
+
+TEST_P(Linalg, TheGradientOfASingularDeterminantIsTheCofactors) {
+  const Tensor a = stack({matrix({{1, 2, 3}, {2, 4, 6}, {1, 0, 1}}),
+                          matrix({{0, 1, 2}, {0, 3, 4}, {0, 5, 7}}), ones_like(real({3, 3}))});
+  const Tensor cofactors = reals({4, 4, -4, -2, -2, 2, 0,  0, 0,  // Two rows are parallel.
+                                  1, 0, 0,  3,  0,  0, -2, 0, 0,  // The first pivot is zero.
+                                  0, 0, 0,  0,  0,  0, 0,  0, 0});
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    for (const double scale : {1.0, 0x1p-24}) {
+      const Tensor found = exact(slopes(det, (a * scale).to(dtype))).flatten() / (scale * scale);
+      EXPECT_TRUE(allclose(found, exact(cofactors), 0, 100 * epsilon(dtype))) << found;
+    }
+  }
+  EXPECT_TRUE(holds(cat({det(a), det(a * 0x1p500)}), {0, 0, 0, 0, 0, 0}));
+  EXPECT_TRUE(holds(slopes(det, matrix({{0}})), {1}));
+
+  const auto is_finite = [](const Tensor& x) { return x.isfinite().all().item<bool>(); };
+  EXPECT_FALSE(is_finite(slopes(logdet, a[0])));
+  EXPECT_FALSE(is_finite(slopes([](const Tensor& x) { return slopes(det, x); }, a[0])));
 }
 
 TEST_P(Linalg, TheGradientOfALogDeterminantIsTheInverse) {

@@ -1,6 +1,7 @@
 // The derivatives of the factorisations and of substitution, each by two more substitutions at
 // most.
 #include "core/autodiff/rules.hpp"
+#include "core/ops/copy.hpp"
 #include "core/ops/elementwise.hpp"
 #include "core/ops/indexing.hpp"
 #include "core/ops/matmul.hpp"
@@ -19,6 +20,18 @@ Tensor transposes(const Tensor& matrices) {
 Tensor solve_transposed(const Backward& step, const Tensor& a, const Tensor& b,
                         tenon_solve_triangular_params triangle) {
   return substitute(step.node.label, transposes(a), b, {!triangle.upper, triangle.unit_diagonal});
+}
+
+// With no pivot that is zero. The root of such a zero adds nothing, but makes the next derivative
+// NaN, where it would otherwise be a rounding error divided by the new pivot.
+Tensor regular_neighbour(const Tensor& factors) {
+  const Tensor pivots = diagonal(factors, 0, 1, 2);
+  Tensor result = clone(factors);
+  copy(diagonal(result, 0, 1, 2),
+       map("grad", {pivots, negligible_pivot(pivots)}, factors.dtype, [](Expressions in) {
+         return choose(equal(in[0], 0), in[1] + compute(TENON_OP_SQRT, in[0]), in[0]);
+       }));
+  return result;
 }
 
 }  // namespace
@@ -46,7 +59,7 @@ void pull_back_solve_triangular(Backward& step) {
 // The gradient for the pivoted rows is L^-T M U^-T, where M has L^T dL below its diagonal and
 // dU U^T elsewhere. Only square matrices are differentiated.
 void pull_back_lu(Backward& step) {
-  const Tensor& factors = step.output(0);
+  const Tensor factors = regular_neighbour(step.output(0));
   const Tensor& cotangent = step.cotangent();
   const Tensor lower = cotangent + matmul(transposes(tril(factors, -1)), cotangent);
   const Tensor upper = matmul(cotangent, transposes(triu(factors, 0)));

@@ -22,13 +22,18 @@ namespace {
 
 enum class Zero { refused, allowed };
 
+// The words of an assertion that name the element at fault.
+const char* position_in(const Tensor& x) {
+  return x.rank() > 0 ? " at position #" : "";
+}
+
 // A parameter in float64, which must be finite and not negative.
 Tensor checked_parameter(std::string_view op, std::string_view name, const Tensor& x, Zero zero) {
   require_floating(op, x);
   const Tensor is_valid = map(op, {x}, TENON_BOOL, [&](Expressions in) {
     return (zero == Zero::allowed ? in[0] >= 0 : in[0] > 0) & (in[0] < kInfinity);
   });
-  assert_all(is_valid, concat(op, ": the ", name, x.rank() > 0 ? " at position #" : "", " is not ",
+  assert_all(is_valid, concat(op, ": the ", name, position_in(x), " is not ",
                               zero == Zero::allowed ? "zero or " : "", "positive and finite"));
   return to(x, TENON_FLOAT64);
 }
@@ -73,8 +78,9 @@ Tensor log_gamma_by_rejection(std::string_view op, const Generator& generator,
   const Tensor second = uniform_like(generator, centre);
   return map(op, {centre, log_ratio, concentration, first, second}, TENON_FLOAT64,
              [](Expressions in) {
+               constexpr double kLeastDivisor = 1e-306;  // Keeps the logarithm finite.
                return compute(TENON_OP_LOG, in[0]) + in[1] + log_uniform(in[3]) / (in[2] + 1) +
-                      log_uniform(in[4]) / in[2];
+                      log_uniform(in[4]) / max(in[2], kLeastDivisor);
              });
 }
 
@@ -200,6 +206,14 @@ Tensor draw_poisson(const Generator& generator, const Tensor& rate) {
   const Tensor large =
       poisson_by_rejection(generator, apply(TENON_FN_MAXIMUM, {checked, kLargeRate}));
   return to(where(apply(TENON_FN_LT, {checked, kLargeRate}), small, large), rate.dtype);
+}
+
+Tensor draw_bernoulli(const Generator& generator, const Tensor& p) {
+  constexpr std::string_view op = "bernoulli";
+  require_floating(op, p);
+  assert_all(map(op, {p}, TENON_BOOL, [](Expressions in) { return (in[0] >= 0) & (in[0] <= 1); }),
+             concat(op, ": the probability", position_in(p), " is not between 0 and 1"));
+  return to(apply(TENON_FN_LT, {uniform_like(generator, p), p}), p.dtype);
 }
 
 Tensor draw_multinomial(const Generator& generator, const Tensor& weights, int64_t count,

@@ -1,6 +1,7 @@
 #include "core/ops/numerical/factorizations.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "core/ops/copy.hpp"
@@ -213,6 +214,14 @@ Tensor substitute(const std::string& op, const Tensor& a, const Tensor& b,
 
 Tensor permute_rows(const Tensor& x, const Tensor& rows) {
   return gather(x, 1, expand(unsqueeze(rows, 2), x.shape));
+}
+
+Tensor negligible_pivot(const Tensor& pivots) {
+  const Tensor magnitudes = map("det", {stop_gradient(pivots)}, pivots.dtype, [](Expressions in) {
+    return choose(equal(in[0], 0), in[0].constant(1), compute(TENON_OP_ABS, in[0]));
+  });
+  const double rounding = std::ldexp(1.0, -traits_of(pivots.dtype).digits);
+  return reduce(TENON_REDUCE_AMIN, magnitudes, {-1}, /*keepdim=*/true) * rounding;
 }
 
 void spell_cholesky(const Node& node) {

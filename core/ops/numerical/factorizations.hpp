@@ -26,6 +26,11 @@ Tensor substitute(const std::string& op, const Tensor& a, const Tensor& b,
 // result[b, i, :] = x[b, rows[b, i], :].
 Tensor permute_rows(const Tensor& x, const Tensor& rows);
 
+// For each row of pivots[..., N], a constant [..., 1] that is a rounding error beside the smallest
+// that is not zero. In the place of a zero pivot, it gives a regular matrix that is as good as
+// equal.
+Tensor negligible_pivot(const Tensor& pivots);
+
 // A large matrix becomes products and blocks, and a block a few kernels for each column.
 void spell_cholesky(const Node& node);
 void spell_lu(const Node& node);

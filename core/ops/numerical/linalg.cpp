@@ -172,8 +172,20 @@ Tensor inv(const Tensor& a) {
 Tensor det(const Tensor& a) {
   check_square("det", a);
   const LuFactors lu = lu_of("det", a);
-  return reduce(TENON_REDUCE_PROD, pivots_of(lu.factors), {-1}, false) *
-         permutation_sign(lu.rows, a.dtype);
+  const Tensor pivots = pivots_of(lu.factors);
+  if (pivots.numel() == 0) return full(batch_shape(a), 1, a.dtype, a.device());
+
+  // LU has no derivative at a singular matrix, so that takes the gradient of the regular neighbour
+  // at which pull_back_lu works too.
+  const Tensor is_zero = apply(TENON_FN_EQ, {pivots, 0});
+  const Tensor regular = pivots + where(is_zero, negligible_pivot(pivots), 0);
+  const Tensor product =
+      reduce(TENON_REDUCE_PROD, regular, {-1}, false) * permutation_sign(lu.rows, a.dtype);
+  const Tensor is_singular = reduce(TENON_REDUCE_ANY, is_zero, {-1}, false);
+  return map("det", {product, stop_gradient(product), is_singular}, a.dtype, [](Expressions in) {
+    const Expression overflowed = equal(compute(TENON_OP_ABS, in[1]), kInfinity);
+    return choose(in[2], choose(overflowed, in[0].constant(0), in[0] - in[1]), in[0]);
+  });
 }
 
 std::pair<Tensor, Tensor> slogdet(const Tensor& a) {

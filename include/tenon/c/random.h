@@ -36,7 +36,7 @@ TENON_API tenon_status tenon_randint(int64_t low, int64_t high, tenon_ints shape
                                      tenon_device* device, const tenon_generator* generator,
                                      tenon_tensor** result);
 
-/* The next four make one draw for each element of their floating parameters, whose type they keep.
+/* The next five make one draw for each element of their floating parameters, whose type they keep.
  * A parameter outside its range gives TENON_ERROR_INVALID_ARGUMENT: at once on the CPU, and at the
  * next wait elsewhere. */
 
@@ -50,6 +50,9 @@ TENON_API tenon_status tenon_exponential(const tenon_tensor* rate, const tenon_g
                                          tenon_tensor** result);
 TENON_API tenon_status tenon_poisson(const tenon_tensor* rate, const tenon_generator* generator,
                                      tenon_tensor** result);
+/* 1 with probability `p`, and otherwise 0. */
+TENON_API tenon_status tenon_bernoulli(const tenon_tensor* p, const tenon_generator* generator,
+                                       tenon_tensor** result);
 
 /* int64[..., count]: draws from the categorical distribution of each row of weights[..., classes],
  * which need not add up to 1. Bad weights are reported as bad parameters are. */
