@@ -12,7 +12,7 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr int kElementsLoadedPerThread = 8;
+constexpr int kElementsLoadedPerThread = 16;
 constexpr int kLuStaticSharedBytes = 2048;  // An upper bound, with the alignment of the rest.
 
 MatrixStack stack_of(const tenon_operand& operand) {

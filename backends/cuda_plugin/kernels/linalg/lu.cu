@@ -24,26 +24,45 @@ class Panel {
   __device__ explicit Panel(const LuParams& p) : p_(p) {}
 
   __device__ Row operator[](int row) const {
-    if (row < p_.shared_rows) return {shared_memory<T>() + row, p_.pitch()};
-    const int pitch = p_.rows - p_.shared_rows;
-    T* const spilled = static_cast<T*>(p_.spilled) + int64_t{blockIdx.x} * p_.columns * pitch;
-    return {spilled + (row - p_.shared_rows), pitch};
+    return row < p_.shared_rows ? shared_row(row) : spilled_row(row);
   }
 
   // Subtracts the first `depth` terms of L U from an element, and returns it. L and U take the same
   // roundings, so that equal rows cancel to a pivot of exactly zero.
   __device__ T eliminate(int row, int column, int depth) const {
-    const Row lower = (*this)[row];
+    // Two calls, so that the compiler knows which memory each one reads.
+    return row < p_.shared_rows ? eliminate(shared_row(row), column, depth)
+                                : eliminate(spilled_row(row), column, depth);
+  }
+
+ private:
+  __device__ Row shared_row(int row) const { return {shared_memory<T>() + row, p_.pitch()}; }
+
+  __device__ Row spilled_row(int row) const {
+    const int pitch = p_.rows - p_.shared_rows;
+    T* const spilled = static_cast<T*>(p_.spilled) + int64_t{blockIdx.x} * p_.columns * pitch;
+    return {spilled + (row - p_.shared_rows), pitch};
+  }
+
+  __device__ T eliminate(Row lower, int column, int depth) const {
+    constexpr int kLoadsInFlight = 8;
     const T* const upper = shared_memory<T>() + column * p_.pitch();
     T value = lower[column];
-#pragma unroll 8
-    for (int k = 0; k < depth; ++k) {
-      value = fma(-lower[k], upper[k], value);
+#pragma unroll 1
+    for (int first = 0; first < depth; first += kLoadsInFlight) {
+      T terms[kLoadsInFlight];
+#pragma unroll
+      for (int k = 0; k < kLoadsInFlight; ++k) {
+        terms[k] = first + k < depth ? lower[first + k] : 0;
+      }
+#pragma unroll
+      for (int k = 0; k < kLoadsInFlight; ++k) {
+        value = fma(-terms[k], first + k < depth ? upper[first + k] : 0, value);
+      }
     }
     return lower[column] = value;
   }
 
- private:
   const LuParams& p_;
 };
 
@@ -61,13 +80,19 @@ __device__ Candidate better(Candidate a, Candidate b) {
   return (a.magnitude == b.magnitude ? a.row < b.row : a.magnitude > b.magnitude) ? a : b;
 }
 
+__device__ uint32_t warp_max(uint32_t value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(kFullMask, value);
+#else
+  return warp_reduce(value, kWarpSize, [](uint32_t a, uint32_t b) { return max(a, b); });
+#endif
+}
+
+// A word at a time, among the lanes that are still in the lead.
 __device__ Candidate best_in_warp(Candidate own) {
-#pragma unroll
-  for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
-    own = better(own, {__shfl_xor_sync(kFullMask, own.magnitude, distance),
-                       __shfl_xor_sync(kFullMask, own.row, distance)});
-  }
-  return own;
+  const uint64_t high = warp_max(own.magnitude >> 32);
+  const uint64_t largest = high << 32 | warp_max(own.magnitude >> 32 == high ? own.magnitude : 0);
+  return {largest, static_cast<int>(~warp_max(own.magnitude == largest ? ~own.row : 0))};
 }
 
 // Includes a barrier, and needs another before the next call.
@@ -80,7 +105,6 @@ __device__ Candidate best_in_block(Candidate own) {
     rows[warp_index()] = own.row;
   }
   __syncthreads();
-  if (blockDim.x == kWarpSize) return own;
   const bool has_warp = lane_index() < blockDim.x / kWarpSize;
   return best_in_warp(has_warp ? Candidate{magnitudes[lane_index()], rows[lane_index()]} : own);
 }
