@@ -68,20 +68,24 @@ void time_gradients(const Regression& model, Device device, bool shows_plans) {
   const Graph by_grad = capture(device, [&] {
     automatic = value_and_grad([&](const Tensor& x) { return model.log_density(x); })(position);
   });
-  const auto replays_of = [&](const Graph& graph) {
-    return [&] {
-      for (int replay = 0; replay < kReplays; ++replay)
+  const auto replays_of = [&](const Graph& graph, int count) {
+    return [&, count] {
+      for (int replay = 0; replay < count; ++replay)
         graph.replay();
       device.synchronize();
     };
   };
   const auto [first, second] =
-      bench::time_in_turns(kRounds, replays_of(by_hand), replays_of(by_grad));
+      bench::time_in_turns(kRounds, replays_of(by_hand, kReplays), replays_of(by_grad, kReplays));
   std::printf("by hand        %7.1f us, %zu kernels\n", first / kReplays * 1e6,
               by_hand.kernel_count());
   std::printf("value_and_grad %7.1f us, %zu kernels, %.2f times as long; they differ by %.1e\n",
               second / kReplays * 1e6, by_grad.kernel_count(), second / first,
               abs(manual.gradient - automatic.gradient).max().item<double>());
+  const bench::Medians waited =
+      bench::time_in_turns(kRounds, replays_of(by_hand, 1), replays_of(by_grad, 1));
+  std::printf("with a wait    %7.1f us by hand, %.1f us by value_and_grad, %.2f times as long\n",
+              waited.first * 1e6, waited.second * 1e6, waited.second / waited.first);
   if (!shows_plans) return;
   for (const Graph& graph : {by_hand, by_grad})
     std::printf("%s\n%s\n", graph.plan().c_str(), profile_table(graph.profile()).c_str());

@@ -24,6 +24,7 @@ add_library(tenon_core OBJECT
   graph/arena_layout.cpp
   graph/bindings.cpp
   graph/capture.cpp
+  graph/conditionals.cpp
   graph/constants.cpp
   graph/dataflow.cpp
   graph/dependencies.cpp

@@ -29,6 +29,7 @@ add_library(tenon_cuda MODULE
   kernels/bundle/bundle.cpp
   kernels/bundle/bundle.cu
   kernels/bundle/small_node.cpp
+  kernels/condition.cu
   kernels/convolution/depthwise.cpp
   kernels/convolution/depthwise.cu
   kernels/convolution/halo.cpp
@@ -148,6 +149,7 @@ add_library(tenon_cuda MODULE
   kernels/window.cpp
   kernels/window.cu
   runtime/context.cpp
+  runtime/control_flow.cpp
   runtime/deferred.cpp
   runtime/device.cpp
   runtime/driver.cpp

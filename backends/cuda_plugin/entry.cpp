@@ -6,6 +6,7 @@
 
 #include "backends/cuda_plugin/kernels/dispatch.hpp"
 #include "backends/cuda_plugin/runtime/executable.hpp"
+#include "backends/cuda_plugin/runtime/graphs.hpp"
 #include "backends/cuda_plugin/runtime/ranges.hpp"
 
 namespace tenon::cuda {
@@ -99,8 +100,11 @@ void fill_memory(tenon_backend& table) {
 void fill_work(tenon_backend& table) {
   table.query = [](auto* device, const tenon_node* node, tenon_needs* needs) {
     bool accepted = false;
-    const tenon_status status = guard(
-        nullptr, [&] { accepted = query_node(unwrap(device).launcher().gpu(), *node, *needs); });
+    const tenon_status status = guard(nullptr, [&] {
+      accepted = node->kind == TENON_NODE_CONDITIONAL
+                     ? ConditionalNode::is_available()
+                     : query_node(unwrap(device).launcher().gpu(), *node, *needs);
+    });
     return status != TENON_OK || accepted ? status : tenon_status{TENON_ERROR_UNSUPPORTED};
   };
   table.launch = [](auto* device, auto* stream, const tenon_node* node, auto* error) {

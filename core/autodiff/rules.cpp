@@ -29,6 +29,17 @@ Saves saves_for(tenon_combiner combiner) {
   return is_linear ? Saves::nothing : Saves::both;
 }
 
+// No op takes the running maximum or minimum of floats.
+Rule scan_rule(tenon_combiner combiner) {
+  if (combiner != TENON_COMBINE_SUM && combiner != TENON_COMBINE_PRODUCT) return kNoRule;
+  return {pull_back_scan, saves_for(combiner)};
+}
+
+// Only the optimiser moves an activation into a product of floats.
+Rule product_rule(void (*pull_back)(Backward&), const tenon_epilogue& epilogue) {
+  return epilogue.activation == TENON_ACTIVATION_NONE ? Rule{pull_back, Saves::inputs} : kNoRule;
+}
+
 // A row for each kind of core/node/kinds.hpp. The build fails if one is missing.
 // clang-format off
 struct RuleTable {
@@ -36,10 +47,10 @@ struct RuleTable {
     return {pull_back_program, is_affine(program) ? Saves::nothing : Saves::both};
   }
   Rule operator()(const tenon_reduce_params& p) const { return {pull_back_reduce, saves_for(p.combiner)}; }
-  Rule operator()(const tenon_scan_params& p) const { return {pull_back_scan, saves_for(p.combiner)}; }
+  Rule operator()(const tenon_scan_params& p) const { return scan_rule(p.combiner); }
   Rule operator()(const tenon_softmax_params&) const { return {pull_back_softmax, Saves::outputs}; }
-  Rule operator()(const tenon_matmul_params&) const { return {pull_back_matmul, Saves::inputs}; }
-  Rule operator()(const tenon_convolution_params&) const { return {pull_back_convolution, Saves::inputs}; }
+  Rule operator()(const tenon_matmul_params& p) const { return product_rule(pull_back_matmul, p.epilogue); }
+  Rule operator()(const tenon_convolution_params& p) const { return product_rule(pull_back_convolution, p.epilogue); }
   Rule operator()(const tenon_pool_params&) const { return {pull_back_pool, Saves::inputs}; }
   Rule operator()(const tenon_gather_params&) const { return {pull_back_gather}; }
   Rule operator()(const tenon_scatter_params& p) const { return {pull_back_scatter, saves_for(p.combiner)}; }

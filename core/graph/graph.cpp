@@ -5,11 +5,13 @@
 #include <utility>
 
 #include "core/graph/bindings.hpp"
-#include "core/graph/executable.hpp"
+#include "core/graph/conditionals.hpp"
 #include "core/graph/regions.hpp"
 #include "core/node/describe.hpp"
 #include "core/node/launch.hpp"
 #include "core/runtime/range.hpp"
+#include "core/support/error.hpp"
+#include "core/support/log.hpp"
 
 namespace tenon::core {
 namespace {
@@ -30,11 +32,6 @@ void add_times(const std::vector<Node>& nodes, const std::shared_ptr<Stream>& st
 
 }  // namespace
 
-struct Graph::LoadedStage {
-  Plan plan;
-  Executable executable;
-};
-
 Graph::Graph(Device& device, std::vector<Node> recorded, std::vector<Cut> cuts,
              const std::vector<std::shared_ptr<Storage>>& outputs)
     : device_(device),
@@ -46,15 +43,35 @@ Graph::Graph(Device& device, std::vector<Node> recorded, std::vector<Cut> cuts,
   shared_bytes_ = staged.shared_bytes;
   stages_.reserve(staged.stages.size());
   for (Stage& stage : staged.stages) {
-    stages_.push_back({Plan(device, std::move(stage.nodes)), Executable(device)});
-    auto& [plan, executable] = stages_.back();
+    Plan& plan = stages_.emplace_back(device, std::move(stage.nodes));
     plan.arena->allocate();
-    executable.load(plan);
     bindings_->track(plan.nodes);
   }
+  backend_runs_regions_ = backend_takes_regions(device, cuts_);
+  executables_.assign(backend_runs_regions_ ? 1 : stages_.size(), Executable(device));
+  load();
 }
 
 Graph::~Graph() = default;
+
+// Loads the executables that are not loaded.
+void Graph::load() {
+  if (backend_runs_regions_) {
+    Executable& whole = executables_.front();
+    try {
+      if (!whole.is_loaded()) whole.load(NestedNodes(stages_, cuts_).get(), 0);
+      return;
+    } catch (const Error& error) {
+      if (error.status() != TENON_ERROR_UNSUPPORTED) throw;
+      log(TENON_LOG_INFO, "the host will run a graph's loops and branches: ", error.what());
+    }
+    executables_.assign(stages_.size(), Executable(device_));
+    backend_runs_regions_ = false;
+  }
+  for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
+    if (!executables_[stage].is_loaded()) executables_[stage].load(stages_[stage]);
+  }
+}
 
 void Graph::replay() {
   const std::lock_guard lock(mutex_);
@@ -63,11 +80,12 @@ void Graph::replay() {
   const Range range("replay");
   const std::shared_ptr<Stream>& stream = current_stream(device_);
   prepare_launch(stream);
-  run_stages(cuts_, [&](std::size_t stage) {
-    auto& [plan, executable] = stages_[stage];
-    if (!executable.is_loaded()) executable.load(plan);
-    executable.launch(*stream);
-  });
+  load();
+  if (backend_runs_regions_) {
+    executables_.front().launch(*stream);
+  } else {
+    run_stages(cuts_, [&](std::size_t stage) { executables_[stage].launch(*stream); });
+  }
   bindings_->after_launch(*stream);
 }
 
@@ -85,8 +103,8 @@ void Graph::prepare_launch(const std::shared_ptr<Stream>& stream) {
   bindings_->before_launch(stream);
   if (stream == last_stream_) return;
   if (last_stream_) stream->wait(*last_stream_);  // The two would share the arena.
-  for (const LoadedStage& stage : stages_) {
-    for (const Node& node : stage.plan.nodes)
+  for (const Plan& stage : stages_) {
+    for (const Node& node : stage.nodes)
       for_each_operand(node, [&](const Tensor& operand) { operand.storage->use_on(stream); });
   }
   last_stream_ = stream;
@@ -96,21 +114,21 @@ void Graph::rebind(const Tensor& bound, const Tensor& replacement) {
   const std::lock_guard lock(mutex_);
   bindings_->rebind(bound, replacement);
   // Several rebindings then cost one update, at the next replay.
-  for (LoadedStage& stage : stages_)
-    stage.executable.unload();
+  for (Executable& executable : executables_)
+    executable.unload();
 }
 
 std::size_t Graph::kernel_count() const {
   std::size_t count = 0;
-  for (const LoadedStage& stage : stages_)
-    count += stage.plan.nodes.size();
+  for (const Plan& stage : stages_)
+    count += stage.nodes.size();
   return count;
 }
 
 std::uint64_t Graph::arena_bytes() const {
   std::uint64_t bytes = shared_bytes_;
-  for (const LoadedStage& stage : stages_)
-    bytes += stage.plan.arena->bytes();
+  for (const Plan& stage : stages_)
+    bytes += stage.arena->bytes();
   return bytes;
 }
 
@@ -119,7 +137,7 @@ std::string Graph::describe(tenon_plan_format format) const {
   Listing listing{&device_, shared_bytes_};
   for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
     const std::size_t first = listing.kernels.size();
-    stages_[stage].plan.list_in(listing);
+    stages_[stage].list_in(listing);
     for (const Cut& cut : std::span(cuts_).first(stage)) {
       if (!cut.region || cut.region->end_stage <= stage) continue;
       for (ListedKernel& kernel : std::span(listing.kernels).subspan(first))
@@ -136,9 +154,9 @@ std::vector<tenon_kernel_time> Graph::profile() {
   std::vector<tenon_kernel_time> times;
   std::vector<std::size_t> first_kernels;
   kernel_texts_.reserve(kernel_count());
-  for (const LoadedStage& stage : stages_) {
+  for (const Plan& stage : stages_) {
     first_kernels.push_back(times.size());
-    for (const Node& node : stage.plan.nodes) {
+    for (const Node& node : stage.nodes) {
       if (kernel_texts_.size() == times.size()) {
         kernel_texts_.push_back({kernel_name(node), operand_summary(node)});
       }
@@ -150,7 +168,7 @@ std::vector<tenon_kernel_time> Graph::profile() {
   const std::shared_ptr<Stream>& stream = current_stream(device_);
   prepare_launch(stream);
   run_stages(cuts_, [&](std::size_t stage) {
-    add_times(stages_[stage].plan.nodes, stream, std::span(times).subspan(first_kernels[stage]));
+    add_times(stages_[stage].nodes, stream, std::span(times).subspan(first_kernels[stage]));
   });
   bindings_->after_launch(*stream);
   return times;

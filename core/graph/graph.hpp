@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/graph/executable.hpp"
 #include "core/node/recording.hpp"
 
 namespace tenon::core {
@@ -36,12 +37,12 @@ class Graph {
   std::vector<tenon_kernel_time> profile();
 
  private:
-  struct LoadedStage;
   struct KernelText {
     std::string name;
     std::string operands;
   };
 
+  void load();
   void dispatch_again() const;
   void prepare_launch(const std::shared_ptr<Stream>& stream);
 
@@ -51,9 +52,12 @@ class Graph {
   std::vector<Node> recorded_;
   std::vector<Cut> recorded_cuts_;
   std::unique_ptr<Bindings> bindings_;
-  std::vector<Cut> cuts_;            // Their predicates have memory.
-  std::vector<LoadedStage> stages_;  // One, unless there are loops or branches.
-  std::uint64_t shared_bytes_ = 0;   // Of the temporaries that pass between stages.
+  std::vector<Cut> cuts_;           // Their predicates have memory.
+  std::vector<Plan> stages_;        // One, unless there are loops or branches.
+  std::uint64_t shared_bytes_ = 0;  // Of the temporaries that pass between stages.
+  // One for each stage or, if the backend runs the regions, one for them all.
+  std::vector<Executable> executables_;
+  bool backend_runs_regions_ = false;
   std::shared_ptr<Stream> last_stream_;
   std::vector<KernelText> kernel_texts_;  // What profile() points into.
 };

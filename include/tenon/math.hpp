@@ -63,7 +63,9 @@ inline Tensor var(const Tensor& x, const Dims& dims = {}, double correction = 1,
 }
 inline Tensor stddev(const Tensor& x, const Dims& dims = {}, double correction = 1,
                      bool keepdim = false) {
-  return sqrt(var(x, dims, correction, keepdim));
+  // A root is infinitely steep at zero. Each relu changes no value, but makes the derivative 0
+  // there: the inner one in reverse mode, and the outer one in forward mode.
+  return relu(sqrt(relu(var(x, dims, correction, keepdim))));
 }
 
 // The vector norm of order `p`, which is positive and may be infinite.

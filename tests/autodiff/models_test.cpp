@@ -39,6 +39,24 @@ TEST_P(ModelGradients, ReachTheInputsOfANetwork) {
                     ErrorCode::unsupported, {"runner", "differentiated"}));
 }
 
+// The optimiser moves the activation into the product, and a tape must see the nodes from before.
+TEST_P(ModelGradients, OfAProductWithAnActivationInAnEarlierCapture) {
+  const Model model = load({{untyped("x")},
+                            {untyped("y")},
+                            {node("MatMul", {"x", "w"}, {"a"}), node("Relu", {"a"}, {"y"})},
+                            {weight("w", floats({1, -1, 2, -3}).view({2, 2}))}});
+  const Tensor in = ones({1, 2}, device());
+  model.run({in});
+  Tensor out;
+  const Graph graph = capture(device(), [&] { out = model.run({in})[0]; });
+  const auto replayed = [&](const Tensor& x) {
+    in.copy_from(x);
+    graph.replay();
+    return out;
+  };
+  EXPECT_TRUE(holds(slopes(replayed, ones_like(in)), {1, 2}));
+}
+
 TEST_P(ModelGradients, OfRecurrentLayers) {
   for (const auto& [type, gates] : {std::pair("LSTM", 4), std::pair("GRU", 3)}) {
     const Model model = one_node(type, 3, {attribute("hidden_size", 2)});

@@ -203,8 +203,18 @@ TEST_P(Rules, KinksFollowPyTorch) {
   EXPECT_TRUE(holds(slopes([](const Tensor& x) { return pow(x, 0); }, at), {0, 0, 0}));
   EXPECT_TRUE(holds(slopes([](const Tensor& x) { return pow(0, x); }, reals({0, 2})), {0, 0}));
   for (const double order : {2, 3}) {
-    EXPECT_TRUE(holds(slopes([&](const Tensor& x) { return norm(x, order); }, at * 0), {0, 0, 0}));
+    const auto length = [&](const Tensor& x) { return norm(x, order); };
+    EXPECT_TRUE(holds(slopes(length, at * 0), {0, 0, 0}));
+    EXPECT_TRUE(holds(jvp(length, at * 0, at).tangent, {0}));
   }
+}
+
+TEST_P(Rules, TheDeviationOfEqualNumbersHasAZeroGradient) {
+  const auto deviations = [](const Tensor& x) { return stddev(x, 1); };
+  const Tensor rows = reals({2, 2, 2, 1, 2, 3}).view({2, 3});
+  EXPECT_TRUE(holds(slopes(deviations, rows), {0, 0, 0, -0.5, 0, 0.5}));
+  EXPECT_TRUE(holds(jvp(deviations, rows, rows).tangent, {0, 1}));
+  EXPECT_TRUE(isnan(stddev(reals({1, kEndless}))).item<bool>());
 }
 
 TEST_P(Rules, GradientsStayFiniteAtExtremes) {

@@ -1,5 +1,5 @@
-// The plugin beside the rest of a process, on a real GPU: forks, fatal errors and the host's
-// context.
+// The plugin beside the rest of a process, on a real GPU: forks, fatal errors, and the host's
+// context and captures.
 #include <memory>
 
 #include "tests/host/process.hpp"
@@ -103,6 +103,38 @@ TEST_P(Guest, AnIndexOutOfRangeLeavesTheHostsContextUnharmed) {
     EXPECT_EQ(value, 7);
     EXPECT_TRUE(computes(device()));
   });
+}
+
+// A capture cannot wait, so this also shows that the host takes no part in the loops.
+TEST_P(Guest, TheHostsCaptureMayHoldLoopsAndBranches) {
+  int version = 0;
+  const Tensor x = floats({1});
+  call_driver("cuDriverGetVersion", &version);
+  if (version < 12040) GTEST_SKIP() << "needs conditional graph nodes";
+  const auto halve_or_grow = [&] { x.copy_from(where(x % 2 == 0, x / 2, 3 * x + 1)); };
+  const auto descend = [&] { while_loop([&] { return x > 1; }, halve_or_grow); };
+  const Graph graph = capture(device(), [&] { cond(x > 0, descend, [&] { x -= 1; }); });
+  device().synchronize();
+
+  void* context = nullptr;
+  call_driver("cuDevicePrimaryCtxRetain", &context, 0);
+  call_driver("cuCtxSetCurrent", context);
+  const Stream own(device());
+  const StreamGuard guard(own);
+  void* const stream = own.native();
+  void* captured = nullptr;
+  void* executable = nullptr;
+  call_driver("cuStreamBeginCapture_v2", stream, 0);
+  graph.replay();
+  call_driver("cuStreamEndCapture", stream, &captured);
+  call_driver("cuGraphInstantiateWithFlags", &executable, captured, 0ULL);
+  for (const auto& [given, wanted] : {std::pair(27.0, 1.0), std::pair(-3.0, -4.0)}) {
+    x.fill(given);
+    call_driver("cuGraphLaunch", executable, stream);
+    EXPECT_TRUE(holds(x, {wanted}));
+  }
+  call_driver("cuGraphExecDestroy", executable);
+  call_driver("cuGraphDestroy", captured);
 }
 
 }  // namespace

@@ -29,6 +29,11 @@ bool eventually(const std::function<bool()>& step) {
   return false;
 }
 
+Tensor grown(const Tensor& x) {
+  return while_loop([](const Tensor& y) { return y.max() < 100; },
+                    [](const Tensor& y) { return y * y + 1; }, x);
+}
+
 class Switching : public GeneratedTest {
  protected:
   // The driver's own cache would make a compilation too quick to overlap anything.
@@ -101,6 +106,27 @@ TEST_P(Switching, AGraphTakesItsKernelsByItselfAndKeepsThemWhenRebound) {
     x.copy_from(zeros(x.shape()));
     EXPECT_TRUE(gives_the_same());
     EXPECT_EQ(driver_calls.launches, 2);
+  });
+}
+
+TEST_P(Switching, SoDoTheBodiesOfLoops) {
+  with_jit("background", [&] {
+    const Tensor x = input({300, 256});
+    Tensor y;
+    const Graph graph = capture(device(), [&] { y = grown(x); });
+    graph.replay();
+    const Tensor first = y.cpu();
+    const auto gives_the_same = [&] {
+      y.copy_from(zeros(y.shape()));
+      graph.replay();
+      return is_close(y.cpu(), first);
+    };
+    EXPECT_TRUE(eventually([&] {
+      EXPECT_TRUE(gives_the_same());
+      return driver_calls.launches > 0;
+    }));
+    EXPECT_TRUE(gives_the_same());
+    EXPECT_TRUE(is_close(first, grown(x.cpu()), 1e-6));
   });
 }
 

@@ -140,6 +140,56 @@ TEST_P(ControlFlow, AGraphIsReboundListedAndProfiledAsAWhole) {
   EXPECT_TRUE(mentions(graph.plan(), {"in a loop"}));
 }
 
+TEST_P(ControlFlow, ABodyMayHaveLargeAndIndependentKernels) {
+  const Tensor weight = input({256, 256}) / 16;
+  const Tensor start = input({300, 256});
+  const auto iterate = [&] {
+    const auto step = [&](const State& s) {
+      return State{s[0] + 1, softmax(matmul(s[1], weight) * 9), cumsum(s[2], 1) / 99,
+                   sort(-s[3], 1).values};
+    };
+    const State initial{floats({0}), start, start, start};
+    const State last = while_loop([](const State& s) { return s[0] < 3; }, step, initial);
+    return last[1] + last[2] + last[3];
+  };
+  Tensor y;
+  const Graph graph = capture(device(), [&] { y = iterate(); });
+  graph.replay();
+  EXPECT_TRUE(is_close(y, iterate(), 1e-5));
+}
+
+TEST_P(ControlFlow, ABodyMayCopyToAndFromTheHost) {
+  const Tensor factor = tensor({3.0F});
+  const Tensor latest = zeros({1});
+  const Tensor x = floats({1});
+  const auto body = [&] { latest.copy_from(x *= factor.to(device())); };
+  const Graph graph = capture(device(), [&] { while_loop([&] { return x < 10; }, body); });
+  graph.replay();
+  EXPECT_TRUE(holds(latest, {27}));
+}
+
+TEST_P(ControlFlow, AnIndexOutOfRangeEndsTheLoopsAndIsReportedOnce) {
+  const Tensor table = floats({0, 0, 1});
+  const Tensor start = tensor({std::int64_t{3}}, device());
+  Tensor found;
+  const auto search = [&] {
+    const auto is_zero = [&](const Tensor& i) { return index_select(table, 0, i) == 0; };
+    found = while_loop(
+        is_zero, [](const Tensor& i) { return i + 1; }, start);
+  };
+  const Graph graph = capture(device(), search);
+  const auto replay = [&] {
+    graph.replay();
+    device().synchronize();
+  };
+  EXPECT_TRUE(fails(replay, ErrorCode::out_of_range, {"index_select"}));
+  start.fill(0);
+  replay();
+  EXPECT_TRUE(holds(found, {2}));
+  table.fill(0);
+  EXPECT_TRUE(fails(replay, ErrorCode::out_of_range, {"index_select"}));
+}
+
 TEST_P(ControlFlow, ABodyMayTakeGradients) {
   const auto descend = [](const Tensor& x) {
     const auto step = [](const Tensor& y) { return y - grad(square)(y) / 4; };

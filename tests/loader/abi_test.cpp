@@ -95,6 +95,12 @@ TEST(Abi, CustomParams) {
   EXPECT_EQ(sizeof(S), 24U);
 }
 
+TEST(Abi, ConditionalParams) {
+  using S = tenon_conditional_params;
+  EXPECT_EQ(offsets(&S::body, &S::body_count, &S::mode), (Numbers{0, 8, 12}));
+  EXPECT_EQ(sizeof(S), 16U);
+}
+
 TEST(Abi, Node) {
   using S = tenon_node;
   EXPECT_EQ(offsets(&S::size, &S::kind, &S::label, &S::flags, &S::inputs, &S::outputs,
@@ -224,8 +230,10 @@ TEST(Abi, Enumerators) {
                      TENON_NODE_RECURRENT,
                      TENON_NODE_CHOLESKY,
                      TENON_NODE_SOLVE_TRIANGULAR,
-                     TENON_NODE_LU}),
-            range(1, 34));
+                     TENON_NODE_LU,
+                     TENON_NODE_CONDITIONAL}),
+            range(1, 35));
+  EXPECT_EQ((Numbers{TENON_WHILE_TRUE, TENON_IF_TRUE, TENON_IF_FALSE}), range(0, 2));
   EXPECT_EQ((Numbers{TENON_COMBINE_SUM, TENON_COMBINE_PRODUCT, TENON_COMBINE_MAX, TENON_COMBINE_MIN,
                      TENON_COMBINE_ARGMAX, TENON_COMBINE_ARGMIN, TENON_COMBINE_MEAN,
                      TENON_COMBINE_ASSIGN}),

@@ -7,7 +7,8 @@
 // - An executable's nodes run in the last order that their dependencies allow.
 // - Using memory out of bounds, or outside its lifetime in stream order, fails the next wait.
 //
-// standin:1 also declines every fused node, so that the core has to take each one apart.
+// standin:1 also declines every fused node, so that the core has to take each one apart, and leaves
+// loops and branches to the host. standin:0 does that only if a body has a transfer.
 #pragma once
 
 #include <tenon/c/types.h>

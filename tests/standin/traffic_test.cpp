@@ -40,6 +40,19 @@ TEST_F(Traffic, ACaptureLaunchesNothing) {
   EXPECT_EQ(traffic.node_launches + traffic.executable_launches + traffic.waits, 0);
 }
 
+TEST_F(Traffic, TheHostReadsPredicatesOnlyIfTheBackendRefusesThem) {
+  const Tensor on_host = zeros({2});
+  const auto waits_for = [&](const std::function<void()>& body) {
+    x_.fill(1);
+    const Graph graph = capture(device_, [&] { while_loop([&] { return x_[0] < 8; }, body); });
+    const int waits = traffic_of([&] { graph.replay(); }).waits;
+    EXPECT_TRUE(holds(x_, {8, 8}));
+    return waits;
+  };
+  EXPECT_EQ(waits_for([&] { x_ *= 2; }), 0);
+  EXPECT_GE(waits_for([&] { on_host.copy_from(x_ *= 2); }), 4);
+}
+
 TEST_F(Traffic, AReplayIsOneLaunch) {
   const Graph graph = capture(device_, [&] { x_ += softmax(cumsum(x_, 0) + rand_like(x_)); });
   graph.replay();

@@ -30,7 +30,11 @@ void call_kernels(Slot slot, Arguments... arguments) {
   if (status != TENON_OK) throw Failure(status, message.text);
 }
 
-// Always takes the last node that is free to run.
+bool is_conditional(const tenon_node* node) {
+  return node->kind == TENON_NODE_CONDITIONAL;
+}
+
+// Always takes the last node that is free to run. None passes a conditional node.
 std::vector<int> latest_order(std::span<const tenon_node* const> nodes) {
   std::vector<bool> done(nodes.size());
   const auto is_free = [&](int i) {
@@ -39,7 +43,10 @@ std::vector<int> latest_order(std::span<const tenon_node* const> nodes) {
   };
   std::vector<int> order;
   while (order.size() < nodes.size()) {
-    int next = static_cast<int>(nodes.size()) - 1;
+    const auto rest = nodes.subspan(order.size());
+    const auto barrier = std::ranges::find_if(rest, is_conditional);
+    int next = static_cast<int>(barrier - nodes.begin());
+    if (barrier != rest.begin()) --next;
     while (!is_free(next)) {
       --next;
     }
@@ -78,6 +85,7 @@ bool is_fused(const tenon_node& node) {
     case TENON_NODE_QUANTIZED_MATMUL:
     case TENON_NODE_QUANTIZED_CONVOLUTION:
     case TENON_NODE_BLOCK_MATMUL:
+    case TENON_NODE_CONDITIONAL:
     case TENON_NODE_APPEND: return true;
     case TENON_NODE_POOL: return node.params.pool->mode > TENON_POOL_AVERAGE_PADDED;
     case TENON_NODE_MATMUL: return has_epilogue(node, node.params.matmul->epilogue);
@@ -87,7 +95,7 @@ bool is_fused(const tenon_node& node) {
 }
 
 tenon_status query_kernels(const tenon_node& node, tenon_needs& needs) {
-  if (node.kind == TENON_NODE_TRANSFER) return TENON_OK;
+  if (node.kind == TENON_NODE_TRANSFER || is_conditional(&node)) return TENON_OK;
   if (node.kind == TENON_NODE_CUSTOM) return TENON_ERROR_UNSUPPORTED;
   return kernels().query(nullptr, &node, &needs);
 }
@@ -95,8 +103,7 @@ tenon_status query_kernels(const tenon_node& node, tenon_needs& needs) {
 Work::Work(const Memory& memory, std::span<const tenon_node* const> nodes) {
   for (const int i : latest_order(nodes)) {
     const tenon_node& node = *nodes[i];
-    const bool is_transfer = node.kind == TENON_NODE_TRANSFER;
-    calls_.push_back(is_transfer ? prepare_transfer(memory, node) : prepare(memory, node));
+    calls_.push_back(prepare(memory, node));
     if (node.kind == TENON_NODE_PACK) ++pack_count_;
   }
 }
@@ -134,6 +141,8 @@ tenon_operand Work::on_host(const Memory& memory, tenon_operand operand) {
 }
 
 std::function<void()> Work::prepare(const Memory& memory, const tenon_node& node) {
+  if (node.kind == TENON_NODE_TRANSFER) return prepare_transfer(memory, node);
+  if (is_conditional(&node)) return prepare_conditional(memory, node);
   std::vector<tenon_operand> operands(node.inputs, node.inputs + node.input_count);
   operands.insert(operands.end(), node.outputs, node.outputs + node.output_count);
   for (tenon_operand& operand : operands) {
@@ -162,6 +171,21 @@ std::function<void()> Work::prepare_transfer(const Memory& memory, const tenon_n
     throw Failure(TENON_ERROR_INTERNAL, "a transfer has no side in host memory");
   }
   return [=, bytes = node.inputs->shape[0]] { std::memcpy(target, source, bytes); };
+}
+
+std::function<void()> Work::prepare_conditional(const Memory& memory, const tenon_node& node) {
+  const tenon_conditional_params& params = *node.params.conditional;
+  const std::span nodes(params.body, params.body_count);
+  if (std::ranges::count(nodes, TENON_NODE_TRANSFER, &tenon_node::kind) > 0) {
+    throw Failure(TENON_ERROR_UNSUPPORTED, "a body has a transfer");
+  }
+  const auto* predicate = static_cast<const bool*>(on_host(memory, *node.inputs).data);
+  return [predicate, mode = params.mode, body = Work(memory, nodes)] {
+    while (*predicate == (mode != TENON_IF_FALSE)) {
+      body.run();
+      if (mode != TENON_WHILE_TRUE) break;
+    }
+  };
 }
 
 }  // namespace tenon::standin

@@ -31,6 +31,7 @@ class Work {
   tenon_operand on_host(const Memory& memory, tenon_operand operand);
   std::function<void()> prepare(const Memory& memory, const tenon_node& node);
   std::function<void()> prepare_transfer(const Memory& memory, const tenon_node& node);
+  std::function<void()> prepare_conditional(const Memory& memory, const tenon_node& node);
 
   std::vector<std::function<void()>> calls_;
   std::vector<std::shared_ptr<Block>> blocks_;

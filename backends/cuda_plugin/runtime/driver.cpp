@@ -59,6 +59,7 @@ void resolve_functions(void* library) {
       reinterpret_cast<PFN_cuGetProcAddress_v12000>(exported(library, "cuGetProcAddress_v2"));
   const auto resolve = [&](const char* name, int version) {
     void* address = nullptr;
+    if (version > table().version) return address;
     get_address(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
     if (address == nullptr) fail_on_missing(name);
     return address;
@@ -66,6 +67,7 @@ void resolve_functions(void* library) {
 #define TENON_RESOLVE(name, version) \
   table().name = reinterpret_cast<PFN_##name##_v##version>(resolve(#name, version));
   TENON_DRIVER_FUNCTIONS(TENON_RESOLVE)
+  TENON_NEWER_DRIVER_FUNCTIONS(TENON_RESOLVE)
 #undef TENON_RESOLVE
 }
 

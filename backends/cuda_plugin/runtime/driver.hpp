@@ -14,7 +14,7 @@ namespace tenon::cuda {
 
 using backend::Failure;
 
-// Every function used, with the version that fixes its signature. None is newer than CUDA 12.0.
+// Every function needed, with the version that fixes its signature. None is newer than CUDA 12.0.
 #define TENON_DRIVER_FUNCTIONS(X)             \
   X(cuInit, 2000)                             \
   X(cuGetErrorString, 6000)                   \
@@ -79,10 +79,21 @@ using backend::Failure;
   X(cuOccupancyMaxActiveClusters, 11070)      \
   X(cuLaunchKernelEx, 11060)
 
+// Those of conditional graph nodes. They stay null if the driver is older.
+#if CUDA_VERSION >= 12040
+#define TENON_NEWER_DRIVER_FUNCTIONS(X)    \
+  X(cuGraphAddNode, 12030)                 \
+  X(cuGraphConditionalHandleCreate, 12030) \
+  X(cuStreamBeginCaptureToGraph, 12030)
+#else
+#define TENON_NEWER_DRIVER_FUNCTIONS(X)
+#endif
+
 // <cuda.h> renames some members with macros, as it does every use of them.
 struct Driver {
 #define TENON_DECLARE(name, version) PFN_##name##_v##version name = nullptr;
   TENON_DRIVER_FUNCTIONS(TENON_DECLARE)
+  TENON_NEWER_DRIVER_FUNCTIONS(TENON_DECLARE)
 #undef TENON_DECLARE
 
   int version = 0;  // The CUDA version that it supports: 1000 * major + 10 * minor.

@@ -21,13 +21,19 @@ Executable::Executable(Device& device, Nodes nodes, std::uint64_t flags)
 
 Executable::~Executable() {
   if (!fault_) return;
-  backend::guard(nullptr, [&] { device_.deferred().keep_until(std::move(last_launch_), fault_); });
+  backend::guard(nullptr, [&] {
+    using Records = std::pair<std::shared_ptr<Fault>, std::shared_ptr<Fault>>;
+    device_.deferred().keep_until(std::move(last_launch_),
+                                  std::make_shared<Records>(fault_, inner_fault_));
+  });
 }
 
 void Executable::update(Nodes nodes, std::uint64_t flags) {
+  if (has_conditionals(nodes)) return update_control_flow(nodes);
   if ((flags & TENON_EXECUTABLE_TRANSIENT) == 0) return update_graph(nodes);
   transient_.update(device_.launcher().gpu(), nodes);
   recording_.reset();
+  control_flow_.reset();
   graph_.reset();
   source_ = {};
 }
@@ -42,11 +48,24 @@ void Executable::update_graph(Nodes nodes) {
   source_ = awaiting.empty() ? CapturedGraph() : std::move(captured);
   awaiting_ = std::move(awaiting);
   recording_ = std::move(recording);
+  control_flow_.reset();
+}
+
+void Executable::update_control_flow(Nodes nodes) {
+  if (!fault_) fault_ = device_.create_fault();
+  if (!inner_fault_) inner_fault_ = device_.create_fault();
+  auto control_flow = std::make_unique<ControlFlow>(device_, nodes, inner_fault_);
+  graph_ = control_flow->instantiate(fault_.get());
+  control_flow_ = std::move(control_flow);
+  recording_.reset();
+  awaiting_.clear();
+  source_ = {};
 }
 
 void Executable::launch(Stream& stream) {
   // The driver cannot launch one graph into the capture of another.
   if (is_capturing(stream.handle())) {
+    if (control_flow_) return control_flow_->issue_into_capture(stream);
     return stream.issue(recording_ ? recording_->commands() : transient_.commands());
   }
 
@@ -54,7 +73,7 @@ void Executable::launch(Stream& stream) {
     check(driver().cuStreamWaitEvent(stream.handle(), last_launch_.get(), 0), "wait for an event");
     last_stream_ = stream.fault();
   }
-  if (recording_) {
+  if (graph_) {
     launch_graph(stream);
   } else {
     transient_.launch(stream);
@@ -71,6 +90,10 @@ void Executable::launch_graph(Stream& stream) {
   }
   check(driver().cuGraphLaunch(graph_.get(), stream.handle()), "launch a CUDA graph");
   if (!awaiting_.empty()) adopt_compiled_kernels();
+  if (control_flow_ && control_flow_->note_launch()) {
+    // If the driver refuses, the graph keeps kernels that give the same results.
+    backend::guard(nullptr, [&] { graph_ = control_flow_->instantiate(fault_.get()); });
+  }
 }
 
 // Gives the graph's nodes their generated kernels, for later launches. The GPU is busy meanwhile.

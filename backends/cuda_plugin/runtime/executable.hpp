@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "backends/cuda_plugin/runtime/control_flow.hpp"
 #include "backends/cuda_plugin/runtime/recording.hpp"
 #include "backends/cuda_plugin/runtime/stream.hpp"
 #include "backends/cuda_plugin/runtime/transient.hpp"
@@ -28,18 +29,22 @@ class Executable {
 
  private:
   void update_graph(Nodes nodes);
+  void update_control_flow(Nodes nodes);
   void launch_graph(Stream& stream);
   void adopt_compiled_kernels();
 
   Device& device_;
   TransientLaunches transient_;
-  std::optional<Recording> recording_;  // What the graph was captured from, unless transient.
+  // The graph was captured from one of these two. A transient executable has neither.
+  std::optional<Recording> recording_;
+  std::unique_ptr<ControlFlow> control_flow_;
   Owned<CUevent> last_launch_;
   std::shared_ptr<Fault> last_stream_;  // A stream is known by its record, which is never reused.
 
   // The graph's kernels are fixed on this record, whose target is that of the current stream.
   std::shared_ptr<Fault> fault_;
   std::shared_ptr<Fault> fault_target_;
+  std::shared_ptr<Fault> inner_fault_;  // See ControlFlow.
 
   Owned<CUgraphExec> graph_;
 

@@ -134,13 +134,16 @@ void Jit::note_launches(const CommandList& commands) {
   }
 }
 
+void Jit::finish_compiling(GeneratedKernel& kernel) {
+  try_to_compile(kernel);
+  kernel.state.wait(KernelState::kCompiling);
+  report_failure();
+}
+
 void Jit::finish_compiling(const CommandList& commands) {
   for (const std::size_t index : commands.awaiting()) {
-    GeneratedKernel& kernel = *commands.items()[index].generated.kernel;
-    try_to_compile(kernel);
-    kernel.state.wait(KernelState::kCompiling);
+    finish_compiling(*commands.items()[index].generated.kernel);
   }
-  report_failure();
 }
 
 // Context::run makes the thread's capture mode relaxed, so no capture is disturbed. The second one

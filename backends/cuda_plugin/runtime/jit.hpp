@@ -33,7 +33,8 @@ class Jit final : public KernelCache {
   // The same for each command that awaits its replacement.
   void note_launches(const CommandList& commands);
 
-  // Compiles what the commands await, on this thread. A failure is only logged.
+  // Compiles a kernel, or what the commands await, on this thread. A failure is only logged.
+  void finish_compiling(GeneratedKernel& kernel);
   void finish_compiling(const CommandList& commands);
 
   // It grows just after a kernel is marked as compiled.

@@ -15,12 +15,14 @@ namespace {
 constexpr double kLongestPathWithBranches = 0.7;
 
 // The earlier commands that these nodes depend on. Their dependencies on each other are left out.
-std::vector<std::size_t> commands_needed_by(Nodes nodes,
+// `last_commands` begins with that of node `first`.
+std::vector<std::size_t> commands_needed_by(Nodes nodes, std::size_t first,
                                             const std::vector<std::size_t>& last_commands) {
   std::set<std::size_t> commands;
   for (const tenon_node* node : nodes) {
     for (const std::size_t earlier : std::span(node->dependencies, node->dependency_count)) {
-      if (earlier < last_commands.size()) commands.insert(last_commands[earlier]);
+      if (earlier < first || earlier >= first + last_commands.size()) continue;
+      commands.insert(last_commands[earlier - first]);
     }
   }
   return {commands.begin(), commands.end()};
@@ -28,16 +30,16 @@ std::vector<std::size_t> commands_needed_by(Nodes nodes,
 
 }  // namespace
 
-Recording::Recording(const GpuInfo& gpu, KernelCache& cache, Nodes nodes) : commands_(&cache) {
+Recording::Recording(const GpuInfo& gpu, KernelCache& cache, Nodes nodes, std::size_t first)
+    : commands_(&cache) {
   std::vector<std::size_t> last_commands;  // The last command of each node. Every node has one.
-  while (last_commands.size() < nodes.size()) {
-    const std::size_t first = last_commands.size();
-    const Nodes emitted = nodes.subspan(first, emit_nodes(gpu, nodes, first, commands_));
-    dependencies_.push_back(commands_needed_by(emitted, last_commands));
+  for (std::size_t next = first; next < nodes.size(); next = first + last_commands.size()) {
+    const Nodes emitted = nodes.subspan(next, emit_nodes(gpu, nodes, next, commands_));
+    dependencies_.push_back(commands_needed_by(emitted, first, last_commands));
     while (dependencies_.size() < commands_.items().size()) {
       dependencies_.push_back({dependencies_.size() - 1});
     }
-    last_commands.resize(first + emitted.size(), dependencies_.size() - 1);
+    last_commands.resize(last_commands.size() + emitted.size(), dependencies_.size() - 1);
   }
   chain_unless_wide();
 }
@@ -69,13 +71,21 @@ bool Recording::can_replace(const Recording& other) const {
          std::equal(commands.begin(), commands.end(), other.commands_.items().begin(), alike);
 }
 
-// Returns the node of each kernel.
+bool Recording::ends_in_one_kernel() const {
+  std::set<std::size_t> followed;
+  for (const auto& dependencies : dependencies_)
+    followed.insert(dependencies.begin(), dependencies.end());
+  return followed.size() + 1 == dependencies_.size() && commands_.items().back().can_overlap();
+}
+
 std::vector<CUgraphNode> Recording::issue(Launcher& launcher, CUstream stream, Fault* fault) const {
   const std::vector<Command>& commands = commands_.items();
   std::vector<std::vector<CUgraphNode>> ends;  // The graph nodes at which each command ends.
   std::vector<CUgraphNode> kernel_nodes;
   std::vector<std::size_t> leaves;
+  const std::vector<CUgraphNode> start = frontier(stream);
   const auto follow = [&](const std::vector<std::size_t>& earlier) {
+    if (earlier.empty()) return set_frontier(stream, start);
     std::vector<CUgraphNode> nodes;
     for (const std::size_t command : earlier) {
       for (CUgraphNode node : ends[command]) {

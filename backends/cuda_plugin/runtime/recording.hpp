@@ -15,7 +15,8 @@ struct CapturedGraph {
 
 class Recording {
  public:
-  Recording(const GpuInfo& gpu, KernelCache& cache, Nodes nodes);
+  // Takes the nodes from `first` on. The earlier ones must have finished before it runs.
+  Recording(const GpuInfo& gpu, KernelCache& cache, Nodes nodes, std::size_t first = 0);
 
   const CommandList& commands() const { return commands_; }
 
@@ -24,9 +25,13 @@ class Recording {
 
   CapturedGraph capture(Launcher& launcher, Fault* fault) const;
 
+  // Adds the commands to a stream that is capturing, and returns the node of each kernel.
+  std::vector<CUgraphNode> issue(Launcher& launcher, CUstream stream, Fault* fault) const;
+  // Whether all the work ends with the last command, and the next kernel may overlap that.
+  bool ends_in_one_kernel() const;
+
  private:
   void chain_unless_wide();
-  std::vector<CUgraphNode> issue(Launcher& launcher, CUstream stream, Fault* fault) const;
 
   CommandList commands_;
   std::vector<std::vector<std::size_t>> dependencies_;  // The earlier commands that each one needs.

@@ -18,18 +18,6 @@
 namespace tenon::core::autodiff {
 namespace {
 
-bool has_activation(const Node& node) {
-  return node.epilogue()->activation != TENON_ACTIVATION_NONE;
-}
-
-void spell_activation(const Node& node) {
-  Node linear = node;
-  *linear.epilogue() = {};
-  linear.outputs = {empty_like(node.outputs.front())};
-  dispatch(linear);
-  copy(node.outputs.front(), activate(linear.outputs.front(), *node.epilogue()));
-}
-
 // Gives the bias and the residual theirs, and returns the cotangent in the type of the factors.
 Tensor pull_back_addends(Backward& step) {
   const Tensor& cotangent = step.cotangent();
@@ -125,7 +113,6 @@ Tensor average_pool_gradient(const Backward& step) {
 }  // namespace
 
 void pull_back_matmul(Backward& step) {
-  if (has_activation(step.node)) return pull_back_through(step, spell_activation);
   const Tensor& a = step.input(kLeft);
   const Tensor& b = step.input(kRight);
   const Tensor cotangent = pull_back_addends(step);
@@ -135,7 +122,6 @@ void pull_back_matmul(Backward& step) {
 }
 
 void pull_back_convolution(Backward& step) {
-  if (has_activation(step.node)) return pull_back_through(step, spell_activation);
   const auto& params = step.params<tenon_convolution_params>();
   const Tensor& x = step.input(kLeft);
   const Tensor& weight = step.input(kRight);

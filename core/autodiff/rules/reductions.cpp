@@ -2,8 +2,6 @@
 #include "core/autodiff/rules.hpp"
 #include "core/ops/copy.hpp"
 #include "core/ops/elementwise.hpp"
-#include "core/ops/factories.hpp"
-#include "core/ops/indexing.hpp"
 #include "core/ops/join.hpp"
 #include "core/ops/reduce.hpp"
 #include "core/tensor/views.hpp"
@@ -82,22 +80,13 @@ void pull_back_reduce(Backward& step) {
 }
 
 void pull_back_scan(Backward& step) {
-  const Tensor& x = step.input();
-  const Tensor& y = step.output();
-  Tensor& gradient = step.gradients[0];
-  switch (step.params<tenon_scan_params>().combiner) {
-    case TENON_COMBINE_SUM: gradient = scan_backwards(TENON_COMBINE_SUM, step.cotangent()); break;
-    case TENON_COMBINE_PRODUCT:
-      gradient =
-          shifted(y, 1, 1) * accumulate_backwards(in_wide_type(step.cotangent()), in_wide_type(x));
-      break;
-    default: {  // It goes to the latest element that equals the running maximum or minimum.
-      const Tensor leads = where(is_best(x, y), iota(x.size(-1), x.device()), 0);
-      gradient = full(x.shape, 0, x.dtype, x.device());
-      scatter(gradient, -1, scan(TENON_COMBINE_MAX, leads, -1), step.cotangent(),
-              TENON_COMBINE_SUM);
-    }
+  if (step.params<tenon_scan_params>().combiner == TENON_COMBINE_SUM) {
+    step.gradients[0] = scan_backwards(TENON_COMBINE_SUM, step.cotangent());
+    return;
   }
+  const Tensor terms = in_wide_type(step.cotangent());
+  step.gradients[0] =
+      shifted(step.output(), 1, 1) * accumulate_backwards(terms, in_wide_type(step.input()));
 }
 
 void pull_back_softmax(Backward& step) {

@@ -248,7 +248,17 @@ enum {
    * pivoting. No parameters. `factors` holds U, and below the diagonal L, whose own diagonal is
    * ones. Row i of L U is row rows[i] of a. Each pivot is the first of the largest magnitude in its
    * column, where NaN wins. Below a pivot of zero, L is zero. */
-  TENON_NODE_LU = 34
+  TENON_NODE_LU = 34,
+
+  /* (bool predicate[]) -> (): a loop or a branch, which the device decides. It comes only in
+   * executables that are not transient. It runs after all earlier nodes of its list and before all
+   * later ones, so it has no dependencies and is none. A loop's body writes the predicate. A loop
+   * must end once an index has been out of range, as its predicate may then never change.
+   *
+   * A query shows no body. A backend that accepts it may still refuse to make or update the
+   * executable, with TENON_ERROR_UNSUPPORTED. Either way the core then launches the bodies apart,
+   * and reads the predicates itself. */
+  TENON_NODE_CONDITIONAL = 35
 };
 
 typedef struct tenon_elementwise_params {
@@ -483,6 +493,15 @@ typedef struct tenon_custom_params {
   uint64_t workspace_bytes;
 } tenon_custom_params;
 
+typedef int32_t tenon_conditional_mode;
+enum { TENON_WHILE_TRUE = 0, TENON_IF_TRUE = 1, TENON_IF_FALSE = 2 };
+
+typedef struct tenon_conditional_params {
+  const struct tenon_node* const* body; /* A list of its own, which its dependencies count in. */
+  int32_t body_count;
+  tenon_conditional_mode mode; /* When the body runs. */
+} tenon_conditional_params;
+
 enum { TENON_NODE_ALLOW_TF32 = 1 }; /* Float32 factors may be rounded to 10 bits of fraction. */
 
 /* A node, and all that it points to but its operands' data, lives only for the call it is in. */
@@ -526,6 +545,7 @@ typedef struct tenon_node {
     const tenon_weighted_gather_params* weighted_gather;
     const tenon_recurrent_params* recurrent;
     const tenon_solve_triangular_params* solve_triangular;
+    const tenon_conditional_params* conditional;
   } params;
 
   /* The scratch memory that the query asked for, aligned like an allocation. It holds rubbish. */
