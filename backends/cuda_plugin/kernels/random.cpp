@@ -19,8 +19,9 @@ void emit_random(const GpuInfo& /*gpu*/, const tenon_node& node, CommandList& co
                             static_cast<std::uint64_t*>(node.workspace)};
   const std::int64_t threads =
       divide_up(params.count * size_of(y.dtype), sizeof(backend::PhiloxBlock));
-  commands.add({take_draw_kernel(), 1, 1}, params);
-  commands.add({random_kernel(y.dtype), divide_up(threads, kBlockSize), kBlockSize}, params);
+  const std::int64_t blocks = divide_up(threads, kBlockSize);
+  if (blocks > 1) commands.add({take_draw_kernel(), 1, 1}, params);
+  commands.add({random_kernel(y.dtype), blocks, kBlockSize}, params);
 }
 
 }  // namespace tenon::cuda

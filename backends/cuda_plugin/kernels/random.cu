@@ -1,6 +1,6 @@
 // Random numbers from Philox, for an output of any size. take_draw, on one thread, advances the
 // generator's counter on the device, so that each replay of a graph draws anew. In fill_random a
-// thread turns one Philox block into outputs.
+// thread turns one Philox block into outputs, and a lone thread block takes the draw itself.
 #include "backends/common/philox.hpp"
 #include "backends/cuda_plugin/kernels/device.cuh"
 #include "backends/cuda_plugin/kernels/random.hpp"
@@ -17,6 +17,10 @@ template <class T>
 __global__ void fill_random(const RandomParams p) {
   constexpr int kCount = backend::RandomValues<T>::kCount;
   grid_dependency_sync();
+  if (gridDim.x == 1) {
+    if (threadIdx.x == 0) *p.draw = atomicAdd(&p.state[1], 1);
+    __syncthreads();
+  }
   const auto block = backend::random_values<T>(backend::philox(p.state[0], *p.draw, thread_index()),
                                                p.distribution);
 #pragma unroll

@@ -17,7 +17,7 @@ struct RandomParams {
 
 Kernel take_draw_kernel();
 
-// A thread takes one Philox block.
+// A thread takes one Philox block. With one thread block, it needs no take_draw before it.
 Kernel random_kernel(tenon_dtype dtype);
 
 }  // namespace tenon::cuda
