@@ -44,5 +44,11 @@ TEST_P(Programs, AnAcceleratorRepeatsABroadcastValueToSaveAKernel) {
   EXPECT_EQ(graph.kernel_count(), device() == Device::cpu() ? 2 : 1) << graph.plan();
 }
 
+TEST_P(Programs, AnAcceleratorStoresAFewCostlyTermsBeforeItAddsThem) {
+  const Tensor x = input({10'000}, DType::float64);
+  const Graph graph = optimise([&] { return softplus(x).sum(); });
+  EXPECT_EQ(graph.kernel_count(), device() == Device::cpu() ? 1 : 2) << graph.plan();
+}
+
 }  // namespace
 }  // namespace tenon::test

@@ -26,6 +26,8 @@ constexpr int64_t kCostOfLaunch = 1 << 23;
 constexpr int64_t kCostOfMoving = 4;
 // A reduction this small can share its kernel with other nodes, but only as a plain one.
 constexpr int64_t kMostTermsToKeepPlain = 512;
+// The same for a float64 one on an accelerator, if its terms are costly.
+constexpr int64_t kMostCostlyTermsToKeepPlain = 16384;
 constexpr std::size_t kMostReadersToCopyInto = 4;
 
 // A rough figure for one element, in additions.
@@ -105,6 +107,14 @@ bool can_take_producers(const Node& node) {
   return count.is_symbolic() || count > kMostTermsToKeepPlain;
 }
 
+// An accelerator reduces few terms with few threads, but would compute them with a thread for each.
+bool is_better_spread_out(const Node& producer, const Node& consumer) {
+  if (!reduces_numbers(consumer) || !consumer.device().is_asynchronous()) return false;
+  const Tensor& terms = consumer.inputs.front();
+  if (terms.dtype != TENON_FLOAT64 || terms.numel().is_symbolic()) return false;
+  return terms.numel() <= kMostCostlyTermsToKeepPlain && arithmetic_cost(producer) > kCostOfMoving;
+}
+
 using Worthwhile = bool (*)(const Dataflow& flow, const Node& producer, const Tensor& read);
 
 bool is_fill(const Dataflow& /*flow*/, const Node& producer, const Tensor& /*read*/) {
@@ -134,6 +144,7 @@ bool fuse_an_input(Dataflow& flow, int position) {
     const auto source = flow.producer(consumer.inputs[index], position);
     if (!source || !flow[*source].is<ElementwiseProgram>()) continue;
     if (!is_worthwhile(flow, flow[*source], consumer.inputs[index])) continue;
+    if (is_better_spread_out(flow[*source], consumer)) continue;
     if (!flow.can_delay(*source, position)) continue;
 
     auto node = fused(flow.draft(), flow[*source], consumer, index);
