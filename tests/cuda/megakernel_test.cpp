@@ -128,6 +128,24 @@ TEST_P(Megakernel, LeavesOtherLayersToTheSeparateKernels) {
   check({.name = "wide heads", .head_dim = 192}, 0);
 }
 
+TEST_P(Megakernel, StaysOutOfAConditionalNodeButMayComeBeforeOne) {
+  SmallStack outside({}, device());
+  SmallStack inside({}, device());
+  outside.move_to(5);
+  inside.move_to(5);
+  Tensor first;
+  Tensor second;
+  const int before = cooperative_launches;
+  const Graph graph = capture(device(), [&] {
+    first = outside.step(false).front();
+    const auto step = [&] { return inside.step(false).front(); };
+    second = cond(all(isfinite(first)), step, [&] { return zeros_like(first); });
+  });
+  EXPECT_EQ(cooperative_launches - before, 1);
+  graph.replay();
+  EXPECT_TRUE(is_close(second, first, 16 * epsilon(StackForm().dtype)));
+}
+
 TEST_P(Megakernel, PassesOnNansOfAnyBits) {
   for (const bool has_float32_caches : {false, true}) {
     Replayed replayed({.has_float32_caches = has_float32_caches, .capacity = 2000, .bits = 4},
