@@ -132,6 +132,7 @@ class Nuts {
     Subtree tree{start, start.clone(), number(-HUGE_VAL), tenon::zeros_like(scales_), length > 0};
     const Tensor taken = tenon::zeros_like(length);
     const Tensor block_sizes = tenon::pow(2, tenon::arange(1, kMostDoublings, length.device()));
+    const auto is_at_boundary = [&] { return (taken & (block_sizes - 1)) == 0; };
     const Tensor block_firsts = tenon::zeros({kMostDoublings - 1, scales_.size(0)}, options_);
     const Tensor block_sums = tenon::zeros_like(block_firsts);
 
@@ -143,11 +144,11 @@ class Nuts {
       tree.proposal.take_if(with_log_chance(log_weight - tree.log_weight), tree.end);
       tree.momentum_sum += momentum;
 
-      const Tensor begins = (taken % block_sizes == 0).unsqueeze(1);
+      const Tensor begins = is_at_boundary().unsqueeze(1);
       copy_if(begins, momentum, block_firsts);
       block_sums.copy_from(tenon::where(begins, 0, block_sums) + momentum);
       taken += 1;
-      const Tensor ends = taken % block_sizes == 0;
+      const Tensor ends = is_at_boundary();
       const Tensor turned = (ends & makes_u_turn(block_firsts, momentum, block_sums)).any();
       tree.is_valid.copy_from(!(turned | totals.diverged));
     };
