@@ -155,6 +155,7 @@ add_library(tenon_cuda MODULE
   runtime/driver.cpp
   runtime/executable.cpp
   runtime/explain.cpp
+  runtime/graph_chain.cpp
   runtime/graphs.cpp
   runtime/jit.cpp
   runtime/launcher.cpp

@@ -6,7 +6,7 @@
 
 #include "backends/cuda_plugin/kernels/dispatch.hpp"
 #include "backends/cuda_plugin/runtime/executable.hpp"
-#include "backends/cuda_plugin/runtime/graphs.hpp"
+#include "backends/cuda_plugin/runtime/graph_chain.hpp"
 #include "backends/cuda_plugin/runtime/ranges.hpp"
 
 namespace tenon::cuda {
@@ -102,7 +102,7 @@ void fill_work(tenon_backend& table) {
     bool accepted = false;
     const tenon_status status = guard(nullptr, [&] {
       accepted = node->kind == TENON_NODE_CONDITIONAL
-                     ? ConditionalNode::is_available()
+                     ? has_conditional_nodes()
                      : query_node(unwrap(device).launcher().gpu(), *node, *needs);
     });
     return status != TENON_OK || accepted ? status : tenon_status{TENON_ERROR_UNSUPPORTED};

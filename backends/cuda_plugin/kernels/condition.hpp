@@ -7,7 +7,7 @@
 
 namespace tenon::cuda {
 
-// The first release whose conditional nodes may be nested and filled by stream capture.
+// The first release with full support for conditional nodes.
 #define TENON_FIRST_CUDA_WITH_CONDITIONALS 12040
 
 struct ConditionParams {

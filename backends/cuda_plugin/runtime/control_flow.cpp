@@ -24,11 +24,10 @@ bool is_settled(const std::shared_ptr<GeneratedKernel>& kernel) {
 }
 
 template <class Params>
-void launch_one_thread(Launcher& launcher, Kernel kernel, const Params& params, CUstream stream,
-                       Fault* fault, LaunchMode mode) {
+CommandList on_one_thread(Kernel kernel, const Params& params) {
   CommandList commands;
   commands.add({kernel, 1, 1}, params);
-  launcher.issue(commands, commands.items().front(), stream, fault, mode);
+  return commands;
 }
 
 }  // namespace
@@ -40,10 +39,7 @@ bool has_conditionals(Nodes nodes) {
 ControlFlow::ControlFlow(Device& device, Nodes nodes, std::shared_ptr<Fault> inner_fault)
     : device_(device),
       inner_fault_(std::move(inner_fault)),
-      outermost_(record(device.launcher().gpu(), nodes)) {
-  const Command own_commands[] = {{{set_condition_kernel()}}, {{forward_fault_kernel()}}};
-  device.launcher().load(own_commands);
-}
+      outermost_(record(device.launcher().gpu(), nodes)) {}
 
 ControlFlow::Sequence ControlFlow::record(const GpuInfo& gpu, Nodes nodes) {
   Sequence sequence;
@@ -78,7 +74,10 @@ ControlFlow::Conditional ControlFlow::record_conditional(GpuInfo gpu, const teno
 
 Owned<CUgraphExec> ControlFlow::instantiate(Fault* fault) const {
   try {
-    return cuda::instantiate(capture_graph([&](CUstream stream) { issue(stream, fault); }));
+    const Owned<CUgraph> graph = create_graph();
+    GraphChain chain(device_.context().handle(), graph.get());
+    add_all(chain, fault);
+    return cuda::instantiate(graph);
   } catch (const DriverFailure& failure) {
     const CUresult result = failure.result();
     if (result != CUDA_ERROR_NOT_SUPPORTED && result != CUDA_ERROR_INVALID_VALUE) throw;
@@ -92,7 +91,10 @@ void ControlFlow::issue_into_capture(Stream& stream) const {
   // The host's graph keeps for good the kernels that it captures.
   for (const auto& kernel : awaited_)
     device_.jit().finish_compiling(*kernel);
-  issue(stream.handle(), stream.fault().get());
+  GraphChain chain(device_.context().handle(), captured_graph(stream.handle()),
+                   frontier(stream.handle()));
+  add_all(chain, stream.fault().get());
+  set_frontier(stream.handle(), chain.end());
 }
 
 bool ControlFlow::note_launch() {
@@ -103,39 +105,42 @@ bool ControlFlow::note_launch() {
   return awaited_.empty();
 }
 
-void ControlFlow::issue(CUstream stream, Fault* fault) const {
-  const LaunchMode mode = issue(outermost_, stream);
-  launch_one_thread(device_.launcher(), forward_fault_kernel(), inner_fault_.get(), stream, fault,
-                    mode);
+void ControlFlow::add_all(GraphChain& chain, Fault* fault) const {
+  add(chain, outermost_, on_one_thread(forward_fault_kernel(), inner_fault_.get()), fault);
 }
 
-LaunchMode ControlFlow::issue(const Sequence& sequence, CUstream stream) const {
-  LaunchMode mode = LaunchMode::kSerial;
+void ControlFlow::add(GraphChain& chain, const Sequence& sequence, const CommandList& closing,
+                      Fault* closing_fault) const {
+  const Recording* pending = nullptr;  // It shares a capture with the kernel that follows it.
   for (const auto& part : sequence) {
-    if (const auto* recording = std::get_if<Recording>(&part)) {
-      recording->issue(device_.launcher(), stream, inner_fault_.get());
-      mode = recording->ends_in_one_kernel() ? LaunchMode::kProgrammatic : LaunchMode::kSerial;
-    } else {
-      issue(std::get<Conditional>(part), stream, mode);
-      mode = LaunchMode::kSerial;
+    const auto* conditional = std::get_if<Conditional>(&part);
+    if (conditional == nullptr) {
+      pending = &std::get<Recording>(part);
+      continue;
     }
+    const ConditionParams params{chain.create_handle(), conditional->predicate,
+                                 conditional->mode != TENON_IF_FALSE};
+    const CommandList set_condition = on_one_thread(set_condition_kernel(), params);
+    add(chain, std::exchange(pending, nullptr), set_condition, inner_fault_.get());
+    const bool is_loop = conditional->mode == TENON_WHILE_TRUE;
+    GraphChain body = chain.add_conditional(params.handle, is_loop);
+    add(body, conditional->body, is_loop ? set_condition : CommandList(), inner_fault_.get());
   }
-  return mode;
+  add(chain, pending, closing, closing_fault);
 }
 
-void ControlFlow::issue(const Conditional& conditional, CUstream stream, LaunchMode mode) const {
-  const bool is_loop = conditional.mode == TENON_WHILE_TRUE;
-  const ConditionalNode node(device_.context().handle(), stream);
-  const ConditionParams params{node.handle(), conditional.predicate,
-                               conditional.mode != TENON_IF_FALSE};
-  const auto set_condition = [&](CUstream on, LaunchMode after) {
-    launch_one_thread(device_.launcher(), set_condition_kernel(), params, on, inner_fault_.get(),
-                      after);
-  };
-  set_condition(stream, mode);
-  node.add(is_loop, [&](CUstream body_stream) {
-    const LaunchMode after_body = issue(conditional.body, body_stream);
-    if (is_loop) set_condition(body_stream, after_body);
+void ControlFlow::add(GraphChain& chain, const Recording* recording, const CommandList& closing,
+                      Fault* closing_fault) const {
+  if (recording == nullptr && closing.items().empty()) return;
+  Launcher& launcher = device_.launcher();
+  launcher.load(closing.items());
+  const bool may_overlap = recording != nullptr && recording->ends_in_one_kernel();
+  chain.add_captured([&](CUstream stream) {
+    if (recording != nullptr) recording->issue(launcher, stream, inner_fault_.get());
+    for (const Command& command : closing.items()) {
+      launcher.issue(closing, command, stream, closing_fault,
+                     may_overlap ? LaunchMode::kProgrammatic : LaunchMode::kSerial);
+    }
   });
 }
 

@@ -1,10 +1,11 @@
-// A list of nodes that has loops or branches, and its capture as conditional graph nodes.
+// A list of nodes that has loops or branches, and its graph of conditional nodes.
 #pragma once
 
 #include <memory>
 #include <variant>
 #include <vector>
 
+#include "backends/cuda_plugin/runtime/graph_chain.hpp"
 #include "backends/cuda_plugin/runtime/recording.hpp"
 #include "backends/cuda_plugin/runtime/stream.hpp"
 
@@ -42,10 +43,12 @@ class ControlFlow {
   Sequence record(const GpuInfo& gpu, Nodes nodes);
   Conditional record_conditional(GpuInfo gpu, const tenon_node& node);
 
-  void issue(CUstream stream, Fault* fault) const;
-  // Returns the mode in which a kernel may follow.
-  LaunchMode issue(const Sequence& sequence, CUstream stream) const;
-  void issue(const Conditional& conditional, CUstream stream, LaunchMode mode) const;
+  void add_all(GraphChain& chain, Fault* fault) const;
+  // `closing` has one kernel to follow the work, or none. It is given `closing_fault`.
+  void add(GraphChain& chain, const Sequence& sequence, const CommandList& closing,
+           Fault* closing_fault) const;
+  void add(GraphChain& chain, const Recording* recording, const CommandList& closing,
+           Fault* closing_fault) const;
 
   Device& device_;
   std::shared_ptr<Fault> inner_fault_;

@@ -4,6 +4,8 @@
 #include <iterator>
 #include <utility>
 
+#include "backends/cuda_plugin/runtime/graphs.hpp"
+
 namespace tenon::cuda {
 
 void Deferred::keep_until(Owned<CUevent> event, Resource resource) {
@@ -30,10 +32,7 @@ void Deferred::keep_for_graph(CUstream stream, Resource resource) {
   };
 
   constexpr const char* kAction = "attach memory to the program's graph";
-  CUstreamCaptureStatus status{};
-  CUgraph graph = nullptr;
-  check(driver().cuStreamGetCaptureInfo(stream, &status, nullptr, &graph, nullptr, nullptr),
-        kAction);
+  CUgraph graph = captured_graph(stream);
   CUuserObject object = nullptr;
   check(driver().cuUserObjectCreate(&object, new Loan{this, std::move(resource)}, give_back, 1,
                                     CU_USER_OBJECT_NO_DESTRUCTOR_SYNC),

@@ -58,6 +58,8 @@ using backend::Failure;
   X(cuEventQuery, 2000)                       \
   X(cuEventSynchronize, 2000)                 \
   X(cuEventElapsedTime, 2000)                 \
+  X(cuGraphCreate, 10000)                     \
+  X(cuGraphAddChildGraphNode, 10000)          \
   X(cuGraphDestroy, 10000)                    \
   X(cuGraphInstantiateWithFlags, 11040)       \
   X(cuGraphExecKernelNodeSetParams, 12000)    \
@@ -81,10 +83,9 @@ using backend::Failure;
 
 // Those of conditional graph nodes. They stay null if the driver is older.
 #if CUDA_VERSION >= 12040
-#define TENON_NEWER_DRIVER_FUNCTIONS(X)    \
-  X(cuGraphAddNode, 12030)                 \
-  X(cuGraphConditionalHandleCreate, 12030) \
-  X(cuStreamBeginCaptureToGraph, 12030)
+#define TENON_NEWER_DRIVER_FUNCTIONS(X) \
+  X(cuGraphAddNode, 12030)              \
+  X(cuGraphConditionalHandleCreate, 12030)
 #else
 #define TENON_NEWER_DRIVER_FUNCTIONS(X)
 #endif

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "backends/cuda_plugin/kernels/condition.hpp"
-
 namespace tenon::cuda {
 namespace {
 
@@ -50,6 +48,20 @@ Owned<CUgraph> capture_graph(const std::function<void(CUstream)>& issue) {
   }
 }
 
+Owned<CUgraph> create_graph() {
+  CUgraph graph = nullptr;
+  check(driver().cuGraphCreate(&graph, 0), "create a CUDA graph");
+  return Owned<CUgraph>(graph);
+}
+
+CUgraph captured_graph(CUstream stream) {
+  CUstreamCaptureStatus status{};
+  CUgraph graph = nullptr;
+  check(driver().cuStreamGetCaptureInfo(stream, &status, nullptr, &graph, nullptr, nullptr),
+        kAction);
+  return graph;
+}
+
 std::vector<CUgraphNode> frontier(CUstream stream) {
   CUstreamCaptureStatus status{};
   const CUgraphNode* nodes = nullptr;
@@ -64,64 +76,6 @@ void set_frontier(CUstream stream, std::vector<CUgraphNode> nodes) {
                                                    CU_STREAM_SET_CAPTURE_DEPENDENCIES),
         kAction);
 }
-
-#if CUDA_VERSION >= TENON_FIRST_CUDA_WITH_CONDITIONALS
-
-bool ConditionalNode::is_available() {
-  return driver().version >= TENON_FIRST_CUDA_WITH_CONDITIONALS;
-}
-
-ConditionalNode::ConditionalNode(CUcontext context, CUstream stream)
-    : context_(context), stream_(stream) {
-  CUstreamCaptureStatus status{};
-  check(driver().cuStreamGetCaptureInfo(stream, &status, nullptr, &graph_, nullptr, nullptr),
-        kAction);
-  if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
-    throw DriverFailure(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, kAction);
-  check(driver().cuGraphConditionalHandleCreate(&handle_, graph_, context, 0, 0), kAction);
-}
-
-void ConditionalNode::add(bool is_loop, const std::function<void(CUstream)>& issue) const {
-  CUgraphNodeParams params{.type = CU_GRAPH_NODE_TYPE_CONDITIONAL};
-  params.conditional = {.handle = handle_,
-                        .type = is_loop ? CU_GRAPH_COND_TYPE_WHILE : CU_GRAPH_COND_TYPE_IF,
-                        .size = 1,
-                        .ctx = context_};
-  const std::vector<CUgraphNode> earlier = frontier(stream_);
-  CUgraphNode node = nullptr;
-  check(driver().cuGraphAddNode(&node, graph_, earlier.data(), nullptr, earlier.size(), &params),
-        kAction);
-  set_frontier(stream_, {node});
-
-  // The node owns the graph of its body.
-  CUgraph body = params.conditional.phGraph_out[0];
-  const Owned<CUstream> stream = create_stream();
-  check(driver().cuStreamBeginCaptureToGraph(stream.get(), body, nullptr, nullptr, 0,
-                                             CU_STREAM_CAPTURE_MODE_THREAD_LOCAL),
-        kAction);
-  try {
-    issue(stream.get());
-  } catch (...) {
-    driver().cuStreamEndCapture(stream.get(), &body);
-    throw;
-  }
-  check(driver().cuStreamEndCapture(stream.get(), &body), kAction);
-}
-
-#else
-
-bool ConditionalNode::is_available() {
-  return false;
-}
-
-ConditionalNode::ConditionalNode(CUcontext context, CUstream stream)
-    : context_(context), stream_(stream) {}
-
-void ConditionalNode::add(bool /*is_loop*/, const std::function<void(CUstream)>& /*issue*/) const {
-  throw DriverFailure(CUDA_ERROR_NOT_SUPPORTED, kAction);
-}
-
-#endif
 
 Owned<CUgraphExec> instantiate(const Owned<CUgraph>& graph) {
   CUgraphExec instance = nullptr;
