@@ -1,6 +1,8 @@
 // The plugin beside the rest of a process, on a real GPU: forks, fatal errors, and the host's
 // context and captures.
+#include <chrono>
 #include <memory>
+#include <thread>
 
 #include "tests/host/process.hpp"
 #include "tests/host/work.hpp"
@@ -103,6 +105,30 @@ TEST_P(Guest, AnIndexOutOfRangeLeavesTheHostsContextUnharmed) {
     EXPECT_EQ(value, 7);
     EXPECT_TRUE(computes(device()));
   });
+}
+
+// Such a wait invalidates the plugin's own captures, and is itself refused during one.
+TEST_P(Guest, AnotherThreadMayWaitForTheWholeGpuWhileGraphsAreMade) {
+  const Tensor x = floats({0});
+  const std::jthread waiter([](const std::stop_token& stop) {
+    void* context = nullptr;
+    call_driver("cuDevicePrimaryCtxRetain", &context, 0);
+    call_driver("cuCtxSetCurrent", context);
+    void* const wait = dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "cuCtxSynchronize");
+    while (!stop.stop_requested()) {
+      reinterpret_cast<int (*)()>(wait)();
+      std::this_thread::sleep_for(std::chrono::microseconds(300));
+    }
+  });
+  const auto count_to_four = [&] {
+    x += 1;
+    while_loop([&] { return x % 4 != 0; }, [&] { x += softmax(x); });
+  };
+  for (int turn = 0; turn < 150; ++turn) {
+    x.fill(0);
+    capture(device(), [&] { while_loop([&] { return x < 20; }, count_to_four); }).replay();
+    ASSERT_TRUE(holds(x, {20}));
+  }
 }
 
 // A capture cannot wait, so this also shows that the host takes no part in the loops.

@@ -68,6 +68,9 @@ std::vector<CUgraphNode> frontier(CUstream stream) {
   std::size_t count = 0;
   check(driver().cuStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &nodes, &count),
         kAction);
+  // The driver gives no error for this, and no nodes.
+  if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
+    throw DriverFailure(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, kAction);
   return {nodes, nodes + count};
 }
 
