@@ -9,6 +9,7 @@
 
 #include "tests/cuda/driver_hook.hpp"
 #include "tests/cuda/small_stack.hpp"
+#include "tests/internal/internal.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/devices.hpp"
 
@@ -144,6 +145,27 @@ TEST_P(Megakernel, StaysOutOfAConditionalNodeButMayComeBeforeOne) {
   EXPECT_EQ(cooperative_launches - before, 1);
   graph.replay();
   EXPECT_TRUE(is_close(second, first, 16 * epsilon(StackForm().dtype)));
+}
+
+TEST_P(Megakernel, GivesTheSameBitsFromATransientExecutableAndFromAnUpdatedGraph) {
+  const std::shared_ptr<core::Executable> executable = internal::executable(device());
+  for (const bool is_transient : {true, false, false, true}) {
+    const StackForm form{.bits = is_transient ? 4 : 16};
+    Replayed replayed(form, device());
+    SmallStack stack(form, device());
+    replayed.stack.move_to(100);
+    stack.move_to(100);
+    replayed.graph.replay();
+
+    const Tensor logits = zeros_like(replayed.results.front());
+    const auto plan =
+        internal::plan(device(), [&] { logits.copy_from(stack.step(false).front()); });
+    internal::load(*executable, *plan, is_transient);
+    for (int launch = 0; launch < 8; ++launch) {
+      internal::launch(*executable, device());
+    }
+    EXPECT_TRUE(is_close(logits, replayed.results.front()));
+  }
 }
 
 TEST_P(Megakernel, PassesOnNansOfAnyBits) {
