@@ -129,6 +129,24 @@ TEST_P(Megakernel, LeavesOtherLayersToTheSeparateKernels) {
   check({.name = "wide heads", .head_dim = 192}, 0);
 }
 
+TEST_P(Megakernel, StaysOutOfAConditionalNodeButMayComeBeforeOne) {
+  SmallStack outside({}, device());
+  SmallStack inside({}, device());
+  outside.move_to(5);
+  inside.move_to(5);
+  Tensor first;
+  Tensor second;
+  const int before = cooperative_launches;
+  const Graph graph = capture(device(), [&] {
+    first = outside.step(false).front();
+    const auto step = [&] { return inside.step(false).front(); };
+    second = cond(all(isfinite(first)), step, [&] { return zeros_like(first); });
+  });
+  EXPECT_EQ(cooperative_launches - before, 1);
+  graph.replay();
+  EXPECT_TRUE(is_close(second, first, 16 * epsilon(StackForm().dtype)));
+}
+
 TEST_P(Megakernel, GivesTheSameBitsFromATransientExecutableAndFromAnUpdatedGraph) {
   const std::shared_ptr<core::Executable> executable = internal::executable(device());
   for (const bool is_transient : {true, false, false, true}) {

@@ -48,12 +48,29 @@ Owned<CUgraph> capture_graph(const std::function<void(CUstream)>& issue) {
   }
 }
 
+Owned<CUgraph> create_graph() {
+  CUgraph graph = nullptr;
+  check(driver().cuGraphCreate(&graph, 0), "create a CUDA graph");
+  return Owned<CUgraph>(graph);
+}
+
+CUgraph captured_graph(CUstream stream) {
+  CUstreamCaptureStatus status{};
+  CUgraph graph = nullptr;
+  check(driver().cuStreamGetCaptureInfo(stream, &status, nullptr, &graph, nullptr, nullptr),
+        kAction);
+  return graph;
+}
+
 std::vector<CUgraphNode> frontier(CUstream stream) {
   CUstreamCaptureStatus status{};
   const CUgraphNode* nodes = nullptr;
   std::size_t count = 0;
   check(driver().cuStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &nodes, &count),
         kAction);
+  // The driver gives no error for this, and no nodes.
+  if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
+    throw DriverFailure(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, kAction);
   return {nodes, nodes + count};
 }
 

@@ -12,6 +12,11 @@ namespace tenon::cuda {
 // kernels must be loaded already.
 Owned<CUgraph> capture_graph(const std::function<void(CUstream)>& issue);
 
+Owned<CUgraph> create_graph();
+
+// The graph that a stream is capturing, which stays the capture's.
+CUgraph captured_graph(CUstream stream);
+
 // The graph nodes that the next command in a capturing stream would follow.
 std::vector<CUgraphNode> frontier(CUstream stream);
 void set_frontier(CUstream stream, std::vector<CUgraphNode> nodes);
