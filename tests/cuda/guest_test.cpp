@@ -107,7 +107,7 @@ TEST_P(Guest, AnIndexOutOfRangeLeavesTheHostsContextUnharmed) {
   });
 }
 
-// Such a wait invalidates the plugin's own captures, and is itself refused during one.
+// Such a wait is an error during any capture of a stream, so the plugin must make none.
 TEST_P(Guest, AnotherThreadMayWaitForTheWholeGpuWhileGraphsAreMade) {
   const Tensor x = floats({0});
   const std::jthread waiter([](const std::stop_token& stop) {
@@ -116,7 +116,7 @@ TEST_P(Guest, AnotherThreadMayWaitForTheWholeGpuWhileGraphsAreMade) {
     call_driver("cuCtxSetCurrent", context);
     void* const wait = dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "cuCtxSynchronize");
     while (!stop.stop_requested()) {
-      reinterpret_cast<int (*)()>(wait)();
+      ASSERT_EQ(reinterpret_cast<int (*)()>(wait)(), 0);
       std::this_thread::sleep_for(std::chrono::microseconds(300));
     }
   });

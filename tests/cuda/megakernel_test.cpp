@@ -16,23 +16,22 @@
 namespace tenon::test {
 namespace {
 
-PFN_cuLaunchKernelEx_v11060 real_launch;
-std::atomic<int> cooperative_launches;
+PFN_cuGraphKernelNodeSetAttribute_v11000 real_set_attribute;
+std::atomic<int> cooperative_nodes;
 
-CUresult launch(const CUlaunchConfig* config, CUfunction function, void** params, void** extra) {
-  for (unsigned i = 0; i < config->numAttrs; ++i) {
-    if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) ++cooperative_launches;
-  }
-  return real_launch(config, function, params, extra);
+CUresult set_attribute(CUgraphNode node, CUlaunchAttributeID id,
+                       const CUlaunchAttributeValue* value) {
+  if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) ++cooperative_nodes;
+  return real_set_attribute(node, id, value);
 }
 
 // A step of a stack as a graph.
 struct Replayed {
   Replayed(const StackForm& form, Device device, bool gives_hidden_states = false)
       : stack(form, device) {
-    const int before = cooperative_launches;
+    const int before = cooperative_nodes;
     graph = capture(device, [&] { results = stack.step(gives_hidden_states); });
-    megakernels = cooperative_launches - before;
+    megakernels = cooperative_nodes - before;
   }
 
   SmallStack stack;
@@ -136,13 +135,13 @@ TEST_P(Megakernel, StaysOutOfAConditionalNodeButMayComeBeforeOne) {
   inside.move_to(5);
   Tensor first;
   Tensor second;
-  const int before = cooperative_launches;
+  const int before = cooperative_nodes;
   const Graph graph = capture(device(), [&] {
     first = outside.step(false).front();
     const auto step = [&] { return inside.step(false).front(); };
     second = cond(all(isfinite(first)), step, [&] { return zeros_like(first); });
   });
-  EXPECT_EQ(cooperative_launches - before, 1);
+  EXPECT_EQ(cooperative_nodes - before, 1);
   graph.replay();
   EXPECT_TRUE(is_close(second, first, 16 * epsilon(StackForm().dtype)));
 }
@@ -218,7 +217,7 @@ TEST_P(Megakernel, GivesTheSameBitsOnSeveralStreamsAtOnce) {
 }  // namespace
 
 void hook_driver_function(std::string_view name, void*& address) {
-  if (name == "cuLaunchKernelEx") wrap(address, real_launch, launch);
+  if (name == "cuGraphKernelNodeSetAttribute") wrap(address, real_set_attribute, set_attribute);
 }
 
 }  // namespace tenon::test

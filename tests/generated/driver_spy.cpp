@@ -18,6 +18,7 @@ namespace {
 PFN_cuLinkCreate_v6050 real_create_linker;
 PFN_cuModuleGetFunction_v2000 real_get_function;
 PFN_cuLaunchKernelEx_v11060 real_launch;
+PFN_cuGraphAddKernelNode_v12000 real_add_node;
 PFN_cuGraphExecKernelNodeSetParams_v12000 real_set_node;
 
 std::mutex functions_mutex;
@@ -46,6 +47,12 @@ CUresult launch(const CUlaunchConfig* config, CUfunction function, void** params
   return real_launch(config, function, params, extra);
 }
 
+CUresult add_node(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, std::size_t count,
+                  const CUDA_KERNEL_NODE_PARAMS* params) {
+  if (is_generated(params->func)) ++driver_calls.launches;
+  return real_add_node(node, graph, after, count, params);
+}
+
 CUresult set_node(CUgraphExec graph, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* params) {
   const CUresult result = real_set_node(graph, node, params);
   if (result == CUDA_SUCCESS && is_generated(params->func)) ++driver_calls.node_updates;
@@ -58,6 +65,7 @@ void hook_driver_function(std::string_view name, void*& address) {
   if (name == "cuLinkCreate") wrap(address, real_create_linker, create_linker);
   if (name == "cuModuleGetFunction") wrap(address, real_get_function, get_function);
   if (name == "cuLaunchKernelEx") wrap(address, real_launch, launch);
+  if (name == "cuGraphAddKernelNode") wrap(address, real_add_node, add_node);
   if (name == "cuGraphExecKernelNodeSetParams") wrap(address, real_set_node, set_node);
 }
 

@@ -8,7 +8,7 @@ namespace tenon::test {
 struct DriverCalls {
   std::atomic<int> compilations_begun;
   std::atomic<int> kernels_compiled;
-  // Of generated kernels: onto a stream or into a capture, and as a change to a node of a graph.
+  // Of generated kernels: onto a stream or into a graph, and as a change to a node of a graph.
   std::atomic<int> launches;
   std::atomic<int> node_updates;
 };

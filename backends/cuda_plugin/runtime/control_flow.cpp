@@ -111,7 +111,7 @@ void ControlFlow::add_all(GraphChain& chain, Fault* fault) const {
 
 void ControlFlow::add(GraphChain& chain, const Sequence& sequence, const CommandList& closing,
                       Fault* closing_fault) const {
-  const Recording* pending = nullptr;  // It shares a capture with the kernel that follows it.
+  const Recording* pending = nullptr;  // It shares a child graph with the kernel that follows it.
   for (const auto& part : sequence) {
     const auto* conditional = std::get_if<Conditional>(&part);
     if (conditional == nullptr) {
@@ -133,15 +133,14 @@ void ControlFlow::add(GraphChain& chain, const Recording* recording, const Comma
                       Fault* closing_fault) const {
   if (recording == nullptr && closing.items().empty()) return;
   Launcher& launcher = device_.launcher();
-  launcher.load(closing.items());
+  const BuiltGraph child = recording != nullptr ? recording->build(launcher, inner_fault_.get())
+                                                : BuiltGraph{create_graph()};
   const bool may_overlap = recording != nullptr && recording->ends_in_one_kernel();
-  chain.add_captured([&](CUstream stream) {
-    if (recording != nullptr) recording->issue(launcher, stream, inner_fault_.get());
-    for (const Command& command : closing.items()) {
-      launcher.issue(closing, command, stream, closing_fault,
-                     may_overlap ? LaunchMode::kProgrammatic : LaunchMode::kSerial);
-    }
-  });
+  for (const Command& command : closing.items()) {
+    launcher.add_node(child.graph.get(), child.leaves, closing, command, closing_fault,
+                      may_overlap ? LaunchMode::kProgrammatic : LaunchMode::kSerial);
+  }
+  chain.add_child(child.graph);
 }
 
 }  // namespace tenon::cuda

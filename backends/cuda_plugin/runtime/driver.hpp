@@ -59,6 +59,8 @@ using backend::Failure;
   X(cuEventSynchronize, 2000)                 \
   X(cuEventElapsedTime, 2000)                 \
   X(cuGraphCreate, 10000)                     \
+  X(cuGraphAddKernelNode, 12000)              \
+  X(cuGraphKernelNodeSetAttribute, 11000)     \
   X(cuGraphAddChildGraphNode, 10000)          \
   X(cuGraphDestroy, 10000)                    \
   X(cuGraphInstantiateWithFlags, 11040)       \
@@ -81,9 +83,10 @@ using backend::Failure;
   X(cuOccupancyMaxActiveClusters, 11070)      \
   X(cuLaunchKernelEx, 11060)
 
-// Those of conditional graph nodes. They stay null if the driver is older.
+// Those of conditional nodes and programmatic edges. They stay null if the driver is older.
 #if CUDA_VERSION >= 12040
 #define TENON_NEWER_DRIVER_FUNCTIONS(X) \
+  X(cuGraphAddDependencies, 12030)      \
   X(cuGraphAddNode, 12030)              \
   X(cuGraphConditionalHandleCreate, 12030)
 #else

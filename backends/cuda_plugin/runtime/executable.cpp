@@ -42,10 +42,10 @@ void Executable::update_graph(Nodes nodes) {
   if (!fault_) fault_ = device_.create_fault();
   Recording recording(device_.launcher().gpu(), device_.jit(), nodes);
   std::vector<std::size_t> awaiting = recording.commands().awaiting();
-  CapturedGraph captured = recording.capture(device_.launcher(), fault_.get());
+  BuiltGraph built = recording.build(device_.launcher(), fault_.get());
   const bool may_update = awaiting.empty() && recording_ && recording.can_replace(*recording_);
-  if (!may_update || !update_in_place(graph_, captured.graph)) graph_ = instantiate(captured.graph);
-  source_ = awaiting.empty() ? CapturedGraph() : std::move(captured);
+  if (!may_update || !update_in_place(graph_, built.graph)) graph_ = instantiate(built.graph);
+  source_ = awaiting.empty() ? BuiltGraph() : std::move(built);
   awaiting_ = std::move(awaiting);
   recording_ = std::move(recording);
   control_flow_.reset();

@@ -35,7 +35,7 @@ class Executable {
 
   Device& device_;
   TransientLaunches transient_;
-  // The graph was captured from one of these two. A transient executable has neither.
+  // The graph was built from one of these two. A transient executable has neither.
   std::optional<Recording> recording_;
   std::unique_ptr<ControlFlow> control_flow_;
   Owned<CUevent> last_launch_;
@@ -51,7 +51,7 @@ class Executable {
   // The commands whose generated kernels the graph may lack. While there are any, what it was
   // instantiated from is kept, since the driver knows its nodes by those.
   std::vector<std::size_t> awaiting_;
-  CapturedGraph source_;
+  BuiltGraph source_;
 };
 
 }  // namespace tenon::cuda

@@ -1,7 +1,6 @@
 #include "backends/cuda_plugin/runtime/graph_chain.hpp"
 
 #include "backends/cuda_plugin/kernels/condition.hpp"
-#include "backends/cuda_plugin/runtime/graphs.hpp"
 
 namespace tenon::cuda {
 
@@ -10,8 +9,7 @@ bool has_conditional_nodes() {
          driver().version >= TENON_FIRST_CUDA_WITH_CONDITIONALS;
 }
 
-void GraphChain::add_captured(const std::function<void(CUstream)>& issue) {
-  const Owned<CUgraph> child = capture_graph(issue);
+void GraphChain::add_child(const Owned<CUgraph>& child) {
   CUgraphNode node = nullptr;
   check(driver().cuGraphAddChildGraphNode(&node, graph_, end_.data(), end_.size(), child.get()),
         "add work to a CUDA graph");

@@ -2,10 +2,9 @@
 //
 // Nothing is captured straight into it. Another thread invalidates a capture by waiting for the
 // whole GPU, and a graph with conditional nodes does not survive that. So each stretch of work is
-// captured apart, and becomes a child graph.
+// built apart, and becomes a child graph.
 #pragma once
 
-#include <functional>
 #include <utility>
 #include <vector>
 
@@ -24,8 +23,8 @@ class GraphChain {
 
   const std::vector<CUgraphNode>& end() const { return end_; }
 
-  // See capture_graph.
-  void add_captured(const std::function<void(CUstream)>& issue);
+  // Adds a copy of it.
+  void add_child(const Owned<CUgraph>& child);
 
   // The value that a later conditional node of this chain tests, and that kernels set.
   cuuint64_t create_handle();

@@ -54,6 +54,16 @@ Owned<CUgraph> create_graph() {
   return Owned<CUgraph>(graph);
 }
 
+void add_programmatic_edge([[maybe_unused]] CUgraph graph, [[maybe_unused]] CUgraphNode from,
+                           [[maybe_unused]] CUgraphNode to) {
+#if CUDA_VERSION >= 12040
+  const CUgraphEdgeData edge{.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+                             .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+  check(driver().cuGraphAddDependencies(graph, &from, &to, &edge, 1),
+        "add an edge to a CUDA graph");
+#endif
+}
+
 CUgraph captured_graph(CUstream stream) {
   CUstreamCaptureStatus status{};
   CUgraph graph = nullptr;

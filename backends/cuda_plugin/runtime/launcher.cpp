@@ -8,6 +8,7 @@
 
 #include "backends/cuda_plugin/kernels/generated/cache.hpp"
 #include "backends/cuda_plugin/kernels/probe.hpp"
+#include "backends/cuda_plugin/runtime/graphs.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -71,6 +72,17 @@ class LaunchConfig {
   CUlaunchAttribute attributes_[2] = {};
   CUlaunchConfig config_{};
 };
+
+CUDA_KERNEL_NODE_PARAMS node_params(CUfunction function, const Launch& launch, void** arguments) {
+  CUDA_KERNEL_NODE_PARAMS params{};
+  params.func = function;
+  params.gridDimX = grid_size(launch);
+  params.blockDimX = launch.threads;
+  params.gridDimY = params.gridDimZ = params.blockDimY = params.blockDimZ = 1;
+  params.sharedMemBytes = launch.shared_bytes;
+  params.kernelParams = arguments;
+  return params;
+}
 
 // Blocks that take all the shared memory need a multiprocessor each, and no kernel needs more.
 // The driver may answer that a size is invalid, or that no such cluster can be active.
@@ -173,17 +185,33 @@ void Launcher::issue(const CommandList& commands, std::span<const Command> part,
   }
 }
 
+CUgraphNode Launcher::add_node(CUgraph graph, std::span<const CUgraphNode> after,
+                               const CommandList& commands, const Command& command, Fault* fault,
+                               LaunchMode mode) {
+  constexpr const char* kAction = "add a kernel to a CUDA graph";
+  const Call call = choose(commands, command);
+  void* arguments[] = {const_cast<void*>(call.params), &fault};
+  const CUDA_KERNEL_NODE_PARAMS params = node_params(call.function, call.launch, arguments);
+  const bool overlaps = mode == LaunchMode::kProgrammatic && has_programmatic_launch_ &&
+                        command.can_overlap() && kHasProgrammaticEdges;
+  CUgraphNode node = nullptr;
+  check(driver().cuGraphAddKernelNode(&node, graph, after.data(), overlaps ? 0 : after.size(),
+                                      &params),
+        kAction);
+  const LaunchConfig config(call.launch, nullptr);
+  for (const CUlaunchAttribute& attribute :
+       std::span(config.get()->attrs, config.get()->numAttrs)) {
+    check(driver().cuGraphKernelNodeSetAttribute(node, attribute.id, &attribute.value), kAction);
+  }
+  if (overlaps) add_programmatic_edge(graph, after.front(), node);
+  return node;
+}
+
 void Launcher::set_node(CUgraphExec graph, CUgraphNode node, const CommandList& commands,
                         const Command& command, Fault* fault) {
   const Call call = choose(commands, command);
   void* arguments[] = {const_cast<void*>(call.params), &fault};
-  CUDA_KERNEL_NODE_PARAMS params{};
-  params.func = call.function;
-  params.gridDimX = grid_size(call.launch);
-  params.blockDimX = call.launch.threads;
-  params.gridDimY = params.gridDimZ = params.blockDimY = params.blockDimZ = 1;
-  params.sharedMemBytes = call.launch.shared_bytes;
-  params.kernelParams = arguments;
+  const CUDA_KERNEL_NODE_PARAMS params = node_params(call.function, call.launch, arguments);
   check(driver().cuGraphExecKernelNodeSetParams(graph, node, &params), "update a CUDA graph");
 }
 

@@ -1,4 +1,4 @@
-// Loads kernels into the current context, and puts commands on streams.
+// Loads kernels into the current context, and puts commands on streams and into graphs.
 #pragma once
 
 #include <mutex>
@@ -33,6 +33,12 @@ class Launcher {
   // before may be the host program's, or may make the constants that a kernel fetches early.
   void issue(const CommandList& commands, std::span<const Command> part, CUstream stream,
              Fault* fault, LaunchMode mode);
+
+  // Adds a kernel command to a graph. It can be programmatic only after one kernel that can
+  // overlap.
+  CUgraphNode add_node(CUgraph graph, std::span<const CUgraphNode> after,
+                       const CommandList& commands, const Command& command, Fault* fault,
+                       LaunchMode mode);
 
   // Makes a graph's kernel node run this kernel command, whose cluster size it must have already.
   void set_node(CUgraphExec graph, CUgraphNode node, const CommandList& commands,

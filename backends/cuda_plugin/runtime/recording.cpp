@@ -78,44 +78,60 @@ bool Recording::ends_in_one_kernel() const {
   return followed.size() + 1 == dependencies_.size() && commands_.items().back().can_overlap();
 }
 
-std::vector<CUgraphNode> Recording::issue(Launcher& launcher, CUstream stream, Fault* fault) const {
-  const std::vector<Command>& commands = commands_.items();
+LaunchMode Recording::mode_of(std::size_t command) const {
+  const std::vector<std::size_t>& earlier = dependencies_[command];
+  const bool follows_one_kernel =
+      earlier.size() == 1 && commands_.items()[earlier[0]].can_overlap();
+  return follows_one_kernel ? LaunchMode::kProgrammatic : LaunchMode::kSerial;
+}
+
+template <class Add>
+void Recording::add_commands(BuiltGraph& built, Add add) const {
   std::vector<std::vector<CUgraphNode>> ends;  // The graph nodes at which each command ends.
-  std::vector<CUgraphNode> kernel_nodes;
   std::vector<std::size_t> leaves;
-  const std::vector<CUgraphNode> start = frontier(stream);
-  const auto follow = [&](const std::vector<std::size_t>& earlier) {
-    if (earlier.empty()) return set_frontier(stream, start);
+  const auto ends_of = [&](const std::vector<std::size_t>& commands) {
     std::vector<CUgraphNode> nodes;
-    for (const std::size_t command : earlier) {
+    for (const std::size_t command : commands) {
       for (CUgraphNode node : ends[command]) {
         if (std::count(nodes.begin(), nodes.end(), node) == 0) nodes.push_back(node);
       }
-      std::erase(leaves, command);
     }
-    set_frontier(stream, std::move(nodes));
+    return nodes;
   };
 
-  for (std::size_t i = 0; i < commands.size(); ++i) {
-    const std::vector<std::size_t>& earlier = dependencies_[i];
-    follow(earlier);
-    const bool follows_one_kernel = earlier.size() == 1 && commands[earlier[0]].can_overlap();
-    launcher.issue(commands_, commands[i], stream, fault,
-                   follows_one_kernel ? LaunchMode::kProgrammatic : LaunchMode::kSerial);
-    ends.push_back(frontier(stream));
-    kernel_nodes.push_back(commands[i].is_kernel() ? ends.back().at(0) : nullptr);
+  built.kernel_nodes.clear();
+  for (std::size_t i = 0; i < dependencies_.size(); ++i) {
+    ends.push_back(add(i, ends_of(dependencies_[i])));
+    built.kernel_nodes.push_back(commands_.items()[i].is_kernel() ? ends.back().at(0) : nullptr);
+    for (const std::size_t earlier : dependencies_[i])
+      std::erase(leaves, earlier);
     leaves.push_back(i);
   }
-  follow(std::vector(leaves));  // A capture must end with its branches joined.
-  return kernel_nodes;
+  built.leaves = ends_of(leaves);
 }
 
-CapturedGraph Recording::capture(Launcher& launcher, Fault* fault) const {
-  launcher.load(commands_.items());
-  CapturedGraph captured;
-  captured.graph = capture_graph(
-      [&](CUstream stream) { captured.kernel_nodes = issue(launcher, stream, fault); });
-  return captured;
+BuiltGraph Recording::build(Launcher& launcher, Fault* fault) const {
+  const std::vector<Command>& commands = commands_.items();
+  BuiltGraph built;
+  if (std::ranges::all_of(commands, &Command::is_kernel)) {
+    built.graph = create_graph();
+    add_commands(built, [&](std::size_t i, const std::vector<CUgraphNode>& after) {
+      return std::vector{
+          launcher.add_node(built.graph.get(), after, commands_, commands[i], fault, mode_of(i))};
+    });
+    return built;
+  }
+
+  launcher.load(commands);
+  built.graph = capture_graph([&](CUstream stream) {
+    add_commands(built, [&](std::size_t i, const std::vector<CUgraphNode>& after) {
+      set_frontier(stream, after);
+      launcher.issue(commands_, commands[i], stream, fault, mode_of(i));
+      return frontier(stream);
+    });
+    set_frontier(stream, built.leaves);  // A capture must end with its branches joined.
+  });
+  return built;
 }
 
 }  // namespace tenon::cuda

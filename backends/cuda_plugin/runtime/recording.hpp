@@ -1,4 +1,4 @@
-// The commands of a list of nodes, and their capture as a CUDA graph.
+// The commands of a list of nodes, and the CUDA graph of them.
 #pragma once
 
 #include <cstddef>
@@ -8,9 +8,10 @@
 
 namespace tenon::cuda {
 
-struct CapturedGraph {
+struct BuiltGraph {
   Owned<CUgraph> graph;
   std::vector<CUgraphNode> kernel_nodes;  // For each command; null unless it is a kernel.
+  std::vector<CUgraphNode> leaves;        // Those that no other node follows.
 };
 
 class Recording {
@@ -23,15 +24,19 @@ class Recording {
   // Whether the driver can be asked to update a graph of `other` into a graph of this.
   bool can_replace(const Recording& other) const;
 
-  CapturedGraph capture(Launcher& launcher, Fault* fault) const;
+  BuiltGraph build(Launcher& launcher, Fault* fault) const;
 
-  // Adds the commands to a stream that is capturing, and returns the node of each kernel.
-  std::vector<CUgraphNode> issue(Launcher& launcher, CUstream stream, Fault* fault) const;
   // Whether all the work ends with the last command, and the next kernel may overlap that.
   bool ends_in_one_kernel() const;
 
  private:
   void chain_unless_wide();
+  LaunchMode mode_of(std::size_t command) const;
+
+  // Notes the nodes in `built`. add(command, nodes before it) adds one, and gives those that end
+  // it.
+  template <class Add>
+  void add_commands(BuiltGraph& built, Add add) const;
 
   CommandList commands_;
   std::vector<std::vector<std::size_t>> dependencies_;  // The earlier commands that each one needs.

@@ -60,16 +60,15 @@ TransientLaunches::Chain* TransientLaunches::find_chain(std::size_t first,
 
 void TransientLaunches::build(Chain& chain, std::span<const Command> part, Stream& stream) const {
   Launcher& launcher = stream.device().launcher();
-  launcher.load(part);
   chain.compiled_count = stream.device().jit().compiled_count();
-  chain.graph = capture_graph([&](CUstream capturing) {
-    chain.nodes.clear();
-    for (const Command& command : part) {
-      launcher.issue(commands_, command, capturing, stream.fault().get(),
-                     chain.nodes.empty() ? LaunchMode::kSerial : LaunchMode::kProgrammatic);
-      chain.nodes.push_back(frontier(capturing).at(0));
-    }
-  });
+  chain.graph = create_graph();
+  chain.nodes.clear();
+  for (const Command& command : part) {
+    const bool is_first = chain.nodes.empty();
+    chain.nodes.push_back(launcher.add_node(
+        chain.graph.get(), std::span(chain.nodes).last(is_first ? 0 : 1), commands_, command,
+        stream.fault().get(), is_first ? LaunchMode::kSerial : LaunchMode::kProgrammatic));
+  }
   chain.instance = instantiate(chain.graph);
   chain.version = version_;
   chain.fault = stream.fault().get();
