@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -64,6 +65,10 @@ class Nuts {
         step_size_(tenon::ones({}, options_)),
         scales_(tenon::ones_like(start)) {
     const auto [value, gradient] = tenon::value_and_grad(log_density_)(start);
+    // Every trajectory from there would diverge, so the chain could never leave.
+    if (!tenon::all(tenon::isfinite(value + gradient)).item<bool>()) {
+      throw std::invalid_argument("the log density or its gradient is not finite at the start");
+    }
     current_ = {start.clone(), tenon::zeros_like(start), value.clone(), gradient};
     graph_ = tenon::capture(start.device(), [this] { report_ = move(); });
   }
