@@ -126,6 +126,15 @@ target_include_directories(tenon_core PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_core PRIVATE
   tenon::headers tenon_dep::dlpack tenon_dep::json tenon_dep::protozero tenon_dep::spdlog)
 
+# An object library of the core that is optimised for size.
+function(tenon_add_small_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  tenon_compile_options(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE tenon::headers)
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>)
+endfunction()
+
 add_subdirectory(autodiff)
 add_subdirectory(formats)
 add_subdirectory(model)

@@ -1,4 +1,5 @@
-add_library(tenon_autodiff OBJECT
+# This code makes nodes and runs no kernel, so size matters more here than speed.
+tenon_add_small_objects(tenon_autodiff
   ../capi/autodiff.cpp
   adjoint.cpp
   rules.cpp
@@ -11,8 +12,3 @@ add_library(tenon_autodiff OBJECT
   rules/linalg.cpp
   rules/products.cpp
   rules/reductions.cpp)
-tenon_compile_options(tenon_autodiff)
-target_include_directories(tenon_autodiff PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(tenon_autodiff PRIVATE tenon::headers)
-# This code makes nodes and runs no kernel, so size matters more here than speed.
-target_compile_options(tenon_autodiff PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>)

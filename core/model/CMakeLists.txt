@@ -1,4 +1,5 @@
-add_library(tenon_model OBJECT
+# This code makes plans and runs no kernel, so size matters more here than speed.
+tenon_add_small_objects(tenon_model
   call.cpp
   carried_state.cpp
   executor.cpp
@@ -79,8 +80,3 @@ add_library(tenon_model OBJECT
   operators/support.cpp
   operators/views.cpp
   operators/windows.cpp)
-tenon_compile_options(tenon_model)
-target_include_directories(tenon_model PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(tenon_model PRIVATE tenon::headers)
-# This code makes plans and runs no kernel, so size matters more here than speed.
-target_compile_options(tenon_model PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>)

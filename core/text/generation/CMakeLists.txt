@@ -1,4 +1,5 @@
-add_library(tenon_generation OBJECT
+# This code runs no kernel, so size matters more here than speed.
+tenon_add_small_objects(tenon_generation
   ../../capi/language_model.cpp
   config.cpp
   decoder_start.cpp
@@ -13,8 +14,3 @@ add_library(tenon_generation OBJECT
   step_inputs.cpp
   stop_filter.cpp
   whisper_languages.cpp)
-tenon_compile_options(tenon_generation)
-target_include_directories(tenon_generation PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(tenon_generation PRIVATE tenon::headers)
-# This code runs no kernel, so size matters more here than speed.
-target_compile_options(tenon_generation PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>)
