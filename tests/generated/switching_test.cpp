@@ -84,6 +84,14 @@ TEST_P(Switching, EagerCallsMoveOverOnceTheyRecurAndNewSizesFollow) {
   });
 }
 
+// The result is cleared first, so a replay that leaves it alone fails.
+testing::AssertionResult replay_gives(const Graph& graph, const Tensor& result,
+                                      const Tensor& wanted) {
+  result.copy_from(zeros(result.shape()));
+  graph.replay();
+  return is_close(result.cpu(), wanted);
+}
+
 TEST_P(Switching, AGraphTakesItsKernelsByItselfAndKeepsThemWhenRebound) {
   with_jit("background", [&] {
     const Tensor x = input({300, 256});
@@ -91,11 +99,7 @@ TEST_P(Switching, AGraphTakesItsKernelsByItselfAndKeepsThemWhenRebound) {
     const Graph graph = capture(device(), [&] { y = (softmax(x * x + 1) * x).sum({1}); });
     graph.replay();
     const Tensor first = y.cpu();
-    const auto gives_the_same = [&] {
-      y.copy_from(zeros(y.shape()));
-      graph.replay();
-      return is_close(y.cpu(), first);
-    };
+    const auto gives_the_same = [&] { return replay_gives(graph, y, first); };
     EXPECT_TRUE(eventually([&] {
       EXPECT_TRUE(gives_the_same());
       return driver_calls.node_updates == 2;
@@ -116,11 +120,7 @@ TEST_P(Switching, SoDoTheBodiesOfLoops) {
     const Graph graph = capture(device(), [&] { y = grown(x); });
     graph.replay();
     const Tensor first = y.cpu();
-    const auto gives_the_same = [&] {
-      y.copy_from(zeros(y.shape()));
-      graph.replay();
-      return is_close(y.cpu(), first);
-    };
+    const auto gives_the_same = [&] { return replay_gives(graph, y, first); };
     EXPECT_TRUE(eventually([&] {
       EXPECT_TRUE(gives_the_same());
       return driver_calls.launches > 0;
