@@ -52,7 +52,6 @@ ControlFlow::Sequence ControlFlow::record(const GpuInfo& gpu, Nodes nodes) {
         std::ranges::find_if(nodes.subspan(first), is_conditional) - nodes.begin();
     Recording recording(gpu, device_.jit(), nodes.first(end), first);
     const CommandList& commands = recording.commands();
-    device_.launcher().load(commands.items());
     for (const std::size_t index : commands.awaiting())
       awaited_.push_back(commands.items()[index].generated.kernel);
     sequence.emplace_back(std::move(recording));
@@ -135,7 +134,8 @@ void ControlFlow::add(GraphChain& chain, const Recording* recording, const Comma
   Launcher& launcher = device_.launcher();
   const BuiltGraph child = recording != nullptr ? recording->build(launcher, inner_fault_.get())
                                                 : BuiltGraph{create_graph()};
-  const bool may_overlap = recording != nullptr && recording->ends_in_one_kernel();
+  const bool may_overlap = recording != nullptr && child.leaves.size() == 1 &&
+                           recording->commands().items().back().can_overlap();
   for (const Command& command : closing.items()) {
     launcher.add_node(child.graph.get(), child.leaves, closing, command, closing_fault,
                       may_overlap ? LaunchMode::kProgrammatic : LaunchMode::kSerial);

@@ -158,6 +158,10 @@ Launcher::Call Launcher::choose(const CommandList& commands, const Command& comm
           commands.params_at(command.params_offset)};
 }
 
+bool Launcher::starts_early(const Command& command, LaunchMode mode) const {
+  return mode == LaunchMode::kProgrammatic && has_programmatic_launch_ && command.can_overlap();
+}
+
 void Launcher::load(std::span<const Command> commands) {
   for (const Command& command : commands) {
     if (command.launch.kernel != nullptr) function(command.launch.kernel);
@@ -169,8 +173,7 @@ void Launcher::issue(const CommandList& commands, const Command& command, CUstre
   if (!command.is_kernel()) return command.enqueue(stream);
   const Call call = choose(commands, command);
   LaunchConfig config(call.launch, stream);
-  if (mode == LaunchMode::kProgrammatic && has_programmatic_launch_ && command.can_overlap())
-    config.allow_programmatic_launch();
+  if (starts_early(command, mode)) config.allow_programmatic_launch();
   void* arguments[] = {const_cast<void*>(call.params), &fault};
   check(driver().cuLaunchKernelEx(config.get(), call.function, arguments, nullptr),
         "launch a kernel");
@@ -192,8 +195,7 @@ CUgraphNode Launcher::add_node(CUgraph graph, std::span<const CUgraphNode> after
   const Call call = choose(commands, command);
   void* arguments[] = {const_cast<void*>(call.params), &fault};
   const CUDA_KERNEL_NODE_PARAMS params = node_params(call.function, call.launch, arguments);
-  const bool overlaps = mode == LaunchMode::kProgrammatic && has_programmatic_launch_ &&
-                        command.can_overlap() && kHasProgrammaticEdges;
+  const bool overlaps = kHasProgrammaticEdges && starts_early(command, mode);
   CUgraphNode node = nullptr;
   check(driver().cuGraphAddKernelNode(&node, graph, after.data(), overlaps ? 0 : after.size(),
                                       &params),

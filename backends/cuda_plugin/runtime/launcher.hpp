@@ -54,6 +54,7 @@ class Launcher {
   CUfunction function(Kernel kernel);
   // The command's generated kernel if that is compiled, and otherwise its own.
   Call choose(const CommandList& commands, const Command& command);
+  bool starts_early(const Command& command, LaunchMode mode) const;
 
   GpuInfo gpu_{};
   bool has_programmatic_launch_ = false;

@@ -71,13 +71,6 @@ bool Recording::can_replace(const Recording& other) const {
          std::equal(commands.begin(), commands.end(), other.commands_.items().begin(), alike);
 }
 
-bool Recording::ends_in_one_kernel() const {
-  std::set<std::size_t> followed;
-  for (const auto& dependencies : dependencies_)
-    followed.insert(dependencies.begin(), dependencies.end());
-  return followed.size() + 1 == dependencies_.size() && commands_.items().back().can_overlap();
-}
-
 LaunchMode Recording::mode_of(std::size_t command) const {
   const std::vector<std::size_t>& earlier = dependencies_[command];
   const bool follows_one_kernel =

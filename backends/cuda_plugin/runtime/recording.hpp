@@ -26,9 +26,6 @@ class Recording {
 
   BuiltGraph build(Launcher& launcher, Fault* fault) const;
 
-  // Whether all the work ends with the last command, and the next kernel may overlap that.
-  bool ends_in_one_kernel() const;
-
  private:
   void chain_unless_wide();
   LaunchMode mode_of(std::size_t command) const;
