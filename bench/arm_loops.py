@@ -46,23 +46,29 @@ class Kernel:
 
 
 FLOATS = "vector/neon.cpp"
+HALVES = "half/neon.cpp"
 BYTES = "quantized/vector/neon.cpp"
 ALL = (N1, N2, V2)
 KERNELS = [
     Kernel("float32", FLOATS, r"multiply_panel\w+<float", "fmla", ALL, 0.85),
+    Kernel("float32, one row", FLOATS, "multiply_panel_pairs<float, 1>", "fmla", ALL),
     Kernel("float64", FLOATS, r"multiply_panel\w+<double", "fmla", ALL, 0.85),
     Kernel("float32, depthwise", FLOATS, r"fold_pixels<float, \(.*\)0,", "fmla", ALL),
     Kernel("One query's scores", FLOATS, "dot_row_groups", "fmla", ALL),
     Kernel("One query's values", FLOATS, "blend_row_groups", "fm", ALL),
+    Kernel("float16", HALVES, "multiply_half_strip<", "fmlal", (N2, V2), 0.85),
+    Kernel("float16, one row", HALVES, "multiply_half_strip<1,", "fmlal", (N2, V2)),
     Kernel("bfloat16", "vector/bfloat_neon.cpp", "multiply_tile", "bfmmla", (N2, V2), 0.85),
     Kernel("8 bits, `dotprod`", BYTES, r"Sdot>::multiply_strip", "sdot", ALL, 0.85),
     Kernel("8 bits, `i8mm`", BYTES, r"Usmmla>::multiply_strip", "usmmla", (N2, V2), 0.85),
     Kernel("8 bits, `neon`", BYTES, r"Smull>::multiply_strip", "smull", (N1,)),
     Kernel("8 bits, depthwise", BYTES, "convolve_centered", "smlal", ALL),
     Kernel("Blocks of 4 bits", BYTES, r"multiply_rounded_strip<.*Sdot>, 4,", "sdot", ALL),
+    Kernel("The same, one row", BYTES, r"multiply_rounded_strip<.*Sdot>, 4, 32, 1>", "sdot", ALL),
     Kernel("Blocks of 8 bits", BYTES, r"multiply_rounded_strip<.*Sdot>, 8,", "sdot", ALL),
-    Kernel("Blocks, a float row", BYTES, r"multiply_row_as<.*false>", "fmla", ALL),
-    Kernel("Levels, a float row", BYTES, r"multiply_row_as<.*true>", "fmla", ALL),
+    Kernel("Blocks, a float row", BYTES, r"multiply_row_as<.*NeonCodeVector<., false", "fmla", ALL),
+    Kernel("The same with zeros", BYTES, r"multiply_row_as<.*NeonCodeVector<., true", "fmla", ALL),
+    Kernel("Levels, a float row", BYTES, r"multiply_row_as<.*::CodeVector", "fmla", ALL),
 ]
 
 Listing = dict[int, str]  # A function's instructions, by address.
@@ -124,8 +130,8 @@ def cycles_of(loop: list[str], processor: Processor) -> float:
 
 def peak_of(instruction: str, processor: Processor) -> int:
     """How many start in a cycle, when none depends on another."""
-    reading_one = re.sub(r"\bv\d+", "v31", instruction)
-    copies = [reading_one.replace("v31", f"v{result}", 1) for result in range(24)]
+    reading_one = re.sub(r"\bv\d+", "v0", instruction)
+    copies = [reading_one.replace("v0", f"v{result}", 1) for result in range(1, 25)]
     return round(len(copies) / cycles_of(copies, processor))
 
 

@@ -20,5 +20,5 @@ cmake --build build/ports/windows --target tenon_system tenon_console
 
 # Each source is an object of its own here, and is chosen by its name.
 configure build/ports/arm Linux aarch64 aarch64-linux-gnu-{gcc,g++} -DTENON_UNITY_BUILD=OFF
-objects=$(ninja -C build/ports/arm -t targets all | grep -oE '^[^:]*(neon|aarch64)\.cpp\.o')
+objects=$(ninja -C build/ports/arm -t targets all | grep -oE '^[^:]*(neon|aarch64|half/matmul)\.cpp\.o')
 xargs cmake --build build/ports/arm --target <<<"$objects"

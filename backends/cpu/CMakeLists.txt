@@ -2,7 +2,7 @@
 
 # The sources that are particular to the processor's architecture.
 if(TENON_ARCHITECTURE STREQUAL aarch64)
-  set(float_sets vector/bfloat_neon.cpp vector/neon.cpp)
+  set(float_sets half/neon.cpp vector/bfloat_neon.cpp vector/neon.cpp)
   set(image_sets images/vector/neon.cpp)
   set(quantized_sets quantized/vector/neon.cpp)
 else()
@@ -63,6 +63,11 @@ add_library(tenon_cpu OBJECT
   signal/fft.cpp
   vector/select_${TENON_ARCHITECTURE}.cpp
   ${instruction_sets})
+if(TENON_ARCHITECTURE STREQUAL aarch64)
+  target_sources(tenon_cpu PRIVATE half/matmul.cpp)
+  # The compiler avoids this erratum with a NOP, where the linker would put two branches in a loop.
+  target_compile_options(tenon_cpu PRIVATE -mfix-cortex-a53-835769)
+endif()
 tenon_compile_options(tenon_cpu)
 target_include_directories(tenon_cpu PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_cpu PRIVATE tenon::headers tenon_dep::highway Threads::Threads)

@@ -44,5 +44,6 @@ if(TENON_ARCHITECTURE STREQUAL x86_64)
 elseif(NOT CMAKE_CROSSCOMPILING)  # An emulator shows its host's flags, and takes a processor's name.
   tenon_test_instruction_set(neon asimd)
   tenon_test_instruction_set(dotprod asimddp)
+  tenon_test_instruction_set(fhm asimdfhm)
   tenon_test_instruction_set(i8mm i8mm)
 endif()

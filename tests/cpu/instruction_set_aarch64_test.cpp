@@ -25,13 +25,14 @@ TEST(InstructionSet, IsTheBestWithinTheLimit) {
   const std::string best = has_i8mm() ? R"(\(NEON with i8mm\)$)" : up_to_dotprod;
   expect_choice("neon", neon);
   expect_choice("dotprod", up_to_dotprod);
+  expect_choice("fhm", up_to_dotprod);
   expect_choice("i8mm", best);
   expect_choice("bf16", best);
   expect_choice("", best);
 }
 
 TEST(InstructionSet, AMisspeltLimitIsAnError) {
-  expect_choice("avx2", "TENON_CPU_ISA is 'avx2': expected neon, dotprod, i8mm or bf16");
+  expect_choice("avx2", "TENON_CPU_ISA is 'avx2': expected neon, dotprod, fhm, i8mm or bf16");
 }
 
 }  // namespace

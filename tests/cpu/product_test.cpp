@@ -89,6 +89,44 @@ TEST_F(Product, OfBfloatsTakesABatchWithGapsAndEachActivation) {
   }
 }
 
+TEST_F(Product, OfHalvesHasEveryPartOfATile) {
+  for (const std::int64_t rows : {1, 2, 3, 4, 5, 6, 7, 49}) {
+    check({rows, 19, 65}, DType::float16);
+  }
+  for (const std::int64_t depth : {1, 7, 8, 9, 16, 300}) {
+    check({1, depth, 111}, DType::float16);
+    check({6, depth, 64}, DType::float16);
+  }
+}
+
+TEST_F(Product, OfHalvesTakesABatchWithGapsAndEachActivation) {
+  const Tensor x = fenced(whole({3, 12, 30}), DType::float16).slice(1, 5).slice(2, 9);
+  const Tensor weight = (fenced(whole({70, 21}), DType::float16) / 16).freeze().transpose(0, 1);
+  const Tensor residual = fenced(whole({3, 7, 70}), DType::float16);
+  const Tensor sums = matmul(x.to(DType::float64), weight.to(DType::float64)) + residual;
+  const auto clamped = [](const Tensor& y) { return clamp(y, -1, 2); };
+  for (const std::function<Tensor(const Tensor&)>& activate :
+       {std::function(gelu), std::function(silu), std::function(clamped)}) {
+    Values wanted(sums.shape());
+    wanted.data = activate(sums).to_vector<double>();
+    EXPECT_TRUE(gives([&] { return activate(matmul(x, weight) + residual); }, wanted, 0x1p-11));
+  }
+}
+
+// A sum in float16 would stop at 2,048 in the first row, and overflow in the second.
+TEST_F(Product, OfHalvesIsSummedInFloat32) {
+  constexpr std::int64_t kDepth = 3000;
+  std::vector<float> rows(2 * kDepth, 1);
+  std::fill_n(rows.begin() + kDepth, kDepth / 2, 1000);
+  std::fill_n(rows.begin() + kDepth + kDepth / 2, kDepth / 2, -999);
+  const Tensor x = tensor(rows).view({2, kDepth}).to(DType::float16);
+  const Tensor weight = ones({kDepth, 64}).to(DType::float16).freeze();
+  Values wanted({2, 64});
+  std::fill_n(wanted.data.begin(), 64, kDepth);
+  std::fill_n(wanted.data.begin() + 64, 64, kDepth / 2);
+  EXPECT_TRUE(gives([&] { return matmul(x, weight); }, wanted));
+}
+
 TEST_F(Product, HasEveryWidthOfTheLastPanel) {
   for (std::int64_t columns = 1; columns <= 130; ++columns) {
     check({7, 9, columns});

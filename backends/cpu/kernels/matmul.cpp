@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backends/common/scalar_ops.hpp"
+#include "backends/cpu/half/matmul.hpp"
 #include "backends/cpu/kernels/bfloat_matmul.hpp"
 #include "backends/cpu/kernels/family.hpp"
 #include "backends/cpu/kernels/pack.hpp"
@@ -279,13 +280,18 @@ void want_unit_stride_columns(const tenon_operand& right, tenon_operand_needs& n
   }
 }
 
-bool multiplies_bfloats(const tenon_node& node) {
-  return is_worth_packing(node.inputs[kRight]) && suits_bfloat_matmul(node);
+// The family that multiplies the node's 16-bit factors as they are, or null.
+const Family* family_for_16_bits(const tenon_node& node) {
+  if (!is_worth_packing(node.inputs[kRight])) return nullptr;
+  if constexpr (kHasHalfMatmul) {
+    if (suits_half_matmul(node)) return &kHalfMatmul;
+  }
+  return suits_bfloat_matmul(node) ? &kBfloatMatmul : nullptr;
 }
 
 bool accept_matmul(const tenon_node& node, tenon_needs& needs) {
   if (!backend::is_known_activation(node.params.matmul->epilogue.activation)) return false;
-  if (multiplies_bfloats(node)) return kBfloatMatmul.accept(node, needs);
+  if (const Family* family = family_for_16_bits(node)) return family->accept(node, needs);
   want_one_number_type(node, needs);
   if (!backend::is_floating(node.inputs[kLeft].dtype)) return true;
   if (has_vector_factor(node)) {
@@ -305,7 +311,7 @@ bool accept_matmul(const tenon_node& node, tenon_needs& needs) {
 }
 
 const Kernel& choose_matmul(const tenon_node& node) {
-  if (multiplies_bfloats(node)) return kBfloatMatmul.choose(node);
+  if (const Family* family = family_for_16_bits(node)) return family->choose(node);
   // Unsigned arithmetic wraps, and gives the bits of signed arithmetic too.
   if (!backend::is_floating(node.inputs[kLeft].dtype)) {
     return always<RowMatmul<std::uint64_t>>(node);

@@ -3,6 +3,7 @@
 #include <climits>
 #include <type_traits>
 
+#include "backends/cpu/half/matmul.hpp"
 #include "backends/cpu/kernels/bfloat_matmul.hpp"
 #include "backends/cpu/kernels/cursor.hpp"
 #include "backends/cpu/kernels/family.hpp"
@@ -110,7 +111,11 @@ class Pack {
 };
 
 const Kernel& choose_pack(const tenon_node& node) {
-  switch (PackedFormat::decode(node.params.pack->format).packing) {
+  const Packing packing = PackedFormat::decode(node.params.pack->format).packing;
+  if constexpr (kHasHalfMatmul) {
+    if (packing == Packing::kHalfPanels) return half_pack_kernel(node);
+  }
+  switch (packing) {
     case Packing::kPairs: return bfloat_pack_kernel(node);
     case Packing::kIntegerPanels:
     case Packing::kIntegerTaps: return integer_pack_kernel(node);

@@ -18,6 +18,7 @@ enum class Packing : std::uint8_t {
   kIntegerTaps,
   kColumns,  // These two hold block-quantised weights: see quantized/block_weights.hpp.
   kNibbles,
+  kHalfPanels,  // Panels of float16: see half/routines.hpp.
 };
 
 struct PackedFormat {

@@ -23,7 +23,8 @@ void set_float_mode(std::uint64_t mode) {
   if (mode != float_mode()) asm volatile("msr fpcr, %0" : : "r"(mode) : "memory");
 }
 
-// An Arm processor holds no name, only the numbers of its designer and its part in MIDR_EL1.
+// An Arm processor holds no name, only the numbers of its designer and its part in MIDR_EL1. With
+// big and little cores, this names the one that it runs on.
 std::string processor_name() {
   constexpr unsigned long kMayReadIdRegisters = 1 << 11;  // HWCAP_CPUID
   constexpr std::uint64_t kArmLimited = 0x41;

@@ -92,8 +92,8 @@ class Masked {
 
 #if HWY_ARCH_ARM_A64
 
-// The same for NEON, whose masked loads and stores touch a whole vector. `count` is less than one.
-// Lanes past it use the address of the last that counts, so there are no branches.
+// The same for NEON, whose masked loads and stores touch a whole vector. `count` is at least 1 and
+// below kLanes. Lanes past it use the address of the last that counts, so there are no branches.
 template <class T>
 class Partial : public Masked<T> {
  public:

@@ -21,6 +21,12 @@ namespace tenon::cpu::HWY_NAMESPACE {
 
 inline constexpr int kRegisterBytes = 16;
 
+// Older GNU assemblers, such as Debian 12's, refuse SDOT, USMMLA and FMLAL in a file for Armv8.0.
+// So those are encoded with `.inst`, using these symbols for the numbers of the registers.
+asm(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+    ".set .Lv\\n, \\n\n"
+    ".endr");
+
 // Calls body(index) with each std::integral_constant below kCount, as an instruction's lane needs.
 template <int kCount, class Body>
 HWY_INLINE HWY_FLATTEN void for_each_constant(Body body) {

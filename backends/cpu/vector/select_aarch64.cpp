@@ -1,9 +1,10 @@
 // Chooses the instruction set at run time, on 64-bit Arm. Every such processor has NEON, so only
-// the products of bytes and of bfloat16 have a choice.
+// the products of bytes and of 16-bit floats have a choice.
 #include <sys/auxv.h>
 
 #include <string_view>
 
+#include "backends/cpu/half/routines.hpp"
 #include "backends/cpu/images/routines.hpp"
 #include "backends/cpu/quantized/routines.hpp"
 #include "backends/cpu/vector/bfloat.hpp"
@@ -21,6 +22,7 @@ struct Capability {
 };
 constexpr unsigned long kSecondWord = 26;        // AT_HWCAP2
 constexpr Capability kDotProduct{AT_HWCAP, 20};  // HWCAP_ASIMDDP
+constexpr Capability kFhm{AT_HWCAP, 23};         // HWCAP_ASIMDFHM
 constexpr Capability kI8mm{kSecondWord, 13};     // HWCAP2_I8MM
 constexpr Capability kBf16{kSecondWord, 14};     // HWCAP2_BF16
 
@@ -28,10 +30,10 @@ bool has(Capability capability) {
   return (getauxval(capability.word) >> capability.bit & 1) != 0;
 }
 
-enum class Level { neon, dotprod, i8mm, bf16 };
+enum class Level { neon, dotprod, fhm, i8mm, bf16 };
 
 Level highest_allowed() {
-  constexpr std::string_view kNames[] = {"neon", "dotprod", "i8mm", "bf16"};
+  constexpr std::string_view kNames[] = {"neon", "dotprod", "fhm", "i8mm", "bf16"};
   static const auto limit = static_cast<Level>(read_isa_limit(kNames));
   return limit;
 }
@@ -57,6 +59,11 @@ const ImageRoutines& image_routines() {
 const QuantizedRoutines& quantized_routines() {
   static const QuantizedRoutines& chosen = choose_quantized();
   return chosen;
+}
+
+bool can_multiply_halves() {
+  static const bool is_usable = highest_allowed() >= Level::fhm && has(kFhm);
+  return is_usable;
 }
 
 const BfloatRoutines* bfloat_routines() {

@@ -23,7 +23,6 @@ template <class Dot, int kBits, int kSize, int kRows>
 class GroupSums {
  public:
   static constexpr int kLines = kSize * kBits / 8 / kQuad;
-  static constexpr float kCodeOffset = 0;  // What is taken off each code.
 
   HWY_INLINE GroupSums(const std::uint32_t* line, const std::int8_t* x, std::int64_t pitch) {
     TENON_UNROLL
@@ -94,15 +93,19 @@ HWY_NOINLINE void multiply_rounded_strip(const RoundedRows left, const BlockPane
     const Sums sums(line, left.values + group * kSize, left.groups * kSize);
     prefetch(scales, kScalePrefetchBytes);
     to = in_memory(to);
-    for_each_sum<kRows, kVectors>([&](int row, int v) {
-      const GroupScale& of_x = left.scales[row * left.groups + group];
-      const Reals zero = load_vector<Reals>(zeros, v) - Sums::kCodeOffset;
-      // Subtracting a zero vector broadcasts a float at no cost, as adding one would not.
-      const Reals centered = Dot::multiply_add(-zero, of_x.sum - Reals{}, sums.total(row, v));
-      const Reals scale = load_vector<Reals>(scales, v) * of_x.scale;
-      float* const totals = to + row * kMacroColumns;
-      store_vector(Dot::multiply_add(centered, scale, load_vector<Reals>(totals, v)), totals, v);
-    });
+    if constexpr (kIsNeon) {
+      sums.add_scaled(left, group, scales, zeros, to);
+    } else {
+      for_each_sum<kRows, kVectors>([&](int row, int v) {
+        const GroupScale& of_x = left.scales[row * left.groups + group];
+        const Reals zero = load_vector<Reals>(zeros, v);
+        // Subtracting a zero vector broadcasts a float at no cost, as adding one would not.
+        const Reals centered = Dot::multiply_add(-zero, of_x.sum - Reals{}, sums.total(row, v));
+        const Reals scale = load_vector<Reals>(scales, v) * of_x.scale;
+        float* const totals = to + row * kMacroColumns;
+        store_vector(Dot::multiply_add(centered, scale, load_vector<Reals>(totals, v)), totals, v);
+      });
+    }
     depth_in_block += kSize;
     if (depth_in_block == panel.block_size) {
       depth_in_block = 0;

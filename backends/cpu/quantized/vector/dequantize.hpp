@@ -18,6 +18,13 @@ HWY_INLINE Vector<float> look_up_level(const float* levels, Vector<std::int32_t>
   return Vector<float>(vreinterpretq_f32_u8(vqtbl4q_u8(table, vreinterpretq_u8_s32(positions))));
 }
 
+// Ends a step of a running sum, which GCC would otherwise copy from register to register.
+HWY_INLINE void keep_in_register(Vector<float>& sum) {
+  float32x4_t plain = sum.raw;
+  asm("" : "+w"(plain));
+  sum.raw = plain;
+}
+
 #else
 
 HWY_INLINE Vector<float> look_up_level(const float* levels, Vector<std::int32_t> codes) {
@@ -32,6 +39,8 @@ HWY_INLINE Vector<float> look_up_level(const float* levels, Vector<std::int32_t>
   }
   return result;
 }
+
+HWY_INLINE void keep_in_register(Vector<float>& /*sum*/) {}
 
 #endif
 
@@ -115,6 +124,7 @@ void multiply_row_as(const float* x, std::int64_t depth, const BlockPanel panel,
         for_each_sum<Codes::kDepth, kVectors>([&](int i, int v) {
           const Codes codes(panel, line + v * kLanes<float>, parameters + v * kLanes<float>);
           sums[i % kChains][v] = hn::MulAdd(codes[i], splat(x[k + i]), sums[i % kChains][v]);
+          keep_in_register(sums[i % kChains][v]);
         });
       }
       for_each_sum<1, kVectors>([&](int, int v) {

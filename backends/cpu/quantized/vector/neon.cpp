@@ -1,5 +1,6 @@
 // The quantised routines for NEON: alone, with the dot-product extension, and with i8mm too.
 #include "backends/cpu/quantized/vector/neon_depthwise.hpp"
+#include "backends/cpu/quantized/vector/neon_dequantize.hpp"
 #include "backends/cpu/quantized/vector/neon_tiles.hpp"
 #include "backends/cpu/quantized/vector/table.hpp"
 
@@ -16,6 +17,8 @@ constexpr QuantizedRoutines make_neon_routines(const char* extension) {
   routines.activation_offset = ByteTile<ForBytes, 1>::kActivationOffset;
   routines.multiply_integers = multiply_integers<NeonDot<ForBytes>>;
   routines.multiply_depthwise = multiply_depthwise_centered;
+  routines.multiply_row = multiply_row_neon;
+  routines.dequantize = dequantize_neon;
   return routines;
 }
 

@@ -1,15 +1,24 @@
 // Arm's three ways to multiply bytes. The first two multiply signed bytes only, and have:
 //
-//   Sums                  the running sums of four columns, which start as zeros;
+//   Sums                  the running sums of four columns;
+//   kBiased               sums whose totals are the bits of kIntegerBias;
 //   add<kLane>(s, w, x)   which gives s plus a quad of each column, in w, times a lane of x;
 //   total(s)              which gives them as four words;
 //   kRows                 the rows of a tile, for which 16 registers hold the sums.
 #pragma once
 
+#include <bit>
+#include <cstdint>
+
 #include "backends/cpu/vector/neon_lanes.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
+
+// Adding an integer below 2^22 in size to this float's bits adds it to its value. So a sum that
+// starts from those bits becomes a float by one subtraction, which takes half the time of SCVTF.
+inline constexpr float kIntegerBias = 0x1.8p23F;
+inline constexpr auto kBiasBits = std::bit_cast<std::int32_t>(kIntegerBias);
 
 // For any processor: products of 16 bits, whose neighbours are added into 32.
 struct Smull {
@@ -20,6 +29,7 @@ struct Smull {
     int32x4_t low;
     int32x4_t high;
   };
+  static constexpr Sums kBiased = {{kBiasBits, 0, kBiasBits, 0}, {kBiasBits, 0, kBiasBits, 0}};
 
   template <int kLane>
   static HWY_INLINE Sums add(Sums sums, uint32x4_t weights, uint32x4_t x) {
@@ -40,16 +50,11 @@ struct Smull {
   static HWY_INLINE int32x4_t total(const Sums& sums) { return vpaddq_s32(sums.low, sums.high); }
 };
 
-// Older GNU assemblers, such as Debian 12's, refuse SDOT and USMMLA in a file for Armv8.0. So they
-// are encoded here, with these symbols for the numbers of the registers.
-asm(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
-    ".set .Lv\\n, \\n\n"
-    ".endr");
-
 // The dot-product extension.
 struct Sdot {
   static constexpr int kRows = 4;
   using Sums = int32x4_t;
+  static constexpr Sums kBiased = {kBiasBits, kBiasBits, kBiasBits, kBiasBits};
 
   template <int kLane>
   static HWY_INLINE Sums add(Sums sums, uint32x4_t weights, uint32x4_t x) {

@@ -22,6 +22,14 @@ struct DotSums {
     for_each_sum<kRows, kLineRegisters>([&](int row, int v) { sums[row][v] = Sums(); });
   }
 
+  // Loads `start` anew for each, since copying a register takes a turn in the vector pipelines.
+  HWY_INLINE explicit DotSums(const Sums* start) {
+    for_each_sum<kRows, kLineRegisters>([&](int row, int v) {
+      start = in_memory(start);
+      sums[row][v] = *start;
+    });
+  }
+
   // Adds one lane of each row, times the line whose vectors are weights(v).
   template <int kLane, class Weights>
   HWY_INLINE void add(const uint32x4_t (&rows)[kRows], Weights weights) {
@@ -91,8 +99,6 @@ struct NeonDot : Registers<kRegisterBytes> {
   static constexpr int kGroupVectors = kRows * kLineRegisters;
   static constexpr bool kHasShortSums = false;
 
-  static HWY_INLINE Reals multiply_add(Reals a, Reals b, Reals c) { return vfmaq_f32(c, a, b); }
-
   // The quads of a tap are neighbours in each row. They are taken a register at a time, and the
   // last few singly, so nothing is read past the tap's end.
   template <int kStripRows>
@@ -141,9 +147,9 @@ template <class Instruction, int kBits, int kSize, int kRows>
 class GroupSums<NeonDot<Instruction>, kBits, kSize, kRows> {
  public:
   static constexpr int kLines = kSize * kBits / 8 / kQuad;
-  static constexpr float kCodeOffset = kBits == 8 ? kSignedOffset : 0;
 
-  HWY_INLINE GroupSums(const std::uint32_t* lines, const std::int8_t* x, std::int64_t pitch) {
+  HWY_INLINE GroupSums(const std::uint32_t* lines, const std::int8_t* x, std::int64_t pitch)
+      : sums_(&Instruction::kBiased) {
     TENON_UNROLL
     for (int line = 0; line < kLines; ++line) {
       prefetch(lines + line * kLineColumns, kCodePrefetchBytes);
@@ -159,9 +165,32 @@ class GroupSums<NeonDot<Instruction>, kBits, kSize, kRows> {
     });
   }
 
-  HWY_INLINE float32x4_t total(int row, int v) const { return vcvtq_f32_s32(sums_.total(row, v)); }
+  // Takes off the zero points, scales the sums, and adds them to the rows at `to`. Each row's scale
+  // and sum are used from their lanes, which spares broadcasting them.
+  HWY_INLINE void add_scaled(const RoundedRows& left, std::int64_t group, const float* scales,
+                             const float* zeros, float* to) const {
+    float32x2_t of_x[kRows];
+    for_each_sum<kRows, 1>(
+        [&](int row, int) { of_x[row] = vld1_f32(&left.scales[row * left.groups + group].scale); });
+    for_each_constant<kLineRegisters>([&](auto v) {
+      const float32x4_t zero = load_vector<float32x4_t>(zeros, v) - kCodeOffset;
+      const auto column_scale = load_vector<float32x4_t>(scales, v);
+      for_each_sum<kRows, 1>([&](int row, int) {
+        const float32x4_t sum = vreinterpretq_f32_s32(sums_.total(row, v)) - kIntegerBias;
+        const float32x4_t centered = vfmsq_lane_f32(sum, zero, of_x[row], kSumLane);
+        const float32x4_t scale = vmulq_lane_f32(column_scale, of_x[row], kScaleLane);
+        float* const totals = to + row * kMacroColumns;
+        store_vector(vfmaq_f32(load_vector<float32x4_t>(totals, v), centered, scale), totals, v);
+      });
+    });
+  }
 
  private:
+  static constexpr float kCodeOffset = kBits == 8 ? kSignedOffset : 0;  // Taken off each code.
+  static constexpr int kScaleLane = offsetof(GroupScale, scale) / sizeof(float);
+  static constexpr int kSumLane = offsetof(GroupScale, sum) / sizeof(float);
+  static_assert(kSize * kSignedOffset * kSignedOffset < 1 << 22, "kIntegerBias needs small sums");
+
   static HWY_INLINE uint32x4_t codes(const std::uint32_t* lines, int quad, int v) {
     const auto words = load_vector<uint32x4_t>(lines + quad * kBits / 8 * kLineColumns, v);
     if constexpr (kBits == 8) return to_signed(words);

@@ -71,7 +71,7 @@ HWY_INLINE HWY_FLATTEN void for_each_sum(Body body) {
   }
 }
 
-// Adds products to one row of a tile. Zen line_orders them best if they come before the additions.
+// Adds products to one row of a tile. Zen schedules them best if they come before the additions.
 template <class Dot, int kVectors, class Words = typename Dot::Words>
 HWY_INLINE void add_products(Words (&sums)[kVectors], const Words (&unsigned_bytes)[kVectors],
                              const Words (&signed_bytes)[kVectors]) {
