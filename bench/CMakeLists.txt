@@ -6,8 +6,11 @@ function(tenon_add_benchmark name source)
   target_link_libraries(${name} PRIVATE tenon::tenon Threads::Threads)
 endfunction()
 
-tenon_add_benchmark(cpu_kernels cpu_kernels.cpp)
-tenon_compile_options(cpu_kernels)
+# It finds the processor's peak with AVX instructions.
+if(TENON_ARCHITECTURE STREQUAL x86_64)
+  tenon_add_benchmark(cpu_kernels cpu_kernels.cpp)
+  tenon_compile_options(cpu_kernels)
+endif()
 
 # It dispatches nodes directly, so it links the tests' copy of the library.
 add_executable(quantized_kernels quantized_kernels.cpp)
@@ -45,7 +48,7 @@ foreach(name IN ITEMS decode quantized_gpu transient)
   tenon_compile_options(${name})
 endforeach()
 
-if(TARGET tenon_cuda)
+if(TENON_COMPILES_CUDA)
   enable_language(CUDA)
   tenon_add_benchmark(gpu_costs gpu_costs.cu)
   tenon_use_plugin_architectures(gpu_costs)
