@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 namespace tenon::test {
 namespace {
@@ -74,21 +75,24 @@ Numbers integer_sums(const IntegerValues& values, const Geometry& geometry) {
     taps *= extent.taps;
   }
   const std::int64_t channels = geometry.channels / geometry.groups;
-  const double a_zero = value_at(values.a_zero, 0);
+  // In integers, which an emulator multiplies far faster than doubles.
+  const std::vector<int> a(values.a.begin(), values.a.end());
+  const std::vector<int> b(values.b.begin(), values.b.end());
+  const auto a_zero = static_cast<int>(value_at(values.a_zero, 0));
   Numbers sums;
   for (std::int64_t output = 0; output < outputs; ++output) {
     for (std::int64_t column = 0; column < geometry.columns; ++column) {
       const std::int64_t group = column / (geometry.columns / geometry.groups);
-      const double b_zero = value_at(values.b_zero, column);
-      double sum = value_at(values.offset, column);
+      const auto b_zero = static_cast<int>(value_at(values.b_zero, column));
+      auto sum = static_cast<std::int64_t>(value_at(values.offset, column));
       for (std::int64_t tap = 0; tap < taps; ++tap) {
         const std::int64_t pixel = pixel_under(geometry, output, tap);
         for (std::int64_t c = 0; pixel >= 0 && c < channels; ++c) {
-          sum += (values.a[pixel * geometry.channels + group * channels + c] - a_zero) *
-                 (values.b[(column * taps + tap) * channels + c] - b_zero);
+          sum += std::int64_t{a[pixel * geometry.channels + group * channels + c] - a_zero} *
+                 (b[(column * taps + tap) * channels + c] - b_zero);
         }
       }
-      sums.push_back(static_cast<std::int32_t>(static_cast<std::int64_t>(sum)));
+      sums.push_back(static_cast<std::int32_t>(sum));
     }
   }
   return sums;
@@ -110,6 +114,7 @@ BlockReals block_products(const BlockValues& values, std::int64_t depth, std::in
                           const tenon_block_matmul_params& params) {
   const std::int64_t blocks = (depth + params.block_size - 1) / params.block_size;
   Numbers weights;
+  Numbers block_sizes(columns * blocks);  // The sum of the magnitudes of each block's weights.
   for (std::int64_t column = 0; column < columns; ++column) {
     for (std::int64_t k = 0; k < depth; ++k) {
       const std::int64_t block = column * blocks + k / params.block_size;
@@ -118,6 +123,7 @@ BlockReals block_products(const BlockValues& values, std::int64_t depth, std::in
           static_cast<int>(values.codes[bit / 8]) >> bit % 8 & ((1 << params.bits) - 1);
       const double zero = value_at(values.zeros, block, 1 << (params.bits - 1));
       weights.push_back(value_at(values.levels, code, code - zero) * values.scales[block]);
+      block_sizes[block] += std::abs(weights.back());
     }
   }
 
@@ -132,16 +138,15 @@ BlockReals block_products(const BlockValues& values, std::int64_t depth, std::in
     for (std::int64_t column = 0; column < columns; ++column) {
       double sum = 0;
       double size = 0;
-      double error = 0;
-      for (int k = 0; k < depth; ++k) {
-        const double weight = weights[column * depth + k];
-        sum += x[k] * weight;
-        size += std::abs(x[k] * weight);
-        error += half_steps[k / params.block_size] * std::abs(weight);
+      for (std::int64_t k = 0; k < depth; ++k) {
+        const double term = x[k] * weights[column * depth + k];
+        sum += term;
+        size += std::abs(term);
       }
       add_result(reals, sum, size, value_at(values.bias, column),
                  value_at(values.residual, row * columns + column), params.epilogue);
-      reals.int8_errors.push_back(error);
+      reals.int8_errors.push_back(std::inner_product(half_steps.begin(), half_steps.end(),
+                                                     &block_sizes[column * blocks], 0.0));
     }
   }
   return reals;
