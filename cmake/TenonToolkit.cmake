@@ -12,3 +12,10 @@ function(tenon_find_nvcc result)
   endif()
   set(${result} "${tenon_nvcc}" PARENT_SCOPE)
 endfunction()
+
+# Gives nvcc's version, such as 13.0.88.
+function(tenon_nvcc_version nvcc result)
+  execute_process(COMMAND "${nvcc}" --version OUTPUT_VARIABLE banner)
+  string(REGEX MATCH "release [0-9.]+, V([0-9.]+)" release "${banner}")
+  set(${result} "${CMAKE_MATCH_1}" PARENT_SCOPE)
+endfunction()

@@ -32,8 +32,8 @@ tenon_add_example(sampler sampler/main.cpp)
 target_link_libraries(sampler PRIVATE Threads::Threads)
 tenon_add_example(train train/main.cpp)
 
-# The examples have CUDA code exactly where the plugin is built, and for the same GPUs.
-if(TARGET tenon_cuda)
+# The examples' CUDA code is for the same GPUs as the plugin.
+if(TENON_COMPILES_CUDA)
   enable_language(CUDA)
   add_executable(cuda_host cuda_host/main.cu)
   tenon_use_plugin_architectures(cuda_host)
@@ -66,6 +66,8 @@ tenon_test_example(train "900: loss 0.00.*10 of 10 training digits.*Saved"
   train digits/samples.txt "${CMAKE_CURRENT_BINARY_DIR}/digits.safetensors")
 if(TARGET tenon_cuda)
   tenon_add_gpu_program_test(example.sampler.cuda sampler cuda)
+endif()
+if(TARGET cuda_host)
   tenon_add_gpu_program_test(example.cuda_host cuda_host)
 endif()
 

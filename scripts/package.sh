@@ -116,11 +116,12 @@ pack_sdk() {
 # The archive has no top folder, so that it unpacks straight beside a program.
 pack_drop_in() {
   local plugin=$1 folder=$stage/drop-in major license
-  major=$(basename "$plugin" .so | tr -dc 0-9)
+  major=$(basename "$plugin" | tr -dc 0-9)
   local notices=$folder/tenon-cuda$major-notices
   install -D -m 644 "$(dirname "$0")/../LICENSE" "$notices/LICENSE"
   mv "$plugin" "$folder"
-  if [[ ${WITH_CUDART:-1} != 0 ]]; then
+  # The plugin for Windows does not use the CUDA runtime.
+  if [[ $platform == linux-* && ${WITH_CUDART:-1} != 0 ]]; then
     license=$(find_cuda_license "$major")
     cp --dereference "$(cached CUDA_cudart_LIBRARY)" "$folder/libcudart.so.$major"
     cp "$license" "$notices/LICENSE.libcudart"
@@ -128,7 +129,11 @@ pack_drop_in() {
   if [[ $target_root ]]; then
     copy_runtime_notices "$notices"
   fi
-  linux_requirements_of "$folder"/*.so* | tee "$notices/REQUIREMENTS.txt"
+  if [[ $platform == windows-* ]]; then
+    windows_requirements_of "$folder"/*.dll
+  else
+    linux_requirements_of "$folder"/*.so*
+  fi | tee "$notices/REQUIREMENTS.txt"
   local entries=("$folder"/*)
   write_archive "$release-cuda$major-$platform" "$folder" "${entries[@]##*/}"
 }
@@ -142,7 +147,7 @@ pack_sdk
 
 mkdir "$stage/cuda"
 cmake --install "$build" --component cuda --prefix "$stage/cuda" --strip >/dev/null
-plugin=$(find "$stage/cuda" -name 'libtenon-cuda*.so')
+plugin=$(find "$stage/cuda" -type f -name '*tenon-cuda*')
 if [[ $plugin ]]; then
   pack_drop_in "$plugin"
 else

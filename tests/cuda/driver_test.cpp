@@ -1,77 +1,35 @@
-// What the CUDA plugin tells a user whose driver is missing or unusable. None of it needs a GPU.
-#include <dlfcn.h>
+// What the CUDA plugin tells a user whose driver is unusable. None of it needs a GPU.
 #include <tenon/c/kernel.h>
-#include <tenon/plugin.h>
 #include <tenon/tenon.hpp>
 
 #include <algorithm>
 #include <cstdlib>
 
-#include "tests/cuda/fake_driver.hpp"
+#include "tests/cuda/plugin.hpp"
 #include "tests/support/compare.hpp"
+#include "tests/support/system.hpp"
 
 namespace tenon::test {
 namespace {
 
-template <class T>
-T* symbol_in(const char* library, const char* name) {
-  void* const handle = dlopen(library, RTLD_NOW);
-  if (handle == nullptr) throw std::runtime_error(dlerror());
-  return reinterpret_cast<T*>(dlsym(handle, name));
-}
-
-tenon_backend enter_plugin() {
-  const tenon_host host{sizeof host, TENON_PLUGIN_ABI_VERSION, nullptr, nullptr};
-  tenon_backend backend{};
-  backend.size = sizeof backend;
-  tenon_message error{};
-  auto* const entry =
-      symbol_in<tenon_plugin_entry_function>(TENON_CUDA_PLUGIN, "tenon_plugin_entry");
-  EXPECT_EQ(entry(&host, &backend, &error), TENON_OK);
-  return backend;
-}
-
-std::string refusal(tenon_status expected = TENON_ERROR_UNAVAILABLE) {
-  const tenon_backend backend = enter_plugin();
-  std::int32_t count = 0;
-  tenon_message error{};
-  EXPECT_EQ(backend.start(backend.instance, &count, &error), expected);
-  return error.text;
-}
-
-bool has_loaded_driver() {
-  return dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD) != nullptr;
-}
-
-// This comes first, since the stand-in can never be unloaded.
-TEST(NoDriver, IsReportedWithWhatToDo) {
-  if (has_loaded_driver()) GTEST_SKIP() << "another test has loaded the stand-in";
-  enter_plugin();
-  EXPECT_FALSE(has_loaded_driver()) << "entering the plugin must touch no driver";
-  if (void* const real = dlopen("libcuda.so.1", RTLD_NOW)) {
-    dlclose(real);
-    GTEST_SKIP() << "this machine has a driver";
-  }
-  EXPECT_TRUE(mentions(refusal(), {"no NVIDIA driver", "libcuda.so.1", "--gpus all"}));
-}
-
-// Once loaded, the stand-in answers to the driver's name.
 class BadDriver : public testing::Test {
  protected:
-  void SetUp() override {
-    driver() = {};
-    if (symbol_in<FakeDriver>("libcuda.so.1", "fake_driver") == nullptr) {
-      GTEST_SKIP() << "the real driver is loaded";
-    }
-  }
+  void SetUp() override { driver() = {}; }
 
-  static FakeDriver& driver() { return *symbol_in<FakeDriver>(TENON_FAKE_DRIVER, "fake_driver"); }
+  static FakeDriver& driver() { return load_fake_driver(); }
 
   static std::string refusal_after(int init_result) {
     driver().init_result = init_result;
     return refusal();
   }
 };
+
+TEST_F(BadDriver, IsLeftAloneUntilThePluginStarts) {
+  enter_plugin();
+  EXPECT_EQ(driver().version_queries, 0);
+  refusal();
+  EXPECT_GT(driver().version_queries, 0);
+}
 
 TEST_F(BadDriver, TooOldGivesBothVersions) {
   driver().version = 11040;
@@ -92,32 +50,34 @@ TEST_F(BadDriver, TooOldForAnExtensionGivesBothVersions) {
 
 TEST_F(BadDriver, LinkStubGivesItsPath) {
   driver().version_result = 34;
-  EXPECT_TRUE(mentions(refusal(), {TENON_FAKE_DRIVER, "link stub"}));
+  EXPECT_TRUE(mentions(refusal(), {"fake_driver", kDriverName, "link stub"}));
 }
 
 TEST_F(BadDriver, MissingFunctionIsNamed) {
   driver().missing_function = "cuLaunchKernelEx";
-  EXPECT_TRUE(mentions(refusal(), {TENON_FAKE_DRIVER, "lacks cuLaunchKernelEx"}));
+  EXPECT_TRUE(mentions(refusal(), {"fake_driver", kDriverName, "lacks cuLaunchKernelEx"}));
 }
 
 TEST_F(BadDriver, NoGpuGivesTheVisibleDevices) {
   constexpr int kNoDevice = 100;
+  set_variable("CUDA_VISIBLE_DEVICES", "7");
+  EXPECT_TRUE(mentions(refusal_after(kNoDevice), {"no GPU is visible", "DEVICES is \"7\""}));
+  set_variable("CUDA_VISIBLE_DEVICES", "");
+  EXPECT_TRUE(mentions(refusal_after(kNoDevice), {"is not set", "nvidia-smi"}));
+#ifndef _WIN32  // There an empty value removes a variable.
   setenv("CUDA_VISIBLE_DEVICES", "", 1);
   EXPECT_TRUE(mentions(refusal_after(kNoDevice), {"no GPU is visible", "is empty"}));
-  setenv("CUDA_VISIBLE_DEVICES", "7", 1);
-  EXPECT_TRUE(mentions(refusal_after(kNoDevice), {"CUDA_VISIBLE_DEVICES is \"7\""}));
-  unsetenv("CUDA_VISIBLE_DEVICES");
-  EXPECT_TRUE(mentions(refusal_after(kNoDevice), {"is not set", "nvidia-smi"}));
+#endif
 }
 
 TEST_F(BadDriver, EachFaultOfTheMachineGetsAdvice) {
-  const std::pair<int, const char*> cases[] = {{3, "forked"},
+  const std::pair<int, const char*> cases[] = {{3, kIsWindows ? "nvidia-smi" : "forked"},
                                                {46, "exclusive use"},
-                                               {304, "/dev/nvidia"},
-                                               {802, "fabricmanager"},
+                                               {304, kIsWindows ? "Device Manager" : "/dev/nvidia"},
+                                               {802, kIsWindows ? "restart" : "fabricmanager"},
                                                {803, "differ in version"},
                                                {804, "forward-compatibility"},
-                                               {999, "nvidia_uvm"},
+                                               {999, kIsWindows ? "Device Manager" : "nvidia_uvm"},
                                                {35, "too old"},
                                                {36, "too old"},
                                                {101, "no such GPU"},
@@ -133,13 +93,13 @@ TEST_F(BadDriver, EachFaultOfTheMachineGetsAdvice) {
 TEST_F(BadDriver, ReachesTheReportAndTheErrorOfAskingForCuda) {
   constexpr int kNotReady = 802;
   driver().init_result = kNotReady;
-  EXPECT_TRUE(fails([] { Device("cuda"); }, ErrorCode::unavailable, {"fabricmanager"}));
+  EXPECT_TRUE(fails([] { Device("cuda"); }, ErrorCode::unavailable, {"services are not ready"}));
   EXPECT_TRUE(Device::best().is_cpu());
   const std::vector<PluginAttempt> report = plugin_report();
   const auto attempt = std::ranges::find(report, "cuda", &PluginAttempt::backend);
   ASSERT_NE(attempt, report.end());
   EXPECT_EQ(attempt->state, PluginState::rejected);
-  EXPECT_TRUE(mentions(attempt->message, {"fabricmanager"}));
+  EXPECT_TRUE(mentions(attempt->message, {"services are not ready"}));
 }
 
 TEST_F(BadDriver, AnyOtherFaultGetsTheDriversWords) {

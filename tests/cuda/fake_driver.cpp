@@ -1,61 +1,122 @@
 #include "tests/cuda/fake_driver.hpp"
 
+#include <cuda.h>
 #include <tenon/c/types.h>
 
 #include <cstdint>
+#include <cstdlib>
+#include <map>
 #include <string_view>
-
-extern "C" {
-TENON_API tenon::test::FakeDriver fake_driver;
-}
 
 namespace {
 
-int initialise(unsigned /*flags*/) {
-  return fake_driver.init_result;
+tenon::test::FakeDriver state;
+
+int succeed() {
+  return CUDA_SUCCESS;
 }
 
-int get_version(int* version) {
-  *version = fake_driver.version;
-  return fake_driver.version_result;
+int refuse() {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+int initialise(unsigned /*flags*/) {
+  return state.init_result;
 }
 
 int get_error_string(int /*result*/, const char** text) {
   *text = "the driver's own words";
-  return 0;
+  return CUDA_SUCCESS;
 }
 
-int refuse() {
-  constexpr int kNotSupported = 801;
-  return kNotSupported;
+int count_devices(int* count) {
+  *count = 1;
+  return CUDA_SUCCESS;
 }
 
-int get_address(const char* name, void** address, int version, std::uint64_t flags, void* status);
+int get_total_memory(std::size_t* bytes, CUdevice /*device*/) {
+  *bytes = 1 << 30;
+  return CUDA_SUCCESS;
+}
+
+int get_device_attribute(int* value, CUdevice_attribute name, CUdevice /*device*/) {
+  *value = 0;
+  if (name == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *value = 8;
+  if (name == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) *value = 64 << 10;
+  return CUDA_SUCCESS;
+}
+
+// Never freed, since the functions that free do nothing.
+int allocate(void** data, std::size_t bytes) {
+  *data = std::calloc(bytes, 1);
+  return CUDA_SUCCESS;
+}
+
+int load_library(const void** library, const void* code) {
+  constexpr std::uint32_t kFatBinaryMagic = 0xBA55ED50;
+  *library = code;
+  if (*static_cast<const std::uint32_t*>(code) != kFatBinaryMagic) return CUDA_ERROR_INVALID_IMAGE;
+  return state.load_result;
+}
+
+// The handles of a kernel and of its function are its name.
+int get_kernel(const char** kernel, const void* /*library*/, const char* name) {
+  *kernel = name;
+  return CUDA_SUCCESS;
+}
+
+int get_function(const char** function, const char* kernel) {
+  *function = kernel;
+  return CUDA_SUCCESS;
+}
+
+int launch(const CUlaunchConfig* /*config*/, const char* function) {
+  state.launched_kernel = function;
+  return CUDA_SUCCESS;
+}
+
+template <class Function>
+void* address_of(Function* function) {
+  return reinterpret_cast<void*>(function);
+}
 
 void* find(std::string_view name) {
-  if (name == fake_driver.missing_function) return nullptr;
-  if (name == "cuInit") return reinterpret_cast<void*>(initialise);
-  if (name == "cuDriverGetVersion") return reinterpret_cast<void*>(get_version);
-  if (name == "cuGetProcAddress") return reinterpret_cast<void*>(get_address);
-  if (name == "cuGetErrorString") return reinterpret_cast<void*>(get_error_string);
-  return reinterpret_cast<void*>(refuse);
-}
-
-int get_address(const char* name, void** address, int /*version*/, std::uint64_t /*flags*/,
-                void* /*status*/) {
-  *address = find(name);
-  return 0;
+  static const std::map<std::string_view, void*> functions = {
+      {"cuInit", address_of(initialise)},
+      {"cuDriverGetVersion", address_of(cuDriverGetVersion)},
+      {"cuGetProcAddress", address_of(cuGetProcAddress_v2)},
+      {"cuGetErrorString", address_of(get_error_string)},
+      {"cuDeviceGetCount", address_of(count_devices)},
+      {"cuDeviceTotalMem", address_of(get_total_memory)},
+      {"cuDeviceGetAttribute", address_of(get_device_attribute)},
+      {"cuMemAlloc", address_of(allocate)},
+      {"cuMemHostAlloc", address_of(allocate)},
+      {"cuLibraryLoadData", address_of(load_library)},
+      {"cuLibraryGetKernel", address_of(get_kernel)},
+      {"cuKernelGetFunction", address_of(get_function)},
+      {"cuLaunchKernelEx", address_of(launch)}};
+  if (name == state.missing_function) return nullptr;
+  if (const auto known = functions.find(name); known != functions.end()) return known->second;
+  return state.init_result == CUDA_SUCCESS ? address_of(succeed) : address_of(refuse);
 }
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming): the names are the driver's.
-extern "C" TENON_API int cuDriverGetVersion(int* version) {
-  return get_version(version);
+extern "C" TENON_EXPORT tenon::test::FakeDriver* fake_driver() {
+  return &state;
 }
 
-extern "C" TENON_API int cuGetProcAddress_v2(const char* name, void** address, int version,
-                                             std::uint64_t flags, void* status) {
-  return get_address(name, address, version, flags, status);
+// NOLINTBEGIN(readability-identifier-naming): the names are the driver's.
+extern "C" TENON_EXPORT CUresult cuDriverGetVersion(int* driverVersion) {
+  ++state.version_queries;
+  *driverVersion = state.version;
+  return static_cast<CUresult>(state.version_result);
+}
+
+extern "C" TENON_EXPORT CUresult
+cuGetProcAddress_v2(const char* symbol, void** pfn, int /*cudaVersion*/, cuuint64_t /*flags*/,
+                    CUdriverProcAddressQueryResult* /*symbolStatus*/) {
+  *pfn = find(symbol);
+  return CUDA_SUCCESS;
 }
 // NOLINTEND(readability-identifier-naming)

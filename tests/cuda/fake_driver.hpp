@@ -1,4 +1,5 @@
-// How the stand-in for libcuda.so.1 behaves. A test finds this as its symbol `fake_driver`.
+// How the stand-in for NVIDIA's driver behaves, and what it has seen. A test gets this from its
+// function `fake_driver`.
 #pragma once
 
 namespace tenon::test {
@@ -6,8 +7,12 @@ namespace tenon::test {
 struct FakeDriver {
   int version = 99000;
   int version_result = 0;
-  int init_result = 999;
+  int init_result = 999;  // With 0 there is one GPU, which takes any work and does none.
+  int load_result = 0;    // Of loading a fat binary.
   const char* missing_function = "";
+
+  int version_queries = 0;
+  const char* launched_kernel = "";  // The latest.
 };
 
 }  // namespace tenon::test

@@ -1,4 +1,4 @@
-if(NOT TARGET tenon_cuda)
+if(NOT TENON_COMPILES_CUDA)
   return()
 endif()
 

@@ -151,7 +151,7 @@ class PluginAlone(SdkTest):
     def test_without_nvtx(self):
         build = self.folder / "without-nvtx"
         self.assertIn("ranges are left out", self.configure(build, "-DTENON_CUDA_NVTX=OFF"))
-        run("cmake", "--build", build, "--target", "CMakeFiles/tenon_cuda.dir/entry.cpp.o")
+        run("cmake", "--build", build, "--target", "tenon_cuda_host")
 
 
 class FetchContent(OutsideTest):

@@ -37,6 +37,7 @@ class Sdk:
 
     target = None
     suffix = ""
+    architectures = "75, 80, 90a, 100, 120"
 
     @classmethod
     def setUpClass(cls):
@@ -72,6 +73,13 @@ class Sdk:
             shutil.copy(library, source / "build")
         return source / "build"
 
+    def check_plugin_gets_as_far_as_the_driver(self, plugin):
+        command = self.sdk / f"bin/tenon{self.suffix}"
+        report = self.on_target(command, "devices", TENON_PLUGIN_PATH=plugin.parent)
+        self.assertRegex(report, "cuda:0|no NVIDIA driver")
+        self.assertLessEqual(plugin.stat().st_size, 25 * MEGABYTE)
+        self.assertTrue(f"architectures {self.architectures}".encode() in plugin.read_bytes())
+
     def test_the_command_runs(self):
         self.assertIn("cpu", self.on_target(self.sdk / f"bin/tenon{self.suffix}", "devices"))
 
@@ -97,8 +105,6 @@ class Sdk:
 
 
 class LinuxSdk(Sdk):
-    architectures = None
-
     def check_needs_only_old_glibc(self, binary, *others):
         self.assertLessEqual(needed_libraries(binary), GLIBC_LIBRARIES | set(others))
         self.assertNotRegex(run("readelf", "--dynamic", binary), r"path: \[(.*:)?/")
@@ -125,16 +131,12 @@ class LinuxSdk(Sdk):
         plugin = drop_in / "libtenon-cuda13.so"
         self.check_needs_only_old_glibc(plugin, "libcudart")
         self.check_needs_only_old_glibc(drop_in / "libcudart.so.13", "libgcc_s", "libstdc++")
-        report = self.on_target(self.sdk / "bin/tenon", "devices", TENON_PLUGIN_PATH=drop_in)
-        self.assertRegex(report, "cuda:0|no NVIDIA driver")
         self.assertIn("NVIDIA", (drop_in / "tenon-cuda13-notices/LICENSE.libcudart").read_text())
-        self.assertLessEqual(plugin.stat().st_size, 25 * MEGABYTE)
-        self.assertTrue(f"architectures {self.architectures}".encode() in plugin.read_bytes())
+        self.check_plugin_gets_as_far_as_the_driver(plugin)
 
 
 class LinuxOnX86(LinuxSdk, OutsideTest):
     target = "linux-x86_64"
-    architectures = "75, 80, 90a, 100, 120"
 
     def on_target(self, program, *arguments, **variables):
         # Run as a command, the old dynamic loader would call a program's constructors twice.
@@ -190,3 +192,9 @@ class Windows(Sdk, OutsideTest):
         for name in self.imports(self.sdk / "bin/tenon.dll") | command - {"tenon.dll"}:
             self.assertTrue(WINDOWS_LIBRARY.fullmatch(name), name)
             self.assertIn(name.lower(), requirements.lower())
+
+    def test_the_drop_in_is_one_library(self):
+        (plugin,) = self.unpack(f"tenon-*-cuda13-{self.target}.*", "drop-in").glob("*.dll")
+        for name in self.imports(plugin):
+            self.assertTrue(WINDOWS_LIBRARY.fullmatch(name), name)
+        self.check_plugin_gets_as_far_as_the_driver(plugin)

@@ -1,5 +1,5 @@
 # Tenon beside NVIDIA's own headers and tools.
-if(NOT TARGET tenon_cuda)
+if(NOT TENON_COMPILES_CUDA)
   return()
 endif()
 enable_language(CUDA)

@@ -200,6 +200,15 @@ Kernel for_least_size(int wanted, Pick pick) {
   return pick(std::integral_constant<int, kSize>());
 }
 
+// The same for the one of these sizes that is `wanted`, or else null.
+template <int kSize, int... kOthers, class Pick>
+Kernel for_exact_size(int wanted, Pick pick) {
+  if constexpr (sizeof...(kOthers) > 0) {
+    if (wanted != kSize) return for_exact_size<kOthers...>(wanted, pick);
+  }
+  return wanted == kSize ? pick(std::integral_constant<int, kSize>()) : nullptr;
+}
+
 // The instance of a kernel that only moves words of `bytes` bytes.
 template <class Pick>
 Kernel for_word_size(int bytes, Pick pick) {

@@ -8,8 +8,12 @@
 
 namespace tenon::cuda {
 
-// The host address of a __global__ function. It takes one struct of parameters and, if it checks
-// indices, a Fault*. Its grid and its blocks have one dimension.
+// Names a __global__ function, which takes one struct of parameters and, if it checks indices, a
+// Fault*. Its grid and its blocks have one dimension.
+//
+// Host code gets one from a selector: a function that a header declares and a .cu file defines. For
+// Windows the build turns each selector into a table (see ../tables). So a selector must be pure,
+// take only ints, bools and enums, accept any values, and choose alike for all ints above 256.
 using Kernel = const void*;
 
 template <class... Params>

@@ -4,13 +4,13 @@
 #include <mutex>
 
 #include "backends/cuda_plugin/runtime/explain.hpp"
+#include "backends/cuda_plugin/runtime/platform.hpp"
 #include "system/library.hpp"
 #include "system/threads.hpp"
 
 namespace tenon::cuda {
 namespace {
 
-constexpr const char* kLibrary = "libcuda.so.1";
 constexpr int kOldestDriver = CUDA_VERSION / 1000 * 1000;
 
 std::atomic<bool> forked{false};
@@ -35,13 +35,12 @@ void* exported(const system::Library& library, const char* name) {
 
 system::Library open_library() {
   try {
-    const system::Library library = system::Library::open_installed(kLibrary);
-    table().path = kLibrary;
+    const system::Library library = system::Library::open_installed(kDriverLibrary);
+    table().path = kDriverLibrary;
     return library;
   } catch (const system::Error& error) {
     throw Failure(TENON_ERROR_UNAVAILABLE,
-                  std::string("no NVIDIA driver (") + error.what() +
-                      "); install one or, in a container, have it mounted (docker run --gpus all)");
+                  std::string("no NVIDIA driver (") + error.what() + "); " + kAdvice.no_driver);
   }
 }
 

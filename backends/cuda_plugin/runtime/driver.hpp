@@ -76,6 +76,9 @@ using backend::Failure;
   X(cuLinkAddData, 6050)                      \
   X(cuLinkComplete, 5050)                     \
   X(cuLinkDestroy, 5050)                      \
+  X(cuLibraryLoadData, 12000)                 \
+  X(cuLibraryGetKernel, 12000)                \
+  X(cuKernelGetFunction, 12000)               \
   X(cuModuleLoadData, 2000)                   \
   X(cuModuleGetFunction, 2000)                \
   X(cuFuncGetAttribute, 2020)                 \

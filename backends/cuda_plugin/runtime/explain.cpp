@@ -1,29 +1,30 @@
 #include "backends/cuda_plugin/runtime/explain.hpp"
 
-#include <cstdlib>
 #include <optional>
 
 #include "backends/cuda_plugin/runtime/driver.hpp"
+#include "backends/cuda_plugin/runtime/platform.hpp"
+#include "system/process.hpp"
 
 namespace tenon::cuda {
 namespace {
+
+using namespace std::string_literals;
 
 // A newer driver can give this, but CUDA 12's header has no name for it.
 constexpr int kCallNeedsNewerDriver = 36;
 
 std::string visible_devices() {
-  const char* const value = std::getenv("CUDA_VISIBLE_DEVICES");
-  if (value == nullptr) return "CUDA_VISIBLE_DEVICES is not set; check that nvidia-smi lists it";
-  if (*value == '\0') return "CUDA_VISIBLE_DEVICES is empty, which hides every GPU";
-  return std::string("CUDA_VISIBLE_DEVICES is \"") + value + '"';
+  const std::optional<std::string> value = system::environment_variable("CUDA_VISIBLE_DEVICES");
+  if (!value) return "CUDA_VISIBLE_DEVICES is not set; check that nvidia-smi lists it";
+  if (value->empty()) return "CUDA_VISIBLE_DEVICES is empty, which hides every GPU";
+  return "CUDA_VISIBLE_DEVICES is \"" + *value + '"';
 }
 
 // Why a machine's GPU cannot be used. The driver's own words are terse, and a stub has none.
 std::optional<std::string> setup_problem(CUresult result) {
   switch (static_cast<int>(result)) {
-    case CUDA_ERROR_NOT_INITIALIZED:
-      return "initialisation failed, probably because this process was forked from one that had "
-             "used CUDA";
+    case CUDA_ERROR_NOT_INITIALIZED: return "initialisation failed; "s + kAdvice.not_initialized;
     case CUDA_ERROR_STUB_LIBRARY:
       return driver().path + " is the toolkit's link stub, not a driver; take its folder off the " +
              "library search path";
@@ -41,7 +42,8 @@ std::optional<std::string> setup_problem(CUresult result) {
       return "the plugin has no kernels for this GPU, having been built for " TENON_ARCHITECTURES
              "; rebuild it with the GPU's in CMAKE_CUDA_ARCHITECTURES";
     case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
-      return "this GPU needs the driver's PTX compiler, and libnvidia-ptxjitcompiler is missing; "
+      return "this GPU needs the driver's PTX compiler, and its library (ptxjitcompiler) is "
+             "missing; "
              "reinstall the driver";
     case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
       return "this GPU needs the plugin's PTX, which is too new for the driver; update the driver";
@@ -49,17 +51,16 @@ std::optional<std::string> setup_problem(CUresult result) {
       return "this GPU needs the plugin's PTX, and compiling it is disabled; unset "
              "CUDA_DISABLE_PTX_JIT and CUDA_DISABLE_JIT";
     case CUDA_ERROR_OPERATING_SYSTEM:
-      return "an operating system call failed; check that this process may open /dev/nvidia*";
+      return "an operating system call failed; "s + kAdvice.system_call_failed;
     case CUDA_ERROR_SYSTEM_NOT_READY:
-      return "the driver's daemons are not ready; check that nvidia-fabricmanager is running";
+      return "the driver's services are not ready; "s + kAdvice.not_ready;
     case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
       return "the display driver and the CUDA driver " + driver().path +
              " differ in version; reboot after an update, or reinstall the driver";
     case CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:
       return "the forward-compatibility package " + driver().path +
              " does not support this GPU; take its folder off the library search path";
-    case CUDA_ERROR_UNKNOWN:
-      return "the driver gave no reason; reloading the nvidia_uvm kernel module often helps";
+    case CUDA_ERROR_UNKNOWN: return "the driver gave no reason; "s + kAdvice.unknown;
     default: return std::nullopt;
   }
 }

@@ -6,8 +6,8 @@
 
 #include "backends/cuda_plugin/kernels/generated/source.hpp"
 #include "backends/cuda_plugin/runtime/explain.hpp"
+#include "backends/cuda_plugin/runtime/platform.hpp"
 #include "backends/cuda_plugin/runtime/workers.hpp"
-#include "system/library.hpp"
 #include "system/process.hpp"
 
 namespace tenon::cuda {
@@ -20,12 +20,6 @@ constexpr int kLaunchesToCompile = 3;
 constexpr int kMostAttempts = 4096;
 // Kernels that are only being counted fill the rest of the table.
 constexpr std::size_t kMostKernels = 2 * kMostAttempts;
-
-// The driver would load its compiler at the first use, on a worker. The compiler's exit handlers
-// would then be newer than the one that stops the workers, and could run while one is inside it.
-void load_compiler() {
-  system::preload_library("libnvidia-ptxjitcompiler.so.1");
-}
 
 class CompileFailure : public Failure {
  public:
@@ -84,7 +78,7 @@ Jit::Jit(const tenon_host& host, Context& context, const GpuInfo& gpu)
       architecture_(gpu.architecture),
       mode_(jit_mode()),
       is_available_(mode_ != JitMode::kOff) {
-  if (mode_ == JitMode::kBackground) load_compiler();
+  if (mode_ == JitMode::kBackground) preload_ptx_compiler();
 }
 
 std::shared_ptr<GeneratedKernel> Jit::find(const KernelSpec& spec) {

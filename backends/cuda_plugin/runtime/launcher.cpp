@@ -1,7 +1,5 @@
 #include "backends/cuda_plugin/runtime/launcher.hpp"
 
-#include <cuda_runtime_api.h>
-
 #include <algorithm>
 #include <climits>
 #include <string>
@@ -9,6 +7,7 @@
 #include "backends/cuda_plugin/kernels/generated/cache.hpp"
 #include "backends/cuda_plugin/kernels/probe.hpp"
 #include "backends/cuda_plugin/runtime/graphs.hpp"
+#include "backends/cuda_plugin/runtime/lookup.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -20,13 +19,6 @@ int attribute(CUfunction function, CUfunction_attribute name) {
   int value = 0;
   check(driver().cuFuncGetAttribute(&value, name, function), "query a kernel");
   return value;
-}
-
-// The only use of the CUDA runtime, with which nvcc registers the kernels.
-CUfunction find_function(Kernel kernel) {
-  cudaFunction_t function = nullptr;
-  check(static_cast<CUresult>(cudaGetFuncBySymbol(&function, kernel)), "load a kernel");
-  return function;
 }
 
 unsigned grid_size(const Launch& launch) {

@@ -45,7 +45,7 @@ bool scales_late(const tenon_node& node) {
 }
 
 Kernel kernel_for(const tenon_node& node, const AttentionShape& shape) {
-  return attention_kernel(node.inputs[0].dtype, shape,
+  return attention_kernel(node.inputs[0].dtype, shape.head_dim, shape.split,
                           !scales_late(node) || is_present(node.inputs[backend::kKeyCounts]));
 }
 

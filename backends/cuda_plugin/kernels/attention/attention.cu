@@ -435,22 +435,20 @@ Kernel find_for_split(WorkSplit split, bool is_general) {
 }
 
 template <class Element, int... kHeadDims>
-Kernel find_kernel(const AttentionShape& shape, bool is_general) {
-  Kernel found = nullptr;
-  ((found = shape.head_dim == kHeadDims
-                ? find_for_split<Element, kHeadDims>(shape.split, is_general)
-                : found),
-   ...);
-  return found;
+Kernel find_kernel(int head_dim, WorkSplit split, bool is_general) {
+  return for_exact_size<kHeadDims...>(head_dim, [&](auto size) {
+    return find_for_split<Element, decltype(size)::value>(split, is_general);
+  });
 }
 
 }  // namespace
 
-Kernel attention_kernel(tenon_dtype dtype, const AttentionShape& shape, bool is_general) {
+Kernel attention_kernel(tenon_dtype dtype, int head_dim, WorkSplit split, bool is_general) {
   switch (dtype) {
-    case TENON_FLOAT16: return find_kernel<__half, 32, 64, 128, 256>(shape, is_general);
-    case TENON_BFLOAT16: return find_kernel<__nv_bfloat16, 32, 64, 128, 256>(shape, is_general);
-    case TENON_FLOAT32: return find_kernel<float, 32, 64, 128>(shape, is_general);
+    case TENON_FLOAT16: return find_kernel<__half, 32, 64, 128, 256>(head_dim, split, is_general);
+    case TENON_BFLOAT16:
+      return find_kernel<__nv_bfloat16, 32, 64, 128, 256>(head_dim, split, is_general);
+    case TENON_FLOAT32: return find_kernel<float, 32, 64, 128>(head_dim, split, is_general);
     default: return nullptr;
   }
 }

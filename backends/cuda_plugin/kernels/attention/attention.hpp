@@ -138,6 +138,6 @@ struct AttentionParams {
 
 // Null if no kernel is compiled for this type and shape. A mask, key counts or a score_scale other
 // than 1 need a general one.
-Kernel attention_kernel(tenon_dtype dtype, const AttentionShape& shape, bool is_general);
+Kernel attention_kernel(tenon_dtype dtype, int head_dim, WorkSplit split, bool is_general);
 
 }  // namespace tenon::cuda

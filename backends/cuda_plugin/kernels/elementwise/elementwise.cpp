@@ -94,7 +94,7 @@ bool is_simple(const tenon_node& node) {
   if (program.back().arguments[0] != last) return false;
   const tenon_instruction& operation = program[last];
   if (last < inputs) return inputs == 1;
-  return is_simple_opcode(operation.opcode) && operation.argument_count == inputs &&
+  return SimpleOpcodes::contains(operation.opcode) && operation.argument_count == inputs &&
          operation.arguments[0] == 0 && (inputs == 1 || operation.arguments[1] == 1);
 }
 

@@ -62,6 +62,15 @@ struct SimpleOperand : Elements {
   std::int64_t pitch;
 };
 
+template <tenon_opcode... kOpcodes>
+struct OpcodeSet {
+  static bool contains(tenon_opcode opcode) { return ((opcode == kOpcodes) || ...); }
+};
+
+using SimpleOpcodes = OpcodeSet<TENON_OP_ADD, TENON_OP_SUB, TENON_OP_MUL, TENON_OP_DIV,
+                                TENON_OP_MAX, TENON_OP_MIN, TENON_OP_EXP, TENON_OP_RELU,
+                                TENON_OP_TANH, TENON_OP_SIGMOID, TENON_OP_SILU, TENON_OP_GELU>;
+
 // The simple kernel computes y = opcode(a, b). With TENON_OP_LOAD it only converts a.
 struct SimpleParams {
   SimpleOperand a, b, y;
@@ -72,7 +81,6 @@ struct SimpleParams {
 
 inline constexpr int kSimpleThreads = 128;
 inline constexpr int kSimpleQuadsPerThread = 4;
-bool is_simple_opcode(tenon_opcode opcode);
 Kernel simple_kernel();
 
 }  // namespace tenon::cuda

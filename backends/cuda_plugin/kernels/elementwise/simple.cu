@@ -19,20 +19,12 @@ __device__ void apply_to_all(Quad<float> (&a)[kQuads], const Quad<float> (&b)[kQ
   }
 }
 
+// Sets a to opcode(a, b). An opcode that is not in the set leaves a as it is.
 template <tenon_opcode... kOpcodes>
-struct Opcodes {
-  static bool contains(tenon_opcode opcode) { return ((opcode == kOpcodes) || ...); }
-
-  // Sets a to opcode(a, b). An opcode that is not listed leaves a as it is.
-  __device__ static void apply(tenon_opcode opcode, Quad<float> (&a)[kQuads],
-                               const Quad<float> (&b)[kQuads]) {
-    ((opcode == kOpcodes ? apply_to_all<kOpcodes>(a, b) : void()), ...);
-  }
-};
-
-using SimpleOpcodes = Opcodes<TENON_OP_ADD, TENON_OP_SUB, TENON_OP_MUL, TENON_OP_DIV, TENON_OP_MAX,
-                              TENON_OP_MIN, TENON_OP_EXP, TENON_OP_RELU, TENON_OP_TANH,
-                              TENON_OP_SIGMOID, TENON_OP_SILU, TENON_OP_GELU>;
+__device__ void apply(OpcodeSet<kOpcodes...>, tenon_opcode opcode, Quad<float> (&a)[kQuads],
+                      const Quad<float> (&b)[kQuads]) {
+  ((opcode == kOpcodes ? apply_to_all<kOpcodes>(a, b) : void()), ...);
+}
 
 __global__ void __launch_bounds__(kSimpleThreads)
     run_simple(const __grid_constant__ SimpleParams p) {
@@ -58,7 +50,7 @@ __global__ void __launch_bounds__(kSimpleThreads)
   Quad<float> a[kQuads], b[kQuads] = {};
   read(p.a, a);
   if (p.b.data != nullptr) read(p.b, b);
-  SimpleOpcodes::apply(p.opcode, a, b);
+  apply(SimpleOpcodes(), p.opcode, a, b);
   with_float_type(p.y.dtype, [&](auto type) {
 #pragma unroll
     for (int q = 0; q < kQuads; ++q) {
@@ -69,10 +61,6 @@ __global__ void __launch_bounds__(kSimpleThreads)
 }
 
 }  // namespace
-
-bool is_simple_opcode(tenon_opcode opcode) {
-  return SimpleOpcodes::contains(opcode);
-}
 
 Kernel simple_kernel() {
   return address_of(run_simple);

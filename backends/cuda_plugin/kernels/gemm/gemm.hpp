@@ -127,8 +127,11 @@ struct TiledParams {
 enum class Arithmetic { kF16, kBf16, kTf32, kF32, kF64 };
 
 // Null for a tile that the arithmetic has no kernel for.
-template <Arithmetic kArithmetic>
-Kernel tiled_gemm_kernel(int tile, bool is_im2col);
+Kernel tiled_f16_kernel(int tile, bool is_im2col);
+Kernel tiled_bf16_kernel(int tile, bool is_im2col);
+Kernel tiled_tf32_kernel(int tile, bool is_im2col);
+Kernel tiled_f32_kernel(int tile, bool is_im2col);
+Kernel tiled_f64_kernel(int tile, bool is_im2col);
 
 inline constexpr int kPlainTile = 32;
 Kernel plain_gemm_kernel(tenon_dtype value_type);

@@ -106,12 +106,11 @@ __global__ void __launch_bounds__(Shape::kThreads, sizeof(Element) == 2 ? 2 : 1)
 // instantiated in a file of its own, so that they compile in parallel.
 template <class Element, int... kIndices>
 Kernel find_tiled_kernel(int tile, bool is_im2col) {
-  Kernel kernels[kTileCount] = {};
-  ((kernels[kIndices] = is_im2col
-                            ? address_of(tiled_gemm<Element, TileShape<kIndices>, Im2colLoader>)
-                            : address_of(tiled_gemm<Element, TileShape<kIndices>, MatrixLoader>)),
-   ...);
-  return kernels[tile];
+  return for_exact_size<kIndices...>(tile, [&](auto index) {
+    using Shape = TileShape<decltype(index)::value>;
+    return is_im2col ? address_of(tiled_gemm<Element, Shape, Im2colLoader>)
+                     : address_of(tiled_gemm<Element, Shape, MatrixLoader>);
+  });
 }
 
 }  // namespace tenon::cuda

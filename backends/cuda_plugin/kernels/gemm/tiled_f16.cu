@@ -3,8 +3,7 @@
 
 namespace tenon::cuda {
 
-template <>
-Kernel tiled_gemm_kernel<Arithmetic::kF16>(int tile, bool is_im2col) {
+Kernel tiled_f16_kernel(int tile, bool is_im2col) {
   return find_tiled_kernel<__half, 0, 1, 2, 3, 4>(tile, is_im2col);
 }
 

@@ -3,8 +3,7 @@
 
 namespace tenon::cuda {
 
-template <>
-Kernel tiled_gemm_kernel<Arithmetic::kF64>(int tile, bool is_im2col) {
+Kernel tiled_f64_kernel(int tile, bool is_im2col) {
   return find_tiled_kernel<double, 2, 4>(tile, is_im2col);
 }
 

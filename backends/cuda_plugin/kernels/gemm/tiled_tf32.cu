@@ -3,8 +3,7 @@
 
 namespace tenon::cuda {
 
-template <>
-Kernel tiled_gemm_kernel<Arithmetic::kTf32>(int tile, bool is_im2col) {
+Kernel tiled_tf32_kernel(int tile, bool is_im2col) {
   return find_tiled_kernel<Tf32, 0, 2, 4>(tile, is_im2col);
 }
 

@@ -92,11 +92,11 @@ Kernel Tiling::kernel(const Choice& choice) const {
   if (choice.is_bf16x6) return bf16x6_gemm_kernel(tile);
   if (uses_tma_) return tma_gemm_kernel(arithmetic_, tile);
   switch (arithmetic_) {
-    case Arithmetic::kF16: return tiled_gemm_kernel<Arithmetic::kF16>(tile, is_im2col_);
-    case Arithmetic::kBf16: return tiled_gemm_kernel<Arithmetic::kBf16>(tile, is_im2col_);
-    case Arithmetic::kTf32: return tiled_gemm_kernel<Arithmetic::kTf32>(tile, is_im2col_);
-    case Arithmetic::kF32: return tiled_gemm_kernel<Arithmetic::kF32>(tile, is_im2col_);
-    default: return tiled_gemm_kernel<Arithmetic::kF64>(tile, is_im2col_);
+    case Arithmetic::kF16: return tiled_f16_kernel(tile, is_im2col_);
+    case Arithmetic::kBf16: return tiled_bf16_kernel(tile, is_im2col_);
+    case Arithmetic::kTf32: return tiled_tf32_kernel(tile, is_im2col_);
+    case Arithmetic::kF32: return tiled_f32_kernel(tile, is_im2col_);
+    default: return tiled_f64_kernel(tile, is_im2col_);
   }
 }
 

@@ -134,10 +134,9 @@ __global__ void __launch_bounds__(Shape::kThreads, 2)
 
 template <class Element>
 Kernel find_kernel(int tile) {
-  const Kernel kernels[kTileCount] = {
-      address_of(tma_gemm<Element, TileShape<0>>), address_of(tma_gemm<Element, TileShape<1>>),
-      address_of(tma_gemm<Element, TileShape<2>>), address_of(tma_gemm<Element, TileShape<3>>)};
-  return kernels[tile];
+  return for_exact_size<0, 1, 2, 3>(tile, [](auto index) {
+    return address_of(tma_gemm<Element, TileShape<decltype(index)::value>>);
+  });
 }
 
 }  // namespace

@@ -121,9 +121,13 @@ __global__ void __launch_bounds__(kThreads, 1)
 }
 
 }  // namespace
+}  // namespace tenon::cuda::mega
+
+namespace tenon::cuda {
 
 Kernel megakernel(tenon_dtype dtype) {
+  using mega::run_phases;
   return address_of(dtype == TENON_FLOAT16 ? run_phases<__half> : run_phases<__nv_bfloat16>);
 }
 
-}  // namespace tenon::cuda::mega
+}  // namespace tenon::cuda

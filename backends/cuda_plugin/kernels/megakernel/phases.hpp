@@ -169,7 +169,11 @@ struct Params {
   int stages;
 };
 
+}  // namespace tenon::cuda::mega
+
+namespace tenon::cuda {
+
 // For the type of the products' inputs: float16 or bfloat16.
 Kernel megakernel(tenon_dtype dtype);
 
-}  // namespace tenon::cuda::mega
+}  // namespace tenon::cuda

@@ -1,4 +1,6 @@
 // The choice among the kernels for a reduction.
+#include <algorithm>
+
 #include "backends/cuda_plugin/kernels/families.hpp"
 #include "backends/cuda_plugin/kernels/layout.hpp"
 #include "backends/cuda_plugin/kernels/narrow_rows.hpp"
@@ -34,8 +36,11 @@ bool try_to_add_short_rows(const GpuInfo& gpu, const Pass& pass, const Elements&
     return true;
   }
   if (params.length < 2 * kQuad || !pass.fills_gpu()) return false;
-  const auto [kernel, rows_per_block] =
-      short_reducer(params.length, finds_positions(params.combiner));
+  const auto [lanes, quads] = *std::ranges::find_if(kShortRowShares, [&](ShortRowShare share) {
+    return share.lanes * share.quads_per_lane >= params.length / kQuad;
+  });
+  const Kernel kernel = short_reduce_kernel(lanes, quads, finds_positions(params.combiner));
+  const int rows_per_block = kShortReduceThreads / lanes * short_rows_at_once(quads);
   commands.add({kernel, divide_up(params.rows, rows_per_block), kShortReduceThreads}, params);
   return true;
 }

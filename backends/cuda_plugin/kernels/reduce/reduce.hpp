@@ -46,12 +46,28 @@ inline constexpr int kShortReduceThreads = 128;
 inline constexpr int kMostShortReduceQuads = 12;  // The most quads that one lane takes.
 inline constexpr int kLongestShortReduce = kWarpSize * kMostShortReduceQuads * kQuad;
 
-struct ShortReducer {
-  Kernel kernel;
-  int rows_per_block;
+// A lane with few quads of each row takes several rows at once, to keep this many loads going.
+inline constexpr int kQuadsInFlight = 8;
+
+TENON_HOST_DEVICE constexpr int short_rows_at_once(int quads_per_lane) {
+  return quads_per_lane < kQuadsInFlight ? kQuadsInFlight / quads_per_lane : 1;
+}
+
+// How the lanes of a warp share a short row.
+struct ShortRowShare {
+  int lanes;
+  int quads_per_lane;
 };
 
-ShortReducer short_reducer(int length, bool has_positions);
+// Those that have kernels, the smallest first.
+inline constexpr ShortRowShare kShortRowShares[] = {{8, 2},
+                                                    {8, 4},
+                                                    {8, kQuadsInFlight},
+                                                    {16, kQuadsInFlight},
+                                                    {kWarpSize, kQuadsInFlight},
+                                                    {kWarpSize, kMostShortReduceQuads}};
+
+Kernel short_reduce_kernel(int lanes, int quads_per_lane, bool has_positions);
 
 // The kernel for the rows that narrow_rows.hpp describes.
 Kernel narrow_reduce_kernel();

@@ -11,7 +11,6 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr int kQuadsInFlight = 8;
 constexpr int kNowhere = kLongestShortReduce;  // A column past all.
 
 // Argmax and argmin first find the best value, and then where it is. If any value of a row is NaN,
@@ -91,12 +90,9 @@ class FetchedShare {
   int quads_left_;
 };
 
-template <int kQuads>
-constexpr int kRowsAtOnce = kQuads < kQuadsInFlight ? kQuadsInFlight / kQuads : 1;
-
 template <tenon_combiner kCombiner, int kLanes, int kQuads, class Element>
 __device__ void reduce_rows_of(const ShortReduceParams& p, const Element* x) {
-  constexpr int kRows = kRowsAtOnce<kQuads>;
+  constexpr int kRows = short_rows_at_once(kQuads);
   constexpr int kTeams = kShortReduceThreads / kLanes;
   const auto combine = [](float a, float b) { return combine_values<kCombiner>(a, b); };
   const int lane = threadIdx.x % kLanes;
@@ -171,23 +167,25 @@ __global__ void __launch_bounds__(kNarrowRowThreads, kNarrowRowBlocks)
   }
 }
 
-template <int kLanes, int kQuads>
-ShortReducer reducer(bool has_positions) {
-  return {address_of(has_positions ? reduce_short_rows<kLanes, kQuads, true>
-                                   : reduce_short_rows<kLanes, kQuads, false>),
-          kShortReduceThreads / kLanes * kRowsAtOnce<kQuads>};
+template <int kLanes, int... kChoices>
+Kernel for_quads(int quads, bool has_positions) {
+  return for_exact_size<kChoices...>(quads, [&](auto size) {
+    constexpr int kQuads = decltype(size)::value;
+    return address_of(has_positions ? reduce_short_rows<kLanes, kQuads, true>
+                                    : reduce_short_rows<kLanes, kQuads, false>);
+  });
 }
 
 }  // namespace
 
-ShortReducer short_reducer(int length, bool has_positions) {
-  const int quads = length / kQuad;
-  if (quads <= 8 * 2) return reducer<8, 2>(has_positions);
-  if (quads <= 8 * 4) return reducer<8, 4>(has_positions);
-  if (quads <= 8 * kQuadsInFlight) return reducer<8, kQuadsInFlight>(has_positions);
-  if (quads <= 16 * kQuadsInFlight) return reducer<16, kQuadsInFlight>(has_positions);
-  if (quads <= kWarpSize * kQuadsInFlight) return reducer<kWarpSize, kQuadsInFlight>(has_positions);
-  return reducer<kWarpSize, kMostShortReduceQuads>(has_positions);
+Kernel short_reduce_kernel(int lanes, int quads_per_lane, bool has_positions) {
+  switch (lanes) {
+    case 8: return for_quads<8, 2, 4, kQuadsInFlight>(quads_per_lane, has_positions);
+    case 16: return for_quads<16, kQuadsInFlight>(quads_per_lane, has_positions);
+    default:
+      return for_quads<kWarpSize, kQuadsInFlight, kMostShortReduceQuads>(quads_per_lane,
+                                                                         has_positions);
+  }
 }
 
 Kernel narrow_reduce_kernel() {
