@@ -14,12 +14,8 @@ foreach(tenon_kind IN ITEMS EXE SHARED MODULE)
   set(CMAKE_${tenon_kind}_LINKER_FLAGS_INIT -static)
 endforeach()
 
-# WINEPATH is where programs find tenon.dll. The overrides keep Wine from installing .NET, a browser
-# and menu entries.
+# WINEPATH is where programs find tenon.dll.
 set(CMAKE_CROSSCOMPILING_EMULATOR env
   "WINEPREFIX=${TENON_TARGET_ROOT}/wine"
   "WINEPATH=Z:${CMAKE_BINARY_DIR}/bin"
-  "WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe="
-  WINEDEBUG=-all
-  LC_ALL=C.UTF-8
-  wine)
+  "${CMAKE_CURRENT_LIST_DIR}/wine.sh")

@@ -16,9 +16,9 @@ if(TENON_UNDER_QEMU)
   set_tests_properties(limits PROPERTIES ENVIRONMENT GTEST_FILTER=-Proportion.*)
 endif()
 
-# So does Wine, which needs some address space of its own.
+# So does Wine. Its own share must fit in the 4 GiB too: with more, a tensor of that size may fit.
 if(WIN32 AND CMAKE_CROSSCOMPILING_EMULATOR)
-  math(EXPR bytes "6 << 30")
+  math(EXPR bytes "4 << 30")
   set_property(TARGET limits_test PROPERTY
     CROSSCOMPILING_EMULATOR prlimit --as=${bytes} ${CMAKE_CROSSCOMPILING_EMULATOR})
 endif()

@@ -4,6 +4,8 @@ target_link_libraries(tenon_test_system PUBLIC tenon_system)
 if(WIN32)
   target_sources(tenon_test_system PRIVATE windows_math.cpp)
   target_link_libraries(tenon_test_system PRIVATE quadmath)
+  # Microsoft's linker gives each thread of a program 1 MiB of stack, where MinGW's gives 2.
+  target_link_options(tenon_test_system INTERFACE LINKER:--stack,0x100000)
 endif()
 
 add_library(tenon_test_support STATIC EXCLUDE_FROM_ALL
