@@ -5,13 +5,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <limits>
 #include <span>
 #include <stdexcept>
 
 #include "cli/narrowing.hpp"
-#include "system/paths.hpp"
+#include "system/folder.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -120,10 +119,8 @@ Tensor gather_elements(const Elements& elements, const Shape& shape) {
 
 bool is_literal(const std::string& text) {
   // A long literal is too long for a file's name, which is no failure here.
-  std::error_code ignored;
-  const std::filesystem::file_status status =
-      std::filesystem::status(system::to_path(text), ignored);
-  if (exists(status) && !is_directory(status)) return false;
+  const std::optional<system::FileKind> kind = system::kind_at(text);
+  if (kind && kind != system::FileKind::directory) return false;
 
   const std::size_t start = text.find_first_not_of(" \t\r\n");
   if (start == std::string::npos) return false;

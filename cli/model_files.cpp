@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <fstream>
+#include <span>
 #include <string>
 #include <string_view>
+
+#include "system/folder.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -41,20 +43,24 @@ bool starts_like_onnx(std::string_view start) {
          kLaterKeys.find(start[2]) != std::string_view::npos;
 }
 
-std::string first_bytes(const std::filesystem::path& path) {
-  constexpr std::streamsize kCount = 4096;
-  std::error_code absent;
-  if (!std::filesystem::is_regular_file(path, absent)) return {};  // Reading a pipe would wait.
-  std::string bytes(kCount, '\0');
-  std::ifstream file(path, std::ios::binary);
-  bytes.resize(file.read(bytes.data(), kCount).gcount());
-  return bytes;
+// Empty unless `path` is a regular file that can be read.
+std::string first_bytes(const std::string& path) {
+  constexpr std::uint64_t kCount = 4096;
+  if (system::kind_at(path) != system::FileKind::regular) return {};
+  try {
+    const system::Descriptor file = system::open_for_reading(path);
+    std::string bytes(std::min(kCount, system::status_of(file).version.size), '\0');
+    system::read_at(file, 0, std::as_writable_bytes(std::span(bytes)));
+    return bytes;
+  } catch (const system::Error&) {
+    return {};
+  }
 }
 
 }  // namespace
 
-bool has_model_name(const std::filesystem::path& path) {
-  std::string name = path.filename().string();
+bool has_model_name(const std::string& path) {
+  std::string name = path;
   for (char& letter : name) {
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   }
@@ -62,7 +68,7 @@ bool has_model_name(const std::filesystem::path& path) {
                              [&](std::string_view extension) { return name.ends_with(extension); });
 }
 
-bool has_model_contents(const std::filesystem::path& path) {
+bool has_model_contents(const std::string& path) {
   const std::string start = first_bytes(path);
   const auto is_there = [&](const Magic& magic) {
     return start.find(magic.bytes, magic.offset) == magic.offset;
@@ -70,7 +76,7 @@ bool has_model_contents(const std::filesystem::path& path) {
   return starts_like_onnx(start) || std::ranges::any_of(kModelMagics, is_there);
 }
 
-bool has_binary_contents(const std::filesystem::path& path) {
+bool has_binary_contents(const std::string& path) {
   const auto is_binary = [](unsigned char byte) {
     return std::iscntrl(byte) != 0 && std::isspace(byte) == 0;
   };

@@ -1,17 +1,15 @@
 #include "cli/outputs.hpp"
 
 #include <cctype>
-#include <filesystem>
 #include <map>
 #include <stdexcept>
 
 #include "cli/model_files.hpp"
+#include "system/folder.hpp"
 #include "system/paths.hpp"
 
 namespace tenon::cli {
 namespace {
-
-namespace fs = std::filesystem;
 
 // A file that the command reads or writes, with its role as a message gives it.
 struct FileUse {
@@ -57,15 +55,14 @@ std::vector<FileUse> files_written(const Arguments& arguments, const ModelInfo& 
   throw std::runtime_error(output.role + ": refusing to write " + output.path + ": " + reason);
 }
 
-void check_output(const FileUse& output, const fs::path& target,
+void check_output(const FileUse& output, const std::string& target,
                   const std::vector<FileUse>& inputs) {
   for (const FileUse& input : inputs) {
-    std::error_code absent;
-    if (fs::equivalent(target, system::to_path(input.path), absent)) {
+    if (system::is_same_file(target, input.path)) {
       refuse(output, "that would overwrite " + input.role + ", " + input.path);
     }
   }
-  if (has_model_name(system::to_path(output.path)) || has_model_name(target)) {
+  if (has_model_name(output.path) || has_model_name(target)) {
     refuse(output, "by its name, that file is a model");
   }
   if (has_model_contents(target)) refuse(output, "that would overwrite a model");
@@ -81,7 +78,7 @@ std::vector<std::string> output_paths(const std::string& directory,
   std::vector<std::string> paths;
   paths.reserve(outputs.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    paths.push_back((system::to_path(directory) / file_name(i, outputs[i].name)).string());
+    paths.push_back(system::path_in(directory, file_name(i, outputs[i].name)));
   }
   return paths;
 }
@@ -90,9 +87,9 @@ void check_outputs(const Arguments& arguments) {
   if (!arguments.output_dir && !arguments.profile) return;
   const ModelInfo model = Model::inspect(arguments.model);
   const std::vector<FileUse> inputs = files_read(arguments, model);
-  std::map<fs::path, std::string> taken;
+  std::map<std::string, std::string> taken;
   for (const FileUse& output : files_written(arguments, model)) {
-    const fs::path target = system::to_path(system::destination_of(output.path));
+    const std::string target = system::destination_of(output.path);
     check_output(output, target, inputs);
     const auto [earlier, is_new] = taken.emplace(target, output.path);
     if (!is_new) refuse(output, "that would overwrite the output " + earlier->second);

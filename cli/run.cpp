@@ -1,7 +1,6 @@
 // `tenon run`: one run, with the outputs printed or written to files.
-#include <filesystem>
 #include <iostream>
-#include <system_error>
+#include <stdexcept>
 
 #include "cli/commands.hpp"
 #include "cli/inputs.hpp"
@@ -9,16 +8,18 @@
 #include "cli/printable.hpp"
 #include "cli/reports.hpp"
 #include "cli/session.hpp"
-#include "system/paths.hpp"
+#include "system/folder.hpp"
 
 namespace tenon::cli {
 namespace {
 
 void write_outputs(const Model& model, const std::vector<Tensor>& outputs,
                    const std::string& directory) {
-  std::error_code error;
-  std::filesystem::create_directories(system::to_path(directory), error);
-  if (error) throw std::system_error(error, directory + ": cannot make the directory");
+  try {
+    system::make_folders(directory);
+  } catch (const system::Error& error) {
+    throw std::runtime_error(directory + ": cannot make the directory: " + error.what());
+  }
   const std::vector<std::string> paths = output_paths(directory, model.outputs());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     save_npy(paths[i], outputs[i]);

@@ -1,8 +1,7 @@
 #include "loader/extension.hpp"
 
-#include <filesystem>
-
 #include "loader/open.hpp"
+#include "system/folder.hpp"
 #include "system/library.hpp"
 #include "system/paths.hpp"
 
@@ -12,9 +11,8 @@ namespace {
 std::string find_file(const std::vector<std::string>& folders, const std::string& file) {
   std::string searched;
   for (const std::string& folder : folders) {
-    std::error_code ignored;
-    const std::filesystem::path path = system::to_path(folder) / system::to_path(file);
-    if (std::filesystem::exists(path, ignored)) return path.string();
+    std::string path = system::path_in(folder, file);
+    if (system::kind_at(path)) return path;
     searched += (searched.empty() ? "" : ", ") + folder;
   }
   throw Rejection("put " + file +
@@ -22,6 +20,11 @@ std::string find_file(const std::vector<std::string>& folders, const std::string
 }
 
 system::Library open_extension(const std::string& path) {
+  try {
+    system::check_library_file(path);
+  } catch (const system::Error& error) {
+    throw Rejection(path + ' ' + error.what());
+  }
   try {
     return system::Library::open(path);
   } catch (const system::Error& error) {

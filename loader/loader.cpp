@@ -1,20 +1,19 @@
 #include "loader/loader.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <utility>
 
 #include "loader/open.hpp"
 #include "loader/search.hpp"
+#include "system/folder.hpp"
 #include "system/paths.hpp"
 
 namespace tenon::loader {
 
 void Loader::add_place(const std::string& place) {
-  const std::filesystem::path path =
-      system::to_path(pending_places_.emplace_back(system::full_path(place)));
-  std::error_code ignored;
-  const std::string folder = (is_regular_file(path, ignored) ? path.parent_path() : path).string();
+  const std::string& path = pending_places_.emplace_back(system::full_path(place));
+  const bool is_file = system::kind_at(path) == system::FileKind::regular;
+  const std::string folder = is_file ? system::to_path(path).parent_path().string() : path;
   if (std::count(folders_.begin(), folders_.end(), folder) == 0) folders_.push_back(folder);
 }
 

@@ -1,9 +1,9 @@
 #include "loader/search.hpp"
 
-#include <algorithm>
 #include <filesystem>
 #include <sstream>
 
+#include "system/folder.hpp"
 #include "system/library.hpp"
 #include "system/paths.hpp"
 #include "system/process.hpp"
@@ -45,10 +45,10 @@ std::vector<std::string> standard_places() {
   const fs::path program_folder = system::to_path(system::executable_path()).parent_path();
   if (!library_folder.empty()) places.push_back(library_folder.string());
   if (!program_folder.empty()) places.push_back(program_folder.string());
-  std::error_code ignored;
   // Beside the tenon command, that name is the command itself.
-  if (!library_folder.empty() && !fs::is_regular_file(library_folder / "tenon", ignored)) {
-    places.push_back((library_folder / "tenon").string());
+  const std::string subfolder = (library_folder / "tenon").string();
+  if (!library_folder.empty() && system::kind_at(subfolder) != system::FileKind::regular) {
+    places.push_back(subfolder);
   }
   // Elsewhere the folder above the program need not be the user's own: it may be /tmp.
   if (program_folder.filename() == TENON_BINDIR_NAME) {
@@ -62,18 +62,14 @@ std::string plugin_pattern(const std::string& backend) {
 }
 
 std::vector<std::string> plugins_in(const std::string& place) {
-  std::error_code error;
-  const fs::path location = system::to_path(place);
-  if (fs::is_regular_file(location, error)) return {place};
+  if (system::kind_at(place) == system::FileKind::regular) return {place};
 
   std::vector<std::string> files;
-  for (fs::directory_iterator entry(location, error), end; entry != end; entry.increment(error)) {
-    const fs::path& path = entry->path();
-    if (system::is_library_file_name(system::to_text(path.filename()), kPluginPrefix)) {
-      files.push_back(system::to_text(path));
+  for (const std::string& name : system::names_in(place)) {
+    if (system::is_library_file_name(name, kPluginPrefix)) {
+      files.push_back(system::path_in(place, name));
     }
   }
-  std::sort(files.begin(), files.end());
   return files;
 }
 

@@ -1,7 +1,8 @@
 # All that depends on the operating system. The library, the CUDA plugin and the command each link a
 # copy, so it includes nothing else of Tenon's.
 set(sources
-  file.cpp library.cpp machine.cpp paths.cpp process.cpp replace_file.cpp scratch_file.cpp threads.cpp)
+  file.cpp folder.cpp library.cpp machine.cpp paths.cpp process.cpp replace_file.cpp scratch_file.cpp
+  threads.cpp)
 if(WIN32)
   list(APPEND sources math.cpp win32.cpp)
   set_source_files_properties(windows/math.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -11,12 +11,13 @@ namespace tenon::system {
 // Between the entries of a variable such as PATH.
 extern const char kPathListSeparator;
 
-// Every path goes to std::filesystem through this, since MinGW's would not read it as UTF-8. Throws
-// an Error if the system has no spelling for it.
+// For joining and splitting paths; folder.hpp asks the disk. MinGW's own conversion would not read
+// the text as UTF-8. Throws an Error if the system has no spelling for it.
 std::filesystem::path to_path(const std::string& text);
 
-// Unlike path.string(), it does not fail on a name that is not Unicode.
-std::string to_text(const std::filesystem::path& path);
+inline std::string path_in(const std::string& folder, const std::string& name) {
+  return (to_path(folder) / to_path(name)).string();
+}
 
 // The relative path `name`, taken from the folder that holds `path`.
 std::string path_beside(const std::string& path, const std::string& name);

@@ -1,17 +1,17 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
+#include <random>
 #include <string>
-
-#include "system/threads.hpp"
 
 namespace tenon::system {
 
-// A name for a file that is being written, which no other call in any running process gives.
+// A name for a file that is being written. It is random, since a process's id and a count would
+// recur: in containers that share a folder, and in modules that each embed the library.
 inline std::string temporary_name() {
-  static std::atomic<std::uint64_t> count = 0;
-  return ".tenon-" + std::to_string(process_id()) + '-' + std::to_string(++count) + ".part";
+  std::random_device source;
+  const std::uint64_t number = std::uniform_int_distribution<std::uint64_t>()(source);
+  return ".tenon-" + std::to_string(number) + ".part";
 }
 
 }  // namespace tenon::system

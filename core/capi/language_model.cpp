@@ -6,10 +6,8 @@
 
 #include "core/capi/model_support.hpp"
 #include "core/capi/tokenizer_support.hpp"
-#include "core/formats/file.hpp"
 #include "core/runtime/range.hpp"
 #include "core/text/generation/language_model.hpp"
-#include "system/paths.hpp"
 
 using namespace tenon::core;
 
@@ -100,8 +98,7 @@ tenon_status tenon_language_model_load(const char* folder,
     const tenon_language_model_options given =
         options ? sized_from_c("load", *options) : tenon_language_model_options{};
     const std::string path = required(folder, "the folder");
-    const auto place = call_system([&] { return tenon::system::to_path(path); }, path, ": ");
-    return std::make_unique<generation::LanguageModel>(place, text_or_empty(given.variant),
+    return std::make_unique<generation::LanguageModel>(path, text_or_empty(given.variant),
                                                        device_or_host(given.device),
                                                        precision_from_c(given.precision));
   });

@@ -7,14 +7,6 @@
 #include "system/linux/posix.hpp"
 
 namespace tenon::system {
-namespace {
-
-FileKind kind_of(const struct stat& file) {
-  if (S_ISDIR(file.st_mode)) return FileKind::directory;
-  return S_ISREG(file.st_mode) ? FileKind::regular : FileKind::other;
-}
-
-}  // namespace
 
 Descriptor::~Descriptor() {
   if (is_open()) close(number_of(*this));

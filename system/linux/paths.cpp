@@ -13,10 +13,6 @@ fs::path to_path(const std::string& text) {
   return text;
 }
 
-std::string to_text(const fs::path& path) {
-  return path;
-}
-
 // Not with std::filesystem::path, whose `/` can crash in GCC 12 if an allocation fails.
 std::string path_beside(const std::string& path, const std::string& name) {
   return path.substr(0, path.rfind('/') + 1) + name;

@@ -1,6 +1,8 @@
 // What the Linux files share.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cerrno>
 #include <string>
 #include <system_error>
@@ -13,6 +15,11 @@ namespace tenon::system {
 [[noreturn]] inline void fail_with_errno(const char* prefix = "") {
   const std::string reason = std::generic_category().message(errno);
   throw Error(prefix + reason);
+}
+
+inline FileKind kind_of(const struct stat& file) {
+  if (S_ISDIR(file.st_mode)) return FileKind::directory;
+  return S_ISREG(file.st_mode) ? FileKind::regular : FileKind::other;
 }
 
 inline int number_of(const Descriptor& file) {

@@ -42,7 +42,7 @@ std::uint64_t free_disk_bytes(const std::string& folder) {
   if (status.f_type == TMPFS_MAGIC || status.f_type == RAMFS_MAGIC) {
     throw Error("this folder is held in memory");
   }
-  return status.f_bavail * status.f_bsize;
+  return status.f_bavail * status.f_frsize;
 }
 
 std::uint64_t file_size_limit() {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <locale>
 
+#include "system/folder.hpp"
 #include "system/paths.hpp"
 #include "system/windows/win32.hpp"
 
@@ -51,8 +52,7 @@ Image examine_image(const Descriptor& file, std::uint64_t size) {
 }
 
 bool is_within_reach(const std::string& dependency, const std::string& dependent) {
-  const std::wstring beside = native_path(path_beside(dependent, dependency));
-  if (GetFileAttributesW(beside.c_str()) != INVALID_FILE_ATTRIBUTES) return true;
+  if (has_entry(path_beside(dependent, dependency))) return true;
   const HMODULE module = load_quietly(to_utf16(dependency), kSafeFolders);
   if (module != nullptr) FreeLibrary(module);
   return module != nullptr;
@@ -120,6 +120,10 @@ Library Library::open(const std::string& path) {
   if (module != nullptr) return Library(module);
   const DWORD error = GetLastError();
   if (error == ERROR_PROC_NOT_FOUND) throw DependencyError(error_text(error));
+  // Windows gives this whichever file is at fault, in words that have "%1" for its name.
+  if (error == ERROR_BAD_EXE_FORMAT) {
+    throw Error(path + ": this, or a library that it needs, is damaged or not for x86-64");
+  }
   if (error != ERROR_MOD_NOT_FOUND) throw Error(path + ": " + error_text(error));
   const std::string missing = find_missing_dependency(path);
   throw DependencyError((missing.empty() ? "" : missing + ": ") + error_text(error));

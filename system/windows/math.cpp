@@ -1,12 +1,14 @@
 // The C library's functions that MinGW gets wrong, taken from Windows' own runtime instead. MinGW's
 // sine of a large number is noise, its pow and acosh lose digits, and its lgamma overflows early.
-#include "system/library.hpp"
+#include <windows.h>
 
 namespace {
 
+// Not through system::Library, which allocates: the callers of these functions expect no exception.
 template <class Function>
 Function* from_windows(const char* name) {
-  return tenon::system::Library::open_installed("ucrtbase.dll").find<Function>(name);
+  const HMODULE runtime = LoadLibraryExW(L"ucrtbase.dll", nullptr, LOAD_LIBRARY_SEARCH_SYSTEM32);
+  return reinterpret_cast<Function*>(reinterpret_cast<void*>(GetProcAddress(runtime, name)));
 }
 
 }  // namespace

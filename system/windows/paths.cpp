@@ -13,12 +13,9 @@ std::filesystem::path to_path(const std::string& text) {
   return path_to_utf16(text);
 }
 
-std::string to_text(const std::filesystem::path& path) {
-  return to_utf8(path.native());
-}
-
 std::string path_beside(const std::string& path, const std::string& name) {
-  return path.substr(0, path.find_last_of("/\\:") + 1) + name;
+  const std::size_t drive_length = path.find(':') == 1 ? 2 : 0;
+  return path.substr(0, std::max(drive_length, path.find_last_of("/\\") + 1)) + name;
 }
 
 // A colon follows a drive's letter, or comes before the name of a file's hidden stream.
@@ -38,8 +35,10 @@ std::string full_path(const std::string& path) {
 // Windows applies `..` before it follows any link. So this resolves as much of the absolute path as
 // exists, and appends the rest.
 std::string destination_of(const std::string& path) {
+  // A share starts with two slashes, of which the first alone would name the current drive.
+  constexpr std::size_t kRootLength = 2;
   const std::string full = full_path(path);
-  for (std::size_t end = full.size(); end > 0 && end != std::string::npos;
+  for (std::size_t end = full.size(); end > kRootLength && end != std::string::npos;
        end = full.rfind('\\', end - 1)) {
     const std::string start = full.substr(0, end);
     if (start.ends_with(':')) break;

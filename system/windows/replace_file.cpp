@@ -102,10 +102,11 @@ void replace_file(const std::string& path, std::span<const std::string_view> par
   const std::wstring target = native_path(destination);
   const TemporaryName temporary(destination);
   write_new_file(temporary.path, std::move(heritage), parts);
-  if (!rename_as_posix_does(temporary.path, target) &&
-      !MoveFileExW(temporary.path.c_str(), target.c_str(), MOVEFILE_REPLACE_EXISTING)) {
-    fail_with_last_error("the file may be open in a program: ");
-  }
+  if (rename_as_posix_does(temporary.path, target)) return;
+  if (MoveFileExW(temporary.path.c_str(), target.c_str(), MOVEFILE_REPLACE_EXISTING)) return;
+  const DWORD error = GetLastError();
+  const bool may_be_open = error == ERROR_ACCESS_DENIED || error == ERROR_SHARING_VIOLATION;
+  throw Error((may_be_open ? "the file may be open in a program: " : "") + error_text(error));
 }
 
 }  // namespace tenon::system

@@ -36,9 +36,11 @@ std::wstring absolute_path(const std::string& path) {
 }
 
 std::wstring native_path(const std::string& path) {
+  // A new folder's path must leave room for a name of 8 + 3 letters.
+  constexpr std::size_t kPlainPathLimit = MAX_PATH - 12;
   std::wstring absolute = absolute_path(path);
   const bool is_verbatim = absolute.starts_with(LR"(\\?\)") || absolute.starts_with(LR"(\\.\)");
-  if (absolute.size() < MAX_PATH || is_verbatim) return absolute;
+  if (absolute.size() < kPlainPathLimit || is_verbatim) return absolute;
   const bool is_on_share = absolute.starts_with(LR"(\\)");
   return is_on_share ? LR"(\\?\UNC)" + absolute.substr(1) : LR"(\\?\)" + absolute;
 }

@@ -110,6 +110,23 @@ TEST_F(Outputs, ATraceDoesNotReplaceRawWeights) {
   expect_refused({"bench", "--profile", weights, model_}, "binary data");
 }
 
+// Windows needs another spelling for a path of more than 260 letters.
+TEST_F(Outputs, MayHaveLongPathsAndStillReplaceNoInput) {
+  const std::string folder = folder_.path(std::string(240, 'x') + "/out");
+  const std::string output = folder + "/0_y.npy";
+  ASSERT_EQ(run_tenon(run_with({"--output-dir", folder})).err, "");
+  EXPECT_THAT(run_tenon({"run", model_, "--input=x=" + output, "--output-dir", folder}).err,
+              testing::HasSubstr("overwrite the input 'x'"));
+  EXPECT_THAT(run_tenon(run_with({"--profile", output})).err, testing::HasSubstr("binary data"));
+  EXPECT_THAT(load_tensor(output).to_vector<float>(), testing::ElementsAre(2, 3));
+}
+
+TEST_F(Outputs, NeedAFolderThatCanBeMade) {
+  for (const char* name : {"data/w", "data/w/out"}) {
+    expect_refused(run_with({"--output-dir", folder_.path(name)}), "cannot make the directory");
+  }
+}
+
 TEST_F(Outputs, ReplaceThoseOfAnEarlierRun) {
   const Names arguments =
       run_with({"--output-dir", folder_.path("out"), "--profile", folder_.path("out/trace")});

@@ -6,6 +6,7 @@
 #include <sstream>
 #include <system_error>
 
+#include "system/folder.hpp"
 #include "system/paths.hpp"
 #include "tests/support/system.hpp"
 
@@ -17,7 +18,13 @@ namespace fs = std::filesystem;
 Folder::Folder() : path_(make_temporary_folder("tenon tëst 模型 ")) {}
 
 Folder::~Folder() {
+  constexpr std::size_t kLongName = 200;
   std::error_code ignored;
+  // MinGW's remove_all cannot enter a folder whose path is longer than MAX_PATH.
+  for (const std::string& name : system::names_in(path_)) {
+    if (name.size() <= kLongName) continue;
+    fs::rename(system::to_path(path(name)), system::to_path(path("shortened")), ignored);
+  }
   fs::remove_all(system::to_path(path_), ignored);
 }
 

@@ -41,6 +41,15 @@ TEST_F(ModelFolders, MayKeepVariantsInASubfolder) {
   EXPECT_TRUE(is_refused(ErrorCode::invalid_argument, {"must be chosen", "'fp16', 'q4'"}));
 }
 
+// Windows needs another spelling for a path of more than 260 letters.
+TEST_F(ModelFolders, MayHaveALongPath) {
+  const std::string deep(240, 'x');
+  for (const char* name : {"config.json", "model.onnx", "tokenizer.json"}) {
+    folder_.write(deep + '/' + name, folder_.read(name));
+  }
+  EXPECT_EQ(LanguageModel(folder_.path(deep)).generate("?").text, "plain");
+}
+
 TEST_F(ModelFolders, HaveTheirGenerationConfigReplaceTheOtherSettings) {
   folder_.write(
       "config.json",

@@ -82,6 +82,14 @@ TEST_F(Loader, SearchesAPathThatIsAddedLater) {
   EXPECT_TRUE(mentions(probe({"toy", adding("late"), "toy"}), {"error: ", "opened toy:0: late/"}));
 }
 
+// Windows needs another spelling for a path of more than 260 letters.
+TEST_F(Loader, FindsAPluginAndItsDependencyAtALongPath) {
+  const std::string deep(240, 'x');
+  put(deep + "/libtenon-toy.so", "libneedy_plugin.so");
+  put(deep + "/libvendor_runtime.so", "libvendor_runtime.so");
+  EXPECT_TRUE(mentions(probe({adding(deep), "toy"}), {"opened toy:0"}));
+}
+
 TEST_F(Loader, StartsOnlyThePluginOfHighestPriorityInAPlace) {
   put("bin/libtenon-a.so");
   put("bin/libtenon-preferred.so");

@@ -1,4 +1,9 @@
 // A backend that fails: the error reaches the caller, nothing leaks, and the next request works.
+#include <tenon/extension.hpp>
+
+#include <filesystem>
+
+#include "system/library.hpp"
 #include "tests/host/work.hpp"
 #include "tests/standin/fixture.hpp"
 #include "tests/support/compare.hpp"
@@ -135,6 +140,18 @@ TEST_F(Faults, AFatalErrorIsReportedEachTimeAndSparesTheCpu) {
   }
   graph = Graph();
   EXPECT_TRUE(holds(ones({2}) * 2, {2, 2}));
+}
+
+TEST_F(Faults, AnExtensionThatWasCopiedInPartIsRefused) {
+  const Folder folder;
+  const auto copy = system::to_path(folder.path(system::library_file_name("partial-standin")));
+  const std::string whole = system::library_holding(tenon_version());  // The text lies in it.
+  std::filesystem::copy_file(system::to_path(whole), copy);
+  std::filesystem::resize_file(copy, 5000);
+  add_plugin_path(folder.path(""));
+  const auto infer = [](KernelCall& call) { call.set_output(0, {}, DType::float32); };
+  const Op op = register_op({"test.Partial", infer, [](KernelCall&) {}, "partial"});
+  EXPECT_TRUE(fails([&] { op({x_}); }, ErrorCode::unavailable, {"cut off after 5000 bytes"}));
 }
 
 TEST_F(Faults, TheBackendsOwnLackOfMemoryGivesTheSizes) {

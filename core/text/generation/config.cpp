@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "core/formats/file.hpp"
 #include "core/support/log.hpp"
 #include "core/text/json.hpp"
+#include "system/folder.hpp"
+#include "system/paths.hpp"
 
 namespace tenon::core::generation {
 namespace {
@@ -175,19 +178,15 @@ void read_genai(const Json& file, Config& config) {
 
 }  // namespace
 
-Config read_config(const std::filesystem::path& folder) {
-  std::error_code unreadable;
-  if (!std::filesystem::is_directory(folder, unreadable)) {
-    fail(TENON_ERROR_IO, folder.string(), ": ",
-         unreadable ? concat("not a folder: ", unreadable.message()) : "this is not a folder");
-  }
+Config read_config(const std::string& folder) {
+  call_system([&] { system::require_folder(folder); }, folder, ": ");
   // A link that leads nowhere counts, so that reading it is an error.
-  const auto has = [&](std::string_view name) {
-    return std::filesystem::exists(std::filesystem::symlink_status(folder / name, unreadable));
+  const auto has = [&](const std::string& name) {
+    return system::has_entry(system::path_in(folder, name));
   };
   Config config;
-  const auto read_file = [&](std::string_view name, void (*read)(const Json&, Config&)) {
-    const std::string path = (folder / name).string();
+  const auto read_file = [&](const std::string& name, void (*read)(const Json&, Config&)) {
+    const std::string path = system::path_in(folder, name);
     const Json file = Json::load(path, concat("a ", name));
     about(path, [&] { read(file, config); });
   };

@@ -1,8 +1,8 @@
 // The settings in a model's folder: config.json and generation_config.json, or genai_config.json.
 #pragma once
 
-#include <filesystem>
 #include <map>
+#include <string>
 
 #include "core/text/generation/options.hpp"
 
@@ -42,6 +42,6 @@ struct Config {
   std::string task;
 };
 
-Config read_config(const std::filesystem::path& folder);
+Config read_config(const std::string& folder);
 
 }  // namespace tenon::core::generation

@@ -7,14 +7,15 @@
 #include "core/ops/factories.hpp"
 #include "core/tensor/views.hpp"
 #include "core/text/generation/decoder_start.hpp"
+#include "system/paths.hpp"
 
 namespace tenon::core::generation {
 
-LanguageModel::LanguageModel(const std::filesystem::path& folder, const std::string& variant,
-                             Device& device, Precision precision)
+LanguageModel::LanguageModel(const std::string& folder, const std::string& variant, Device& device,
+                             Precision precision)
     : config_(read_config(folder)),
       files_(find_model_files(folder, config_, variant)),
-      tokenizer_(text::Tokenizer::load((folder / "tokenizer.json").string())),
+      tokenizer_(text::Tokenizer::load(system::path_in(folder, "tokenizer.json"))),
       networks_(files_, config_, device, precision) {
   for (const auto& [position, token] : config_.forced_tokens)
     check_token("the folder's forced token", token);

@@ -1,7 +1,6 @@
 // Text in and text out, from a model's folder.
 #pragma once
 
-#include <filesystem>
 #include <memory>
 
 #include "core/text/generation/decoding.hpp"
@@ -11,7 +10,7 @@ namespace tenon::core::generation {
 // Thread-safe: each generation borrows a session of its own.
 class LanguageModel {
  public:
-  LanguageModel(const std::filesystem::path& folder, const std::string& variant, Device& device,
+  LanguageModel(const std::string& folder, const std::string& variant, Device& device,
                 Precision precision);
 
   const Networks& networks() const { return networks_; }

@@ -5,12 +5,11 @@
 #include <string_view>
 
 #include "core/support/error.hpp"
+#include "system/folder.hpp"
 #include "system/paths.hpp"
 
 namespace tenon::core::generation {
 namespace {
-
-namespace fs = std::filesystem;
 
 // The files of one variant.
 struct ExportedParts {
@@ -46,39 +45,38 @@ constexpr std::array kPartNames{
     PartName{"model", &ExportedParts::whole},
 };
 
-void add_part(const fs::path& file, PartsByVariant& variants) {
-  const std::string stem = file.stem().string();
+void add_part(const std::string& folder, const std::string& name, PartsByVariant& variants) {
+  const std::string stem = name.substr(0, name.rfind('.'));
   for (const PartName& part : kPartNames) {
     const std::string prefix = concat(part.stem, '_');
     if (stem != part.stem && !stem.starts_with(prefix)) continue;
     const std::string variant = stem == part.stem ? "" : stem.substr(prefix.size());
-    variants[variant].*part.path = file.string();
+    variants[variant].*part.path = system::path_in(folder, name);
     return;
   }
 }
 
 // A file in the folder itself takes the place of its namesake in "onnx".
-PartsByVariant list_variants(const fs::path& folder) {
+PartsByVariant list_variants(const std::string& folder) {
   PartsByVariant variants;
-  for (const fs::path& place : {folder / "onnx", folder}) {
-    std::error_code is_absent;
-    for (const fs::directory_entry& entry : fs::directory_iterator(place, is_absent)) {
-      if (entry.path().extension() == ".onnx") add_part(entry.path(), variants);
+  for (const std::string& place : {system::path_in(folder, "onnx"), folder}) {
+    for (const std::string& name : system::names_in(place)) {
+      if (name.ends_with(".onnx")) add_part(place, name, variants);
     }
   }
   return variants;
 }
 
-ModelFiles files_named_by(const Config& config, const fs::path& folder) {
+ModelFiles files_named_by(const Config& config, const std::string& folder) {
   const auto path_of = [&](const std::string& name) {
-    return name.empty() ? name : (folder / system::to_path(name)).string();
+    return name.empty() ? name : system::path_in(folder, name);
   };
   return {path_of(config.encoder_file), "", path_of(config.decoder_file)};
 }
 
 }  // namespace
 
-ModelFiles find_model_files(const fs::path& folder, const Config& config,
+ModelFiles find_model_files(const std::string& folder, const Config& config,
                             const std::string& variant) {
   if (!config.decoder_file.empty() && variant.empty()) return files_named_by(config, folder);
 
@@ -97,13 +95,13 @@ ModelFiles find_model_files(const fs::path& folder, const Config& config,
   if (choices.contains(variant)) return choices.at(variant);
   if (variant.empty() && choices.size() == 1) return choices.begin()->second;
   if (choices.empty()) {
-    fail(TENON_ERROR_IO, folder.string(),
+    fail(TENON_ERROR_IO, folder,
          ": there is no model.onnx or decoder_model_merged.onnx, here or in onnx/; export the "
          "model with optimum or onnxruntime-genai");
   }
   const std::string problem =
       variant.empty() ? "a variant must be chosen" : concat("there is no variant '", variant, "'");
-  reject(folder.string(), problem, "; it has ", join(names, ", "));
+  reject(folder, problem, "; it has ", join(names, ", "));
 }
 
 }  // namespace tenon::core::generation

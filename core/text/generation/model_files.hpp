@@ -1,7 +1,6 @@
 // Finding a language model's ONNX files, by the names that exporters give them.
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 #include "core/text/generation/config.hpp"
@@ -17,7 +16,7 @@ struct ModelFiles {
 
 // Looks in the folder and in its "onnx". The variant "q4" means files such as "model_q4.onnx". With
 // none it takes the plain files, or else the only variant that there is.
-ModelFiles find_model_files(const std::filesystem::path& folder, const Config& config,
+ModelFiles find_model_files(const std::string& folder, const Config& config,
                             const std::string& variant);
 
 }  // namespace tenon::core::generation

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "system/folder.hpp"
 #include "system/paths.hpp"
 #include "system/windows/win32.hpp"
 #include "tests/formats/folder.hpp"
@@ -33,6 +34,7 @@ TEST_F(Reading, APathIsUtf8WithEitherKindOfSlash) {
   std::ranges::replace(with_slashes, '\\', '/');
   for (const std::string& spelling : {path_, with_slashes, R"(\\?\)" + path_}) {
     EXPECT_TRUE(holds(load_tensor(spelling), {0, 1, 2})) << spelling;
+    EXPECT_TRUE(system::is_same_file(path_, spelling)) << spelling;
   }
 }
 
@@ -42,6 +44,17 @@ TEST_F(Reading, APathInAnotherEncodingIsRefusedAsSuch) {
   EXPECT_TRUE(fails([&] { save_npy(path, ones({2})); }, ErrorCode::io, {"not UTF-8"}));
   EXPECT_TRUE(fails([&] { LanguageModel{path}; }, ErrorCode::io, {"not UTF-8"}));
   EXPECT_TRUE(fails([&] { add_plugin_path(path); }, ErrorCode::invalid_argument, {"not UTF-8"}));
+}
+
+TEST(Paths, OnlyADrivesColonEndsAFolder) {
+  EXPECT_EQ(system::path_beside("C:model", "w"), "C:w");
+  EXPECT_EQ(system::path_beside(R"(C:\runs\12:30)", "w"), R"(C:\runs\w)");
+  EXPECT_EQ(system::path_beside("12:30", "w"), "w");
+}
+
+// Nor is that of a share whose server cannot resolve it, which starts in the same way.
+TEST(Paths, OneOnAMissingDeviceIsNotMovedToTheCurrentDrive) {
+  EXPECT_EQ(system::destination_of(R"(\\.\missing\file)"), R"(\\.\missing\file)");
 }
 
 TEST_F(Reading, ADeviceIsNoFile) {

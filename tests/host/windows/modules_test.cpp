@@ -7,6 +7,7 @@
 #include "tests/host/module.h"
 #include "tests/host/process.hpp"
 #include "tests/host/work.hpp"
+#include "tests/support/system.hpp"
 
 namespace tenon::test {
 namespace {
@@ -60,6 +61,17 @@ TEST(Modules, KeepTheirStateApart) {
   EXPECT_EQ(second.run(model), kWidth);
   EXPECT_TRUE(pool_thread_count_becomes(3));
   EXPECT_TRUE(computes());
+}
+
+// A module that could not make its own would warn.
+TEST(Modules, EachHaveAScratchFile) {
+  const ScopedVariable logging("TENON_LOG", "warning");
+  in_new_process([] {
+    constexpr std::int64_t kLargeWidth = 1024;
+    const Message file = summing_model(kLargeWidth);
+    const Model held = Model::from_bytes(file.data(), file.size());
+    EXPECT_EQ(Module(FIRST_MODULE)->run(file.data(), file.size(), kLargeWidth), kLargeWidth);
+  });
 }
 
 // The library's state for a thread must outlive the thread_local variables, which MinGW frees first
