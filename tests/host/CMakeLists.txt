@@ -15,15 +15,27 @@ tenon_add_test(accelerator ON_DEVICES ALSO_ON standin:0
   LIBRARIES ${support}
   SOURCES accelerator_test.cpp)
 
-# These replace functions of the C library for the whole process, which Windows does not allow.
-if(NOT WIN32)
-  tenon_add_test(container LIBRARIES ${support} ${CMAKE_DL_LIBS} SOURCES linux/container_test.cpp)
+# A library with a C++ runtime of its own would not call the test's operator new, which counts leaks.
+if(WIN32 OR TENON_STATIC_CXX_RUNTIME)
+  set(library_inside tenon_internal)
+endif()
+# Not on a GPU, whose driver would have to survive the failures too.
+tenon_add_test(out_of_memory ALSO_ON standin:0
+  LIBRARIES ${library_inside} tenon_test_files tenon_standin
+  SOURCES failing_heap.cpp out_of_memory_test.cpp ${TENON_SYSTEM}/malloc.cpp)
+set_tests_properties(out_of_memory PROPERTIES ENVIRONMENT TENON_TEST_DEVICES=cpu)
 
-  # Not on a GPU, whose driver would have to survive the failures too.
-  tenon_add_test(out_of_memory ALSO_ON standin:0
-    LIBRARIES ${support} tenon_standin
-    SOURCES failing_heap.cpp out_of_memory_test.cpp)
-  set_tests_properties(out_of_memory PROPERTIES ENVIRONMENT TENON_TEST_DEVICES=cpu)
+# Windows lets no program replace a function for the whole process, so there the linker does it.
+if(WIN32)
+  target_link_options(out_of_memory_test PRIVATE
+    LINKER:--wrap=malloc,--wrap=__emutls_get_address,--wrap=pthread_mutex_lock)
+  set_tests_properties(out_of_memory.standin0 PROPERTIES
+    WORKING_DIRECTORY $<TARGET_FILE_DIR:tenon_standin>)
+
+  tenon_add_test(full_disk LIBRARIES tenon_internal tenon_test_files SOURCES windows/full_disk_test.cpp)
+  target_link_options(full_disk_test PRIVATE LINKER:--wrap=__imp_WriteFile)
+else()
+  tenon_add_test(container LIBRARIES ${support} ${CMAKE_DL_LIBS} SOURCES linux/container_test.cpp)
 endif()
 
 foreach(module IN ITEMS first_module second_module)

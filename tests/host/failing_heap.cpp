@@ -1,20 +1,14 @@
 #include "tests/host/failing_heap.hpp"
 
 #include <atomic>
-#include <cerrno>
 #include <cstdlib>
 #include <new>
 
 #include "tests/standin/controls.hpp"
 
-// The real malloc is the address sanitizer's if that is linked, and otherwise glibc's.
-extern "C" [[gnu::weak]] void* __interceptor_malloc(std::size_t bytes);
-extern "C" void* __libc_malloc(std::size_t bytes);
-
 namespace tenon::test {
 namespace {
 
-thread_local FailingHeap* failing_heap = nullptr;
 std::atomic<long> object_count = 0;
 
 }  // namespace
@@ -22,11 +16,11 @@ std::atomic<long> object_count = 0;
 FailingHeap::FailingHeap(long successes, Shortage shortage)
     : successes_left_(successes), shortage_(shortage) {
   standin::is_at_work();  // Its first call may allocate.
-  failing_heap = this;
+  attach_to_malloc(this);
 }
 
 FailingHeap::~FailingHeap() {
-  failing_heap = nullptr;
+  attach_to_malloc(nullptr);
 }
 
 bool FailingHeap::fails_now() {
@@ -41,18 +35,6 @@ long live_objects() {
 }
 
 }  // namespace tenon::test
-
-// It may be called before the sanitizer has started.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-extern "C" [[gnu::visibility("default"), gnu::no_sanitize_address]] void* malloc(
-    std::size_t bytes) {
-  using tenon::test::failing_heap;
-  if (failing_heap && failing_heap->fails_now()) {
-    errno = ENOMEM;
-    return nullptr;
-  }
-  return __interceptor_malloc ? __interceptor_malloc(bytes) : __libc_malloc(bytes);
-}
 
 void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   void* const memory = std::malloc(bytes);
@@ -72,9 +54,4 @@ void operator delete(void* memory) noexcept {
 
 void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
   operator delete(memory);
-}
-
-// The leak checker knows the dynamic loader's memory by who calls malloc, which is now this file.
-extern "C" [[gnu::visibility("default")]] const char* __lsan_default_suppressions() {
-  return "leak:ld-linux";
 }

@@ -23,6 +23,10 @@ class FailingHeap {
   bool has_failed_ = false;
 };
 
+// Has the calling thread's malloc ask `heap`, or nobody if that is null. Each system has a file for
+// it.
+void attach_to_malloc(FailingHeap* heap);
+
 // From operator new, and not yet deleted.
 long live_objects();
 

@@ -1,16 +1,13 @@
 // Each allocation of the host's fails in turn: there is an error or the right answer, nothing
 // leaks, and the next request works.
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <filesystem>
+#include <cstdlib>
 
 #include "tests/host/failing_heap.hpp"
-#include "tests/host/process.hpp"
 #include "tests/host/work.hpp"
 #include "tests/standin/controls.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/devices.hpp"
+#include "tests/support/system.hpp"
 #include "tests/tokenizer/files.hpp"
 
 namespace tenon::test {
@@ -41,15 +38,12 @@ class HostOutOfMemory : public DeviceTest {
     std::uint64_t on_host;
     std::uint64_t on_device;
     standin::Holdings holdings;
-    std::ptrdiff_t open_files;
   };
 
   static Accounts accounts() {
     device().synchronize();
-    const auto files = std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
     const standin::Holdings holdings = standin::holdings();
-    return {live_objects(), Device::cpu().memory().in_use, device().memory().in_use, holdings,
-            files};
+    return {live_objects(), Device::cpu().memory().in_use, device().memory().in_use, holdings};
   }
 
   void fail_each_allocation(const Request& request) const {
@@ -58,12 +52,13 @@ class HostOutOfMemory : public DeviceTest {
   }
 
   void fail_each_allocation(const Request& request, Shortage shortage) const {
+    warm_up(request);
+    const std::int64_t open_files = open_file_count();  // Too slow on Windows to count each time.
     int refusals = 0;
     Outcome outcome = Outcome::refused;
     for (long successes = 0; outcome != Outcome::undisturbed; ++successes) {
       SCOPED_TRACE((shortage == Shortage::lasting ? "from allocation " : "at allocation ") +
                    std::to_string(successes));
-      if (successes == 0) warm_up(request);
       const Accounts before = accounts();
       outcome = attempt(request, successes, shortage);
       ASSERT_NE(outcome, Outcome::wrong);
@@ -75,9 +70,9 @@ class HostOutOfMemory : public DeviceTest {
       ASSERT_EQ(after.on_host, before.on_host);
       ASSERT_EQ(after.on_device, before.on_device);
       ASSERT_EQ(after.holdings, before.holdings);
-      ASSERT_EQ(after.open_files, before.open_files);
       ASSERT_LE(after.objects, before.objects);
     }
+    EXPECT_EQ(open_file_count(), open_files);
     EXPECT_GT(refusals, 10);
   }
 
@@ -169,29 +164,33 @@ TEST_P(HostOutOfMemory, InSavingAndLoadingTensors) {
   EXPECT_EQ(folder_.list(), (Names{"x.npy", "x.safetensors"}));
 }
 
-// Each attempt is the first use of Tenon in a child, and so also starts the pool.
+// The exit statuses of a process that passes.
+constexpr int kDisturbed = 10;
+constexpr int kUndisturbed = 11;
+
+[[noreturn]] void start_and_exit(long successes) {
+  const Request request = [] {
+    set_num_threads(3);
+    return (ones({1 << 18}) + rand({}) * 0).sum().item<int>() == 1 << 18;
+  };
+  const Outcome outcome = attempt(request, successes, Shortage::passing);
+  if (outcome == Outcome::wrong || !request() || testing::Test::HasFailure()) {
+    std::_Exit(EXIT_FAILURE);
+  }
+  std::_Exit(outcome == Outcome::undisturbed ? kUndisturbed : kDisturbed);
+}
+
+// Each attempt is the first work of a new process, and so also starts the pool.
 TEST(HostOutOfMemoryAtTheStart, LeavesTheLibraryUsable) {
-  in_new_process([] {
-    const Request request = [] {
-      set_num_threads(3);
-      return (ones({1 << 18}) + rand({}) * 0).sum().item<int>() == 1 << 18;
-    };
-    constexpr int kWentOn = 10;
-    constexpr int kFinished = 11;
-    int status = kWentOn;
-    for (long successes = 0; status == kWentOn; ++successes) {
-      const pid_t child = fork();
-      if (child == 0) {
-        const Outcome outcome = attempt(request, successes, Shortage::passing);
-        if (outcome == Outcome::wrong || !request() || HasFailure()) _exit(EXIT_FAILURE);
-        _exit(outcome == Outcome::undisturbed ? kFinished : kWentOn);
-      }
-      waitpid(child, &status, 0);
-      ASSERT_TRUE(WIFEXITED(status)) << "at allocation " << successes;
-      status = WEXITSTATUS(status);
-      ASSERT_NE(status, EXIT_FAILURE) << "at allocation " << successes;
-    }
-  });
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  bool has_finished = false;
+  const auto passes = [&](int status) {
+    has_finished = testing::ExitedWithCode(kUndisturbed)(status);
+    return has_finished || testing::ExitedWithCode(kDisturbed)(status);
+  };
+  for (long successes = 0; !has_finished; ++successes) {
+    ASSERT_EXIT(start_and_exit(successes), passes, "") << "at allocation " << successes;
+  }
 }
 
 }  // namespace
