@@ -19,3 +19,10 @@ function(tenon_nvcc_version nvcc result)
   string(REGEX MATCH "release [0-9.]+, V([0-9.]+)" release "${banner}")
   set(${result} "${CMAKE_MATCH_1}" PARENT_SCOPE)
 endfunction()
+
+# Gives the folder of the toolkit's headers, or nothing if they lie among the system's.
+function(tenon_nvcc_headers nvcc result)
+  execute_process(COMMAND "${nvcc}" --dryrun -c any.cu OUTPUT_QUIET ERROR_VARIABLE steps)
+  string(REGEX MATCH " INCLUDES=\"-I([^\"]+)\"" setting "${steps}")
+  set(${result} "${CMAKE_MATCH_1}" PARENT_SCOPE)
+endfunction()

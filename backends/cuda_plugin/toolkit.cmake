@@ -27,10 +27,7 @@ endif()
 
 if(WIN32)
   # nvcc refuses MinGW as its host compiler, so this build takes only the toolkit's headers.
-  file(REAL_PATH "${nvcc}" real_nvcc)
-  cmake_path(GET real_nvcc PARENT_PATH toolkit_bin)
-  find_path(CUDAToolkit_INCLUDE_DIRS cuda.h REQUIRED NO_CACHE
-    HINTS "${toolkit_bin}/../include" "${toolkit_bin}/../targets/x86_64-linux/include")
+  tenon_nvcc_headers("${nvcc}" CUDAToolkit_INCLUDE_DIRS)
   set(CUDAToolkit_VERSION ${toolkit_version})
   string(REGEX MATCH "^[0-9]+" CUDAToolkit_VERSION_MAJOR ${toolkit_version})
   return()

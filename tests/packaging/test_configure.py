@@ -60,16 +60,23 @@ class Configure(OutsideTest):
         self.add_gpu("6.1")
         self.assertIn("(sm_61) is older than sm_75", self.configure("-DTENON_CUDA_GPUS=LOCAL"))
 
-    def configure_for_local_gpu(self, capability):
+    def configure_outer_project(self, name, *options):
         self.add_toolkit("12.4")
-        self.add_gpu(capability)
-        project = self.new_folder(f"project {capability}")
+        project = self.new_folder(f"project {name}")
         (project / "plugin").mkdir()
         (project / "CMakeLists.txt").write_text(PROJECT.format(root=ROOT))
         (project / "plugin/CMakeLists.txt").write_text(PLUGIN)
-        options = ["-DTENON_CUDA=ON", "-DTENON_CUDA_GPUS=LOCAL"]
-        options.append(f"-DCUDAToolkit_ROOT={self.folder / 'toolkit'}")
+        options += (f"-DCUDAToolkit_ROOT={self.folder / 'toolkit'}",)
         return self.as_user("cmake", "-GNinja", "-S", project, "-B", project / "build", *options)
+
+    def test_for_windows_with_headers_among_the_systems(self):
+        options = ["-DTENON_CUDA=AUTO", "-DCMAKE_SYSTEM_NAME=Windows"]
+        self.assertIn("no folder of their own", self.configure_outer_project("windows", *options))
+
+    def configure_for_local_gpu(self, capability):
+        self.add_gpu(capability)
+        options = ["-DTENON_CUDA=ON", "-DTENON_CUDA_GPUS=LOCAL"]
+        return self.configure_outer_project(capability, *options)
 
     def test_for_a_local_gpu_that_nvcc_knows(self):
         self.assertIn("architectures: 90a.", self.configure_for_local_gpu("9.0"))

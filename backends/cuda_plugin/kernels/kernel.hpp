@@ -12,8 +12,8 @@ namespace tenon::cuda {
 // Fault*. Its grid and its blocks have one dimension.
 //
 // Host code gets one from a selector: a function that a header declares and a .cu file defines. For
-// Windows the build turns each selector into a table (see ../tables). So a selector must be pure,
-// take only ints, bools and enums, accept any values, and choose alike for all ints above 256.
+// Windows the build turns each into a table (see ../tables). So it must be pure, take only ints,
+// bools and enums below 16, accept any values, and choose alike for ints below 0 or above 256.
 using Kernel = const void*;
 
 template <class... Params>

@@ -7,6 +7,11 @@ set(tables "${folder}/kernel_tables.cpp")
 if(TARGET tenon_cuda_kernels)
   add_subdirectory(tabulator)
 else()
+  foreach(name IN ITEMS CMAKE_CUDA_FLAGS CMAKE_CUDA_HOST_COMPILER)
+    if(DEFINED ${name})
+      list(APPEND users_settings "-D${name}:STRING=${${name}}")
+    endif()
+  endforeach()
   include(ExternalProject)
   ExternalProject_Add(tenon_kernel_tables
     SOURCE_DIR "${CMAKE_CURRENT_SOURCE_DIR}/tabulator"
@@ -16,6 +21,7 @@ else()
       "-DCMAKE_CUDA_ARCHITECTURES:STRING=${CMAKE_CUDA_ARCHITECTURES}"
       "-DCMAKE_CUDA_COMPILER:FILEPATH=${CMAKE_CUDA_COMPILER}"
       "-DTENON_WERROR:BOOL=${TENON_WERROR}"
+      ${users_settings}
     BUILD_ALWAYS ON
     BUILD_BYPRODUCTS "${tables}"
     USES_TERMINAL_BUILD ON

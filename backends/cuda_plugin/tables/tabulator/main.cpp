@@ -14,6 +14,7 @@
 #include <type_traits>
 #include <typeinfo>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "backends/cuda_plugin/tables/tabulator/registry.hpp"
@@ -66,6 +67,11 @@ class SourceWriter {
     out_ << "}\n";
   }
 
+  // Valid after write().
+  bool is_chosen(Kernel kernel) const {
+    return chosen_.contains(kernel);
+  }
+
  private:
   // A string literal, since compilers take far longer over a list of numbers.
   void write_bytes(const std::string& declaration, std::string_view bytes) {
@@ -105,9 +111,11 @@ class SourceWriter {
 
   // An expression that chooses as `select` does, in terms of the parameters from `position` on.
   template <class... Parameters>
-  std::string choice(auto select, int position) const {
+  std::string choice(auto select, int position) {
     if constexpr (sizeof...(Parameters) == 0) {
-      return expressions_.at(select());
+      const Kernel kernel = select();
+      chosen_.insert(kernel);
+      return expressions_.at(kernel);
     } else {
       return choice_by_first<Parameters...>(select, position);
     }
@@ -115,7 +123,7 @@ class SourceWriter {
 
   // One comparison for each run of values that lead to the same choice.
   template <class First, class... Rest>
-  std::string choice_by_first(auto select, int position) const {
+  std::string choice_by_first(auto select, int position) {
     const auto choice_for = [&](int value) {
       return choice<Rest...>(std::bind_front(select, static_cast<First>(value)), position + 1);
     };
@@ -134,6 +142,7 @@ class SourceWriter {
 
   std::ostream& out_;
   std::unordered_map<Kernel, std::string> expressions_ = {{nullptr, "nullptr"}};
+  std::unordered_set<Kernel> chosen_;
 };
 
 }  // namespace
@@ -145,7 +154,13 @@ int main(int count, char** arguments) {
     return EXIT_FAILURE;
   }
   std::ofstream out(arguments[1]);
-  tenon::cuda::SourceWriter(out).write();
+  tenon::cuda::SourceWriter writer(out);
+  writer.write();
+  for (const tenon::cuda::RegisteredKernel& registered : tenon::cuda::registry().kernels) {
+    if (writer.is_chosen(registered.kernel)) continue;
+    std::cerr << "no selector chooses " << registered.name << " within the limits of kernel.hpp\n";
+    return EXIT_FAILURE;
+  }
   if (!out.flush()) {
     std::cerr << "cannot write " << arguments[1] << '\n';
     return EXIT_FAILURE;
