@@ -27,7 +27,7 @@ endif()
 
 # tenon_add_driver_test(NAME PLUGIN SOURCE...)
 function(tenon_add_driver_test name plugin)
-  tenon_add_test(${name} SOURCES ${ARGN})
+  tenon_add_test(${name} LIBRARIES tenon_test_process SOURCES ${ARGN})
   add_dependencies(${name}_test ${plugin} fake_driver)
   target_compile_definitions(${name}_test PRIVATE
     TENON_CUDA_PLUGIN="$<TARGET_FILE:${plugin}>"

@@ -8,9 +8,15 @@
 #include <map>
 #include <string_view>
 
+#include "backends/cuda_plugin/kernels/probe.hpp"
+
 namespace {
 
 tenon::test::FakeDriver state;
+
+[[gnu::destructor]] void unload() {
+  if (state.after_unloading != nullptr) state.after_unloading();
+}
 
 int succeed() {
   return CUDA_SUCCESS;
@@ -42,8 +48,21 @@ int get_total_memory(std::size_t* bytes, CUdevice /*device*/) {
 int get_device_attribute(int* value, CUdevice_attribute name, CUdevice /*device*/) {
   *value = 0;
   if (name == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *value = 8;
-  if (name == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) *value = 64 << 10;
+  if (name == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) *value = 227 << 10;
   return CUDA_SUCCESS;
+}
+
+int get_function_attribute(int* value, CUfunction_attribute name, const char* /*function*/) {
+  *value = 0;
+  if (name == CU_FUNC_ATTRIBUTE_PTX_VERSION) *value = tenon::cuda::kHopper;
+  if (name == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) *value = tenon::cuda::kProbeThreadsWithWgmma;
+  return CUDA_SUCCESS;
+}
+
+int encode_tensor_map(const void* map) {
+  constexpr int kAlignment = 64;
+  ++state.tensor_maps;
+  return tenon::cuda::is_aligned(map, kAlignment) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 // Never freed, since the functions that free do nothing.
@@ -89,6 +108,9 @@ void* find(std::string_view name) {
       {"cuDeviceGetCount", address_of(count_devices)},
       {"cuDeviceTotalMem", address_of(get_total_memory)},
       {"cuDeviceGetAttribute", address_of(get_device_attribute)},
+      {"cuFuncGetAttribute", address_of(get_function_attribute)},
+      {"cuTensorMapEncodeTiled", address_of(encode_tensor_map)},
+      {"cuTensorMapEncodeIm2col", address_of(encode_tensor_map)},
       {"cuMemAlloc", address_of(allocate)},
       {"cuMemHostAlloc", address_of(allocate)},
       {"cuLibraryLoadData", address_of(load_library)},

@@ -1,7 +1,10 @@
 // The plugin whose selectors are tables, as on Windows, with a stand-in for the driver.
 #include <tenon/tenon.hpp>
 
+#include <iostream>
+
 #include "tests/cuda/plugin.hpp"
+#include "tests/host/process.hpp"
 #include "tests/support/compare.hpp"
 
 namespace tenon::test {
@@ -46,6 +49,30 @@ TEST_F(KernelTables, SayWhatTheyWereBuiltForIfTheGpuIsAnother) {
   driver().load_result = 0;
   softmax(x, 1);
   EXPECT_TRUE(mentions(driver().launched_kernel, {"softmax"}));
+}
+
+TEST_F(KernelTables, GiveTheDriverAlignedTensorMaps) {
+  for (const DType dtype : {DType::float32, DType::float16}) {
+    const Tensor x = empty({1024, 1024}, {dtype, Device("cuda")});
+    driver().tensor_maps = 0;
+    matmul(x, x);
+    EXPECT_GT(driver().tensor_maps, 0);
+  }
+}
+
+// The static destructors of a host's library may run that late.
+TEST_F(KernelTables, LeaveTheDriverAloneOnceItIsUnloaded) {
+  const auto body = [] {
+    static const auto* const x = new Tensor(ones({8}).to(Device("cuda")));
+    driver().after_unloading = [] {
+      try {
+        x->sum();
+      } catch (const Error& error) {
+        std::cerr << error.what();
+      }
+    };
+  };
+  in_new_process(body, "after main has ended");
 }
 
 }  // namespace

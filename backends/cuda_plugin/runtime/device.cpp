@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/cuda_plugin/runtime/explain.hpp"
+#include "backends/cuda_plugin/runtime/platform.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -36,7 +37,7 @@ std::unique_ptr<Device> Device::open(const tenon_host& host, int index,
   const auto context = std::make_shared<Context>(handle);
   std::unique_ptr<Device> device;
   context->run([&] { device = std::make_unique<Device>(host, handle, context); });
-  watch_for_exit();  // The CUDA runtime has now registered its own clean-up.
+  watch_for_exit();  // The CUDA runtime, if it is used, has now registered its own clean-up.
   return device;
 }
 

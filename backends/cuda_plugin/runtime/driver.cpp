@@ -14,7 +14,6 @@ namespace {
 constexpr int kOldestDriver = CUDA_VERSION / 1000 * 1000;
 
 std::atomic<bool> forked{false};
-std::atomic<bool> exiting{false};
 
 // Never destroyed: a program's static destructors may still call the plugin.
 Driver& table() {
@@ -103,11 +102,9 @@ void require_live_process() {
                   "CUDA cannot be used in a child forked after it started; fork before the first "
                   "use of the GPU, or exec a new program");
   }
-  if (exiting) throw Failure(TENON_ERROR_UNAVAILABLE, "CUDA cannot be used after main has ended");
-}
-
-void watch_for_exit() {
-  system::at_unload([] { exiting = true; });
+  if (is_exiting()) {
+    throw Failure(TENON_ERROR_UNAVAILABLE, "CUDA cannot be used after main has ended");
+  }
 }
 
 DriverFailure::DriverFailure(CUresult result, const char* action)

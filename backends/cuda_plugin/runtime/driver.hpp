@@ -116,9 +116,6 @@ const Driver& driver();
 // Throws in a forked child and during exit, where no driver call may be made.
 void require_live_process();
 
-// Makes require_live_process throw before the exit handlers registered so far run.
-void watch_for_exit();
-
 class DriverFailure : public Failure {
  public:
   DriverFailure(CUresult result, const char* action);

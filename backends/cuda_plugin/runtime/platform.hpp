@@ -16,6 +16,12 @@ struct Advice {
 
 extern const Advice kAdvice;
 
+// Whether the process is so near its end that the driver may be gone.
+bool is_exiting();
+
+// Makes is_exiting true before the exit handlers registered so far run.
+void watch_for_exit();
+
 // Call this before a worker first has the driver compile PTX.
 void preload_ptx_compiler();
 

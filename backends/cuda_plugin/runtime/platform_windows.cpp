@@ -1,4 +1,6 @@
 #include "backends/cuda_plugin/runtime/platform.hpp"
+#include "system/library.hpp"
+#include "system/threads.hpp"
 
 namespace tenon::cuda {
 
@@ -12,7 +14,19 @@ const Advice kAdvice = {
     .unknown = "check the GPU's status in Device Manager, and restart Windows after an update",
 };
 
-// Windows ends the workers before it runs any library's exit handlers, so no order matters.
+// A program's own destructors run before this is true, and those of its DLLs after.
+bool is_exiting() {
+  static const auto is_shutting_down =
+      system::Library::open_installed("ntdll.dll").find<bool()>("RtlDllShutdownInProgress");
+  return is_shutting_down();
+}
+
+// No handler is needed, but the plugin must stay loaded.
+void watch_for_exit() {
+  system::at_unload([] {});
+}
+
+// Windows ends the workers before it runs any library's exit handlers.
 void preload_ptx_compiler() {}
 
 }  // namespace tenon::cuda

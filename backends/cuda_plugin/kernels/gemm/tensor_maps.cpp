@@ -1,6 +1,7 @@
 #include "backends/cuda_plugin/kernels/gemm/tensor_maps.hpp"
 
 #include <algorithm>
+#include <type_traits>
 
 #include "backends/cuda_plugin/runtime/driver.hpp"
 
@@ -8,7 +9,6 @@ namespace tenon::cuda {
 namespace {
 
 constexpr CUtensorMapDataType kHalfType = CU_TENSOR_MAP_DATA_TYPE_UINT16;
-constexpr const char* kAction = "make a TMA descriptor for an operand";
 
 // The limits of a TMA tensor map.
 constexpr std::int64_t kLongestStride = std::int64_t{1} << 39;
@@ -62,6 +62,16 @@ struct ImageTensor {
   cuuint64_t strides[kRank - 1];  // In bytes, from the second dimension on.
 };
 
+// The driver needs the map aligned, and MinGW does not align the place of a returned value. Hence
+// the map that it fills is not the one that is returned.
+template <class... Parameters>
+CUtensorMap encode(CUresult (*encoder)(CUtensorMap*, Parameters...),
+                   std::type_identity_t<Parameters>... arguments) {
+  CUtensorMap aligned;
+  check(encoder(&aligned, arguments...), "make a TMA descriptor for an operand");
+  return CUtensorMap(aligned);
+}
+
 CUtensorMap make_im2col_map(CUtensorMapDataType type, const GemmParams& gemm,
                             const Im2colImage& image, int box_rows) {
   const Im2colImage::Axis& width = image.width;
@@ -71,26 +81,19 @@ CUtensorMap make_im2col_map(CUtensorMapDataType type, const GemmParams& gemm,
   const int last_corners[] = {last_corner(width), last_corner(height)};
   const cuuint32_t steps[] = {1, static_cast<cuuint32_t>(width.stride),
                               static_cast<cuuint32_t>(height.stride), 1};
-  CUtensorMap map;
-  check(driver().cuTensorMapEncodeIm2col(
-            &map, type, ImageTensor::kRank, gemm.a.elements.data, tensor.sizes, tensor.strides,
-            first_corners, last_corners, kKTileBytes / element_bytes(type), box_rows, steps,
-            CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-            CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-        kAction);
-  return map;
+  return encode(driver().cuTensorMapEncodeIm2col, type, ImageTensor::kRank, gemm.a.elements.data,
+                tensor.sizes, tensor.strides, first_corners, last_corners,
+                kKTileBytes / element_bytes(type), box_rows, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 CUtensorMap make_tiled_map(CUtensorMapDataType type, void* data, int rank, const cuuint64_t* sizes,
                            const cuuint64_t* strides, const cuuint32_t* box) {
   const cuuint32_t steps[ImageTensor::kRank] = {1, 1, 1, 1};
-  CUtensorMap map;
-  check(driver().cuTensorMapEncodeTiled(&map, type, rank, data, sizes, strides, box, steps,
-                                        CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                                        CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                                        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-        kAction);
-  return map;
+  return encode(driver().cuTensorMapEncodeTiled, type, rank, data, sizes, strides, box, steps,
+                CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 CUtensorMap make_matrix_map(CUtensorMapDataType type, void* data, cuuint64_t rows,
