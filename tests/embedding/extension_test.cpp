@@ -5,6 +5,7 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "system/library.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/devices.hpp"
 
@@ -106,7 +107,9 @@ TEST_P(Halves, OnlyTheCpuNeedsNoFile) {
   if (device().is_cpu()) {
     EXPECT_TRUE(holds(run(), {3}));
   } else {
-    EXPECT_TRUE(fails(run, ErrorCode::unavailable, {"test.Join", "libunbuilt-", "Searched"}));
+    const std::string name = device().name();
+    const std::string file = system::library_file_name("unbuilt-" + name.substr(0, name.find(':')));
+    EXPECT_TRUE(fails(run, ErrorCode::unavailable, {"test.Join", file, "Searched"}));
   }
 }
 
