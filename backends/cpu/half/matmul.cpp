@@ -5,48 +5,13 @@
 #include <cstdint>
 
 #include "backends/cpu/half/routines.hpp"
-#include "backends/cpu/kernels/pack.hpp"
+#include "backends/cpu/kernels/pack_16_bits.hpp"
 #include "backends/cpu/kernels/product.hpp"
 #include "backends/cpu/quantized/macro_tiles.hpp"
 #include "backends/cpu/runtime/memory.hpp"
-#include "backends/cpu/runtime/thread_pool.hpp"
 
 namespace tenon::cpu {
 namespace {
-
-class HalfPack {
- public:
-  explicit HalfPack(const tenon_node& node)
-      : weight_{data_of<const std::uint16_t>(node.inputs[0]), stride_from_end(node.inputs[0], -2),
-                stride_from_end(node.inputs[0], -1)},
-        depth_(size_from_end(node.inputs[0], -2)),
-        columns_(size_from_end(node.inputs[0], -1)),
-        panels_(data_of<std::uint16_t>(node.outputs[0])) {}
-
-  void run() const {
-    parallel_ranges(ceil_div(columns_, kLineColumns), depth_ * kLineColumns,
-                    [this](std::int64_t begin, std::int64_t end) {
-                      for (std::int64_t panel = begin; panel < end; ++panel) {
-                        fill_panel(panel * kLineColumns);
-                      }
-                    });
-  }
-
- private:
-  void fill_panel(std::int64_t first) const {
-    std::uint16_t* to = panels_ + first * depth_;
-    for (std::int64_t k = 0; k < depth_; ++k) {
-      for (std::int64_t column = first; column < first + kLineColumns; ++column) {
-        *to++ = column < columns_ ? *weight_.at(k, column) : 0;
-      }
-    }
-  }
-
-  Matrix<const std::uint16_t> weight_;
-  std::int64_t depth_;
-  std::int64_t columns_;
-  std::uint16_t* panels_;
-};
 
 class HalfMatmul {
  public:
@@ -99,10 +64,7 @@ bool accept_half_matmul(const tenon_node& node, tenon_needs& needs) {
   }
   backend::want_dtype(node.outputs[0], needs.outputs[0], TENON_FLOAT32);
   backend::want_unit_inner_stride(node.outputs[0], needs.outputs[0]);
-  const tenon_operand& right = node.inputs[kRight];
-  needs.inputs[kRight].packed_format = PackedFormat{Packing::kHalfPanels}.encode();
-  needs.inputs[kRight].packed_bytes = size_from_end(right, -2) * sizeof(std::uint16_t) *
-                                      round_up(size_from_end(right, -1), kLineColumns);
+  want_16_bit_panels(node.inputs[kRight], needs.inputs[kRight], Packing::kHalfPanels, kLineColumns);
   return true;
 }
 
@@ -117,7 +79,7 @@ bool suits_half_matmul(const tenon_node& node) {
 const Family kHalfMatmul = {accept_half_matmul, always<HalfMatmul>};
 
 const Kernel& half_pack_kernel(const tenon_node& node) {
-  return always<HalfPack>(node);
+  return always<Pack16Bits<kLineColumns, 1>>(node);
 }
 
 }  // namespace tenon::cpu

@@ -2,51 +2,13 @@
 
 #include <algorithm>
 
-#include "backends/cpu/kernels/pack.hpp"
+#include "backends/cpu/kernels/pack_16_bits.hpp"
 #include "backends/cpu/kernels/product.hpp"
 #include "backends/cpu/runtime/thread_pool.hpp"
 #include "backends/cpu/vector/bfloat.hpp"
 
 namespace tenon::cpu {
 namespace {
-
-class BfloatPack {
- public:
-  explicit BfloatPack(const tenon_node& node)
-      : weight_{data_of<const std::uint16_t>(node.inputs[0]), stride_from_end(node.inputs[0], -2),
-                stride_from_end(node.inputs[0], -1)},
-        depth_(size_from_end(node.inputs[0], -2)),
-        columns_(size_from_end(node.inputs[0], -1)),
-        panels_(data_of<std::uint16_t>(node.outputs[0])) {}
-
-  void run() const {
-    const bool takes_pairs = bfloat_routines()->depth_group == 2;
-    const auto fill = [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t panel = begin; panel < end; ++panel) {
-        takes_pairs ? fill_panel<2>(panel * kBfloatSide) : fill_panel<4>(panel * kBfloatSide);
-      }
-    };
-    parallel_ranges(ceil_div(columns_, kBfloatSide), depth_ * kBfloatSide, fill);
-  }
-
- private:
-  template <int kDepthGroup>
-  void fill_panel(std::int64_t first) const {
-    std::uint16_t* to = panels_ + first * depth_;
-    for (std::int64_t k = 0; k < depth_; k += kDepthGroup) {
-      for (std::int64_t column = first; column < first + kBfloatSide; ++column) {
-        for (int i = 0; i < kDepthGroup; ++i) {
-          *to++ = column < columns_ ? *weight_.at(k + i, column) : 0;
-        }
-      }
-    }
-  }
-
-  Matrix<const std::uint16_t> weight_;
-  std::int64_t depth_;
-  std::int64_t columns_;
-  std::uint16_t* panels_;
-};
 
 // A task takes a block of panels, which stays in the second-level cache, times a block of rows.
 class BfloatMatmul {
@@ -122,10 +84,7 @@ bool accept_bfloat_matmul(const tenon_node& node, tenon_needs& needs) {
     want_float_rows(node.inputs[input], needs.inputs[input]);
   }
   want_float_rows(node.outputs[0], needs.outputs[0]);
-  const tenon_operand& right = node.inputs[kRight];
-  needs.inputs[kRight].packed_format = PackedFormat{Packing::kPairs}.encode();
-  needs.inputs[kRight].packed_bytes = size_from_end(right, -2) * sizeof(std::uint16_t) *
-                                      round_up(size_from_end(right, -1), kBfloatSide);
+  want_16_bit_panels(node.inputs[kRight], needs.inputs[kRight], Packing::kPairs, kBfloatSide);
   return true;
 }
 
@@ -140,7 +99,8 @@ bool suits_bfloat_matmul(const tenon_node& node) {
 const Family kBfloatMatmul = {accept_bfloat_matmul, always<BfloatMatmul>};
 
 const Kernel& bfloat_pack_kernel(const tenon_node& node) {
-  return always<BfloatPack>(node);
+  return bfloat_routines()->depth_group == 2 ? always<Pack16Bits<kBfloatSide, 2>>(node)
+                                             : always<Pack16Bits<kBfloatSide, 4>>(node);
 }
 
 }  // namespace tenon::cpu
