@@ -43,8 +43,7 @@ std::optional<std::string> setup_problem(CUresult result) {
              "; rebuild it with the GPU's in CMAKE_CUDA_ARCHITECTURES";
     case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
       return "this GPU needs the driver's PTX compiler, and its library (ptxjitcompiler) is "
-             "missing; "
-             "reinstall the driver";
+             "missing; reinstall the driver";
     case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
       return "this GPU needs the plugin's PTX, which is too new for the driver; update the driver";
     case CUDA_ERROR_JIT_COMPILATION_DISABLED:
